@@ -1,0 +1,73 @@
+//! Reading text and replacing files so that a reader never sees half of one.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Replaces a file in one step. A power cut may lose it, so this is for what can be made again.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write(path, contents.as_ref(), false).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Replaces a file in one step that survives a power cut.
+pub fn replace_durably(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write(path, contents.as_ref(), true).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write(path: &Path, contents: &[u8], durable: bool) -> io::Result<()> {
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(dir)?;
+    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(dir)?;
+    file.write_all(contents)?;
+    if durable {
+        file.as_file().sync_data()?;
+    }
+    file.persist(path)?;
+    if durable {
+        File::open(dir)?.sync_all()?;
+    }
+    Ok(())
+}
+
+/// A value as indented JSON, with a final newline.
+pub fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Reads a JSON file that this program wrote.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    serde_json::from_slice(&bytes).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads at most `limit` bytes of text that a person or an agent saved. A byte-order mark picks the encoding.
+pub fn read_text(source: impl Read, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes)?;
+    anyhow::ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {} KiB", limit / 1024);
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    anyhow::ensure!(!malformed, "it is not UTF-8 text; save it as UTF-8");
+    Ok(text.into_owned())
+}
+
+/// [`read_text`] of a file, with its name in any error.
+pub fn read_text_file(path: &Path, limit: u64) -> Result<String> {
+    let read = File::open(path).map_err(anyhow::Error::from).and_then(|file| read_text(file, limit));
+    read.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The end of a program's output, or nothing if there is none.
+pub fn read_tail(path: &Path, limit: usize) -> String {
+    let mut bytes = Vec::new();
+    if let Ok(mut file) = File::open(path) {
+        // One byte more than the limit lets `tail` see that the text was cut. A shorter file is read whole.
+        let _ = file.seek(SeekFrom::End(-(limit as i64) - 1));
+        let _ = file.read_to_end(&mut bytes);
+    }
+    crate::text::tail(&String::from_utf8_lossy(&bytes), limit).to_owned()
+}

@@ -1,0 +1,162 @@
+//! Everything a keeper needs to run one session or one set of checks, on this machine or another.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::SignedDuration;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Home;
+use crate::agent::{Agent, Usage};
+use crate::git::Oid;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    /// Unique in the run, and fit for a file name and a ref: `0007-api.routes`.
+    pub name: String,
+    pub slug: String,
+    /// The repository's shared git directory.
+    pub git_dir: PathBuf,
+    /// The person's checkout, from which ignored files are copied.
+    pub checkout: Option<PathBuf>,
+    pub home: Home,
+    /// The worktree, leased to this job alone.
+    pub slot: Slot,
+    /// The first of this job's ten ports.
+    pub port: u16,
+    /// What the worktree holds at the start.
+    pub commit: Oid,
+    /// Merged into `commit` first. A conflict is left in progress for the agent.
+    pub merge: Option<Oid>,
+    pub workspace: Workspace,
+    pub confinement: Confinement,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Work {
+    Session(Box<SessionOrder>),
+    Checks(ChecksOrder),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionOrder {
+    pub role: Role,
+    /// The task's path; empty for the root planner.
+    pub task: String,
+    /// For a verifier, the path of the task that it judges; empty for the whole result.
+    pub target: Option<String>,
+    pub agent: Agent,
+    /// The conversation to continue.
+    pub conversation: Option<String>,
+    /// What that conversation has used so far. Some agents report running totals.
+    pub used_before: Usage,
+    /// The most that the session may spend, in USD.
+    pub allowance: Option<f64>,
+    pub timeout: SignedDuration,
+    pub idle_timeout: SignedDuration,
+    /// The full name of the ref that keeps whatever the session leaves in its worktree.
+    pub work_ref: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChecksOrder {
+    /// Run in order, each to its end, whatever the ones before it did. With none, only the set-up is tried.
+    pub commands: Vec<String>,
+    /// The limit for each command.
+    pub timeout: SignedDuration,
+}
+
+/// What a session is there to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Planner,
+    Subplanner,
+    Worker,
+    Verifier,
+}
+
+impl Role {
+    pub fn plans(self) -> bool {
+        matches!(self, Role::Planner | Role::Subplanner)
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A worktree that is reset and used again, so that its build caches stay warm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Slot {
+    pub pool: Pool,
+    pub number: u32,
+}
+
+/// Slots never change pool, so nothing that a worker leaves in a cache can sway a verdict or a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pool {
+    Work,
+    Verify,
+    Check,
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", format!("{:?}", self.pool).to_lowercase(), self.number)
+    }
+}
+
+/// What turns a checkout into a place where the project builds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Workspace {
+    /// `None` means the install that the worktree's lockfiles call for; an empty command means nothing.
+    pub setup: Option<String>,
+    /// Ignored files to copy from the checkout, as gitignore patterns, beside those in `.worktreeinclude`.
+    pub copy: Vec<String>,
+    /// Ignored directories that outlive a slot's tenant, beside the well-known ones.
+    pub caches: Vec<String>,
+}
+
+/// What a job may reach.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Confinement {
+    pub sandbox: bool,
+    /// The only hosts to reach, where the agent can narrow its network. `None` leaves it open.
+    pub network: Option<Vec<String>>,
+    /// Variables that every job gets, although they look like credentials.
+    pub pass_env: Vec<String>,
+    /// More paths that every job may write.
+    pub writable: Vec<String>,
+    pub granted: Vec<Grant>,
+    /// The grants that the job does not hold. What only they name is hidden from it.
+    pub withheld: Vec<Grant>,
+}
+
+/// A named piece of authority.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    /// One sentence that says what the holder may do. Agents read it.
+    pub meaning: String,
+    /// Environment variables that only holders get.
+    #[serde(default)]
+    pub env: Vec<String>,
+    /// Paths that only holders can read and write. `~` is the home directory.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    /// Hosts that holders may reach, where `network` narrows it.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+}

@@ -1,0 +1,80 @@
+//! A keeper's exit record.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::agent::{Trouble, Usage};
+use crate::git::Rev;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    /// When the agent or the first check started, after any queue and set-up.
+    pub began: Timestamp,
+    pub ended: Timestamp,
+    pub result: Yield,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Yield {
+    Session(Box<SessionOutcome>),
+    /// One for each command, in order.
+    Checks(Vec<CheckOutcome>),
+    /// The set-up failed, so no check ran. Holds the command and the end of its output.
+    SetupFailed(String),
+    /// Checks that were cancelled or lost with their keeper, or a session cancelled before its agent started.
+    Interrupted,
+    /// The worktree could not be prepared, or nothing could be started in it.
+    Broken(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SessionOutcome {
+    pub ending: Ending,
+    /// The agent's or the keeper's own words about an ending other than a clean one.
+    pub detail: String,
+    /// The worktree as the session left it. The order's commit and merge are among its ancestors.
+    pub work: Option<Rev>,
+    /// Why there is no `work`. The worktree is then left as it is, and must not be used again.
+    pub unsaved: Option<String>,
+    /// Files that were in conflict at the start and still hold conflict markers.
+    pub markers: Vec<String>,
+    pub conversation: Option<String>,
+    /// Of this session alone.
+    pub usage: Usage,
+    /// How much of a subscription's weekly allowance is used, from 0 to 1.
+    pub weekly_use: Option<f64>,
+    /// All that the session asked with `orchestrate ask`, oldest first.
+    pub questions: Vec<String>,
+    /// Why a `handoff.md` or `plan.json` in the outbox was not collected.
+    pub outbox_faults: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// It ended by itself. Only then does its outbox count.
+    Finished,
+    /// It was killed, or its CLI reported a failure.
+    Crashed,
+    TimedOut,
+    /// It showed no sign of life for the idle limit.
+    Idle,
+    /// The engine asked for its end.
+    Cancelled,
+    /// The machine took it: a dead keeper, a reboot, a suspend, a failed node.
+    #[default]
+    Lost,
+    Trouble(Trouble),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CheckOutcome {
+    pub passed: bool,
+    /// `exit 1`, `timed out after 30m`.
+    pub ending: String,
+    pub took: SignedDuration,
+}

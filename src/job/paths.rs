@@ -1,0 +1,111 @@
+//! Where a job's files are.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Slot;
+
+/// A job's record, in the run's folder. No session can write here.
+#[derive(Clone, Debug)]
+pub struct JobDir(pub PathBuf);
+
+impl JobDir {
+    /// The [`Order`](super::Order). It is written last, so the prompt and reports are whole once it exists.
+    pub fn order(&self) -> PathBuf {
+        self.0.join("order.json")
+    }
+
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    /// Whole copies of the reports that the prompt cuts short.
+    pub fn reports(&self) -> PathBuf {
+        self.0.join("reports")
+    }
+
+    /// Held by the keeper for as long as it lives.
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("lock")
+    }
+
+    /// Exists once the worktree and outbox are ready and the work may have begun. It is never begun twice.
+    pub fn started(&self) -> PathBuf {
+        self.0.join("started")
+    }
+
+    /// Its presence tells the keeper to end the job.
+    pub fn cancel(&self) -> PathBuf {
+        self.0.join("cancel")
+    }
+
+    /// The agent's standard output.
+    pub fn output(&self) -> PathBuf {
+        self.0.join("output.log")
+    }
+
+    /// The agent's standard error.
+    pub fn errors(&self) -> PathBuf {
+        self.0.join("errors.log")
+    }
+
+    pub fn setup_output(&self) -> PathBuf {
+        self.0.join("setup.log")
+    }
+
+    /// Both streams of the order's command at `index`, as they came.
+    pub fn check_output(&self, index: usize) -> PathBuf {
+        self.0.join(format!("check-{index}.log"))
+    }
+
+    /// Its standard output alone, from which measurements are read.
+    pub fn check_stdout(&self, index: usize) -> PathBuf {
+        self.0.join(format!("check-{index}.out"))
+    }
+
+    /// Collected from the outbox of a session that finished.
+    pub fn handoff(&self) -> PathBuf {
+        self.0.join("handoff.md")
+    }
+
+    /// Collected from the outbox of a session that finished.
+    pub fn plan(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    /// The [`Outcome`](super::Outcome). It is written last, once no process of the job is left.
+    pub fn exit(&self) -> PathBuf {
+        self.0.join("exit.json")
+    }
+}
+
+/// A run's directory outside the repository, which holds its worktrees and outboxes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Home(pub PathBuf);
+
+impl Home {
+    pub fn worktree(&self, slot: Slot) -> PathBuf {
+        self.0.join("worktrees").join(slot.to_string())
+    }
+
+    /// What is known about a slot between tenants. No session can write here.
+    pub fn slot_record(&self, slot: Slot) -> PathBuf {
+        self.0.join("slots").join(slot.to_string())
+    }
+
+    /// Holds a job's outbox, reports and temporary files while it runs.
+    pub fn desk(&self, job: &str) -> PathBuf {
+        self.0.join("desks").join(job)
+    }
+
+    pub fn outbox(&self, job: &str) -> PathBuf {
+        self.desk(job).join("outbox")
+    }
+
+    /// Where the session reads its copy of [`JobDir::reports`].
+    pub fn reports(&self, job: &str) -> PathBuf {
+        self.desk(job).join("reports")
+    }
+}

@@ -1,0 +1,13 @@
+//! `orchestrate` turns one large goal into a tree of coding-agent sessions and leaves one checked branch.
+//!
+//! `docs/architecture.md` has the data flow and the reasons.
+
+pub mod agent;
+pub mod disk;
+pub mod gate;
+pub mod git;
+pub mod handoff;
+pub mod job;
+pub mod plan;
+pub mod session;
+pub mod text;
