@@ -22,7 +22,8 @@ pub fn replace_durably(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 fn write(path: &Path, contents: &[u8], durable: bool) -> io::Result<()> {
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(dir)?;
-    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(dir)?;
+    let mut file =
+        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(dir)?;
     file.write_all(contents)?;
     if durable {
         file.as_file().sync_data()?;

@@ -1,7 +1,32 @@
 //! The agent CLIs: how each is started, and what its output means.
 
+mod adapter;
 mod choice;
+mod claude;
+mod codex;
+mod command;
+mod event;
+mod gemini;
+mod opencode;
+mod program;
 mod report;
 
+pub use adapter::{Adapter, Billing, Invocation, Launch, Policy};
 pub use choice::{Agent, Kind};
-pub use report::{Trouble, Usage};
+pub use report::{Exit, Pulse, Reader, Report, Trouble, Usage};
+
+impl Kind {
+    /// The agents that are programs of their own, in the order in which PATH is searched for a default.
+    pub const CLIS: [Kind; 4] = [Kind::Claude, Kind::Codex, Kind::Gemini, Kind::Opencode];
+
+    /// A person is asked for nothing that a shell command is not, so the two share an adapter.
+    pub fn adapter(self) -> &'static dyn Adapter {
+        match self {
+            Kind::Claude => &claude::Claude,
+            Kind::Codex => &codex::Codex,
+            Kind::Gemini => &gemini::Gemini,
+            Kind::Opencode => &opencode::Opencode,
+            Kind::Command | Kind::Manual => &command::ShellCommand,
+        }
+    }
+}

@@ -1,7 +1,73 @@
 //! What an agent's output says about its session.
 
+use std::ops::AddAssign;
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// Follows one session's standard output. A line that it does not know is a sign of life and no more.
+pub trait Reader: Send {
+    fn line(&mut self, line: &str) -> Pulse;
+    fn finish(self: Box<Self>, exit: &Exit) -> Report;
+}
+
+/// What a line means for the running session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pulse {
+    Alive,
+    /// The last result is in, and the CLI should now exit.
+    Final,
+    /// It is pointless or unsafe to go on.
+    Abort,
+}
+
+/// How the agent's process ended.
+pub struct Exit<'a> {
+    /// `None` after a signal, or when the keeper ended it.
+    pub code: Option<i32>,
+    /// The end of its standard error.
+    pub stderr: &'a str,
+    pub outbox: &'a Path,
+    pub now: Timestamp,
+}
+
+impl Exit<'_> {
+    /// Whether the process agrees with a good last result. One that lingered after it, and was ended, does.
+    pub(super) fn is_clean(&self) -> bool {
+        matches!(self.code, Some(0) | None)
+    }
+
+    /// Why the session failed: the error that it reported, or else how it exited.
+    pub(super) fn detail(&self, error: &str) -> String {
+        const LIMIT: usize = 500;
+        if !error.is_empty() {
+            return text::one_line(error, LIMIT);
+        }
+        let ending = self.code.map_or("ended by a signal".to_owned(), |code| format!("exit {code}"));
+        match text::one_line(text::tail(self.stderr, LIMIT), LIMIT) {
+            words if words.is_empty() => ending,
+            words => format!("{ending}: {words}"),
+        }
+    }
+}
+
+/// What a session came to.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// It ended by itself and well, so its outbox counts.
+    pub finished: bool,
+    pub trouble: Option<Trouble>,
+    /// Why it did not finish.
+    pub detail: String,
+    pub conversation: Option<String>,
+    /// Of this session alone.
+    pub usage: Usage,
+    /// How much of a subscription's weekly allowance is used, from 0 to 1.
+    pub weekly_use: Option<f64>,
+}
 
 /// What a session used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +78,25 @@ pub struct Usage {
     /// Cached tokens included.
     pub input_tokens: u64,
     pub output_tokens: u64,
+}
+
+impl Usage {
+    /// What a running total has gained since `before`.
+    pub fn since(self, before: Usage) -> Usage {
+        Usage {
+            cost_usd: (self.cost_usd - before.cost_usd).max(0.0),
+            input_tokens: self.input_tokens.saturating_sub(before.input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(before.output_tokens),
+        }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Usage) {
+        self.cost_usd += more.cost_usd;
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+    }
 }
 
 /// Why a session could not do its work, when the cause lies with the provider and not with the task.
@@ -34,4 +119,19 @@ pub enum Trouble {
     ConversationLost,
     /// The session used up the money reserved for it.
     Allowance,
+}
+
+impl Trouble {
+    /// What an HTTP status from a model's API means.
+    pub(super) fn of_status(status: u64) -> Option<Trouble> {
+        match status {
+            401 | 403 => Some(Trouble::Login),
+            402 => Some(Trouble::Credit),
+            404 => Some(Trouble::Model),
+            413 => Some(Trouble::ContextFull),
+            429 => Some(Trouble::Limit { resets: None }),
+            408 | 500..600 => Some(Trouble::Outage),
+            _ => None,
+        }
+    }
 }

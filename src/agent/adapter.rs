@@ -1,0 +1,114 @@
+//! What the rest of the program asks of an agent.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, Reader, Usage};
+
+/// All that is particular to one agent CLI.
+pub trait Adapter: Sync {
+    /// How to start one session. It runs in the worktree, with the prompt on standard input.
+    fn invocation(&self, launch: &Launch) -> Result<Invocation>;
+
+    /// Defuses what this CLI would interpret in a prompt.
+    fn prompt(&self, text: String) -> String {
+        text
+    }
+
+    /// Whether a variable is one of its own credentials, which its sessions must therefore get.
+    fn owns_variable(&self, name: &str) -> bool;
+
+    /// Its login files, which are hidden from checks and from other agents.
+    fn logins(&self) -> Vec<PathBuf>;
+
+    /// A reader for one session. `sandboxed` says whether it was launched with a policy.
+    fn reader(&self, used_before: Usage, sandboxed: bool) -> Box<dyn Reader>;
+
+    /// One line of its output as text for a person, or nothing if the line is only bookkeeping.
+    fn readable(&self, line: &str) -> Option<String>;
+
+    fn installed(&self) -> bool;
+
+    /// Finds what would stop a session, and names the command that mends it. It spends nothing.
+    fn preflight(&self, sandbox: bool) -> Result<Billing>;
+
+    /// Its strong model and its fast one, where it has names for them that do not go stale.
+    fn models(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
+    /// Whether it can continue a conversation.
+    fn continues(&self) -> bool {
+        true
+    }
+
+    /// The command line with which a person opens it.
+    fn interactive(&self, agent: &Agent, conversation: Option<&str>) -> Option<Vec<String>>;
+}
+
+/// One session, about to start.
+pub struct Launch<'a> {
+    pub agent: &'a Agent,
+    pub worktree: &'a Path,
+    pub outbox: &'a Path,
+    /// Holds `reports/` and `tmp/`, and goes when the session ends. An adapter may write its settings here.
+    pub desk: &'a Path,
+    pub conversation: Option<&'a str>,
+    /// The most that it may spend, in USD.
+    pub allowance: Option<f64>,
+    /// `None` under `--no-sandbox`.
+    pub policy: Option<&'a Policy>,
+}
+
+/// What a sandbox must enforce. All else can be read and not written.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub writable: Vec<PathBuf>,
+    /// These stay read-only although they are under a writable path, or although the CLI would open them.
+    pub read_only: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+    /// The only hosts to reach. `None` leaves the network open.
+    pub hosts: Option<Vec<String>>,
+}
+
+/// A command line and its surroundings.
+#[derive(Debug, Default)]
+pub struct Invocation {
+    pub argv: Vec<String>,
+    pub env: Vec<(String, String)>,
+    /// Inherited variables to remove.
+    pub unset: Vec<String>,
+    /// The CLI does not enforce the policy itself, so the keeper must.
+    pub confine: bool,
+    /// Its own login and state, which it can read and write when confined.
+    pub state: Vec<PathBuf>,
+    /// Untracked files that its sandbox leaves in the worktree.
+    pub placeholders: &'static [&'static str],
+}
+
+impl Invocation {
+    pub(super) fn args(&mut self, words: impl IntoIterator<Item = impl ToString>) {
+        self.argv.extend(words.into_iter().map(|word| word.to_string()));
+    }
+
+    /// Adds a flag with its value, if there is a value.
+    pub(super) fn option(&mut self, flag: &str, value: Option<impl ToString>) {
+        self.argv.extend(value.into_iter().flat_map(|value| [flag.to_owned(), value.to_string()]));
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: impl ToString) {
+        self.env.push((name.to_owned(), value.to_string()));
+    }
+}
+
+/// Who pays for an agent's sessions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Billing {
+    /// It reports cost and bills an API key, so a budget in USD means something.
+    pub metered: bool,
+    pub subscription: bool,
+    /// The same for a person, as a sentence without its full stop.
+    pub text: String,
+}

@@ -1,0 +1,239 @@
+//! Codex: `codex exec`, in its own sandbox.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::event::{self, Field};
+use super::program::{self, Program};
+use super::{
+    Adapter, Agent, Billing, Exit, Invocation, Launch, Policy, Pulse, Reader, Report, Trouble, Usage,
+};
+use crate::disk;
+
+const PROGRAM: Program = Program { name: "codex", npm_package: "@openai/codex" };
+
+/// `turn.failed` has no code. Its message starts with a fixed phrase of Codex's own for each kind of error.
+const FAILURES: &[(&str, Trouble)] = &[
+    ("hit your usage limit", Trouble::Limit { resets: None }),
+    ("Quota exceeded", Trouble::Credit),
+    ("ran out of room in the model's context window", Trouble::ContextFull),
+    ("experiencing high demand", Trouble::Outage),
+    ("model is at capacity", Trouble::Outage),
+    ("Connection failed", Trouble::Outage),
+    ("stream disconnected", Trouble::Outage),
+    ("Missing environment variable", Trouble::Login),
+    ("sign in again", Trouble::Login),
+    ("The model `", Trouble::Model),
+];
+
+pub struct Codex;
+
+impl Adapter for Codex {
+    fn invocation(&self, launch: &Launch) -> Result<Invocation> {
+        let mut call = PROGRAM.invocation(&["exec", "--json"], launch.agent);
+        call.args(["-c", "approval_policy=never", "-c", "features.unbounded_connection_retries=false"]);
+        call.args(["-c", "shell_environment_policy.ignore_default_excludes=false"]);
+        match launch.policy {
+            Some(policy) => {
+                call.args(["-c", "default_permissions=orchestrate"]);
+                call.args(["-c", &format!("permissions.orchestrate={}", permissions(policy))]);
+            }
+            None => call.args(["--sandbox", "danger-full-access"]),
+        }
+        call.args(&launch.agent.args);
+        call.option("resume", launch.conversation);
+        call.args(["-"]);
+        Ok(call)
+    }
+
+    /// `$orchestrate` anywhere in a prompt would load the skill that starts a run.
+    fn prompt(&self, text: String) -> String {
+        text.replace("$orchestrate", "$\u{2060}orchestrate")
+    }
+
+    fn owns_variable(&self, name: &str) -> bool {
+        name.starts_with("OPENAI_")
+            || name.starts_with("CODEX_")
+            || provider_key().is_some_and(|key| key == name)
+    }
+
+    fn logins(&self) -> Vec<PathBuf> {
+        vec![home().join("auth.json")]
+    }
+
+    fn reader(&self, used_before: Usage, _: bool) -> Box<dyn Reader> {
+        Box::new(Stream { used_before, ..Stream::default() })
+    }
+
+    fn readable(&self, line: &str) -> Option<String> {
+        event::readable(line, |event| {
+            let item = &event["item"];
+            match (event["type"].text(), item["type"].text()) {
+                ("item.started", "command_execution") => Some(event::call("shell", item)),
+                ("item.completed", "command_execution") => {
+                    Some(event::output(item["aggregated_output"].text()))
+                }
+                ("item.completed", "file_change") => Some(event::call("edit", &item["changes"][0])),
+                ("item.completed", "agent_message") => Some(item["text"].text().to_owned()),
+                ("error", _) => Some(event["message"].text().to_owned()),
+                _ => None,
+            }
+        })
+    }
+
+    fn installed(&self) -> bool {
+        PROGRAM.installed()
+    }
+
+    fn preflight(&self, _: bool) -> Result<Billing> {
+        let login = PROGRAM.ask(&["login", "status"])?;
+        let key = provider_key().unwrap_or("CODEX_API_KEY".into());
+        let keyed = program::variable(&key).is_some();
+        anyhow::ensure!(keyed || login.success, "Codex is not logged in; run `codex login`, or set {key}");
+        let subscription = !keyed && login.text.contains("ChatGPT");
+        let account = if subscription { "your ChatGPT plan" } else { "an API key" };
+        Ok(Billing {
+            metered: false,
+            subscription,
+            text: format!("Codex bills {account}, and reports no cost"),
+        })
+    }
+
+    fn interactive(&self, agent: &Agent, conversation: Option<&str>) -> Option<Vec<String>> {
+        let mut call = PROGRAM.invocation(&[], agent);
+        call.option("resume", conversation);
+        Some(call.argv)
+    }
+}
+
+fn home() -> PathBuf {
+    program::directory("CODEX_HOME", ".codex")
+}
+
+/// The user's own model provider, if Codex's configuration chooses one.
+fn provider() -> Option<toml::Value> {
+    let config: toml::Table =
+        disk::read_text_file(&home().join("config.toml"), 1 << 22).ok()?.parse().ok()?;
+    config.get("model_providers")?.get(config.get("model_provider")?.as_str()?).cloned()
+}
+
+fn provider_key() -> Option<String> {
+    Some(provider()?.get("env_key")?.as_str()?.to_owned())
+}
+
+/// The policy as a permission profile. The longest path that matches decides.
+fn permissions(policy: &Policy) -> toml::Value {
+    let mut filesystem = toml::toml! { ":root" = "read" };
+    for (paths, access) in
+        [(&policy.writable, "write"), (&policy.read_only, "read"), (&policy.hidden, "none")]
+    {
+        filesystem.extend(paths.iter().map(|path| (path.display().to_string(), access.into())));
+    }
+    toml::Value::Table(toml::toml! {
+        filesystem = filesystem
+        network = { enabled = true }
+    })
+}
+
+#[derive(Default)]
+struct Stream {
+    used_before: Usage,
+    thread: Option<String>,
+    /// The thread's running total, once the turn is complete.
+    total: Option<Usage>,
+    /// The last error, unless work went on after it.
+    error: String,
+}
+
+impl Reader for Stream {
+    fn line(&mut self, line: &str) -> Pulse {
+        let event = event::parse(line);
+        match event["type"].text() {
+            "thread.started" => self.thread = event["thread_id"].as_str().map(str::to_owned),
+            "item.started" | "item.completed" => self.error.clear(),
+            "error" => self.error = event["message"].text().to_owned(),
+            "turn.failed" => {
+                self.error = event["error"]["message"].text().to_owned();
+                return Pulse::Final;
+            }
+            "turn.completed" => {
+                self.total = Some(tokens(&event["usage"]));
+                return Pulse::Final;
+            }
+            _ => {}
+        }
+        Pulse::Alive
+    }
+
+    fn finish(self: Box<Self>, exit: &Exit) -> Report {
+        let count = self.thread.as_deref().and_then(last_count).unwrap_or_default();
+        let total = self.total.unwrap_or_else(|| tokens(&count["info"]["total_token_usage"]));
+        let windows = [&count["rate_limits"]["primary"], &count["rate_limits"]["secondary"]];
+        let week = windows.into_iter().find(|window| window["window_minutes"] == 7 * 24 * 60);
+        let mut report = Report {
+            finished: self.total.is_some() && exit.is_clean(),
+            conversation: self.thread,
+            usage: total.since(self.used_before),
+            weekly_use: week.and_then(|week| week["used_percent"].as_f64()).map(|percent| percent / 100.0),
+            ..Report::default()
+        };
+        if !report.finished {
+            report.detail = exit.detail(&self.error);
+            let lost = report.conversation.is_none() && exit.stderr.contains("no rollout found");
+            report.trouble = trouble(&self.error, exit.now).or(lost.then_some(Trouble::ConversationLost));
+        }
+        report
+    }
+}
+
+fn tokens(usage: &Value) -> Usage {
+    Usage {
+        cost_usd: 0.0,
+        input_tokens: usage.total(&["input_tokens"]),
+        output_tokens: usage.total(&["output_tokens"]),
+    }
+}
+
+/// The last token count in the thread's transcript. Standard output has no limits, and no tokens for a failed turn.
+fn last_count(thread: &str) -> Option<Value> {
+    let name = format!("-{thread}.jsonl");
+    let mut newest_first =
+        WalkDir::new(home().join("sessions")).sort_by(|a, b| b.file_name().cmp(a.file_name())).into_iter();
+    let transcript = newest_first
+        .find_map(|file| file.ok().filter(|file| file.file_name().to_string_lossy().ends_with(&name)))?;
+    let end = disk::read_tail(transcript.path(), 1 << 22);
+    let mut payloads = end.lines().rev().map(|line| event::parse(line)["payload"].clone());
+    payloads.find(|payload| payload["type"] == "token_count")
+}
+
+fn trouble(message: &str, now: Timestamp) -> Option<Trouble> {
+    let status =
+        message.split_once("status").and_then(|(_, rest)| rest.trim_start_matches([':', ' ']).get(..3));
+    let by_status = status.and_then(|status| Trouble::of_status(status.parse().ok()?));
+    let by_phrase =
+        || FAILURES.iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, kind)| kind.clone());
+    Some(match by_status.or_else(by_phrase)? {
+        Trouble::Limit { .. } => Trouble::Limit { resets: reset(message, now, TimeZone::system()) },
+        other => other,
+    })
+}
+
+/// Reads `try again at 9:25 AM.` or `try again at Jan 3rd, 2027 9:25 AM.`, which are in local time.
+fn reset(message: &str, now: Timestamp, zone: TimeZone) -> Option<Timestamp> {
+    let stated = message.rsplit_once("again at ")?.1.trim_end_matches('.');
+    let local = match stated.split_once(", ") {
+        Some((day, rest)) => {
+            let day = day.trim_end_matches(char::is_alphabetic);
+            DateTime::strptime("%b %d %Y %I:%M %p", format!("{day} {rest}")).ok()?
+        }
+        None => zone.to_datetime(now).date().to_datetime(Time::strptime("%I:%M %p", stated).ok()?),
+    };
+    // The seconds were cut off, so only the end of that minute is certain.
+    zone.to_timestamp(local).ok()?.checked_add(SignedDuration::from_mins(1)).ok()
+}

@@ -1,0 +1,87 @@
+//! `--agent-cmd`: any shell command, on the terms that every session gets.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::SignedDuration;
+use rustix::fs::{Mode, OFlags};
+
+use super::{Adapter, Agent, Billing, Exit, Invocation, Kind, Launch, Pulse, Reader, Report, Trouble, Usage};
+use crate::{disk, text};
+
+/// `EX_TEMPFAIL`, with which the command reports a usage limit.
+const LIMIT: i32 = 75;
+
+pub struct ShellCommand;
+
+impl Adapter for ShellCommand {
+    fn invocation(&self, launch: &Launch) -> Result<Invocation> {
+        let command =
+            launch.agent.command.as_deref().context("no agent command is set; give one with --agent-cmd")?;
+        let mut call = Invocation { confine: launch.policy.is_some(), ..Invocation::default() };
+        call.args(["sh", "-c", command, "sh"]);
+        call.args(&launch.agent.args);
+        Ok(call)
+    }
+
+    /// The command may call any provider.
+    fn owns_variable(&self, name: &str) -> bool {
+        Kind::CLIS.iter().any(|kind| kind.adapter().owns_variable(name))
+    }
+
+    fn logins(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn reader(&self, _: Usage, _: bool) -> Box<dyn Reader> {
+        Box::new(ShellCommand)
+    }
+
+    fn readable(&self, line: &str) -> Option<String> {
+        Some(text::printable(line))
+    }
+
+    fn installed(&self) -> bool {
+        true
+    }
+
+    fn preflight(&self, _: bool) -> Result<Billing> {
+        Ok(Billing {
+            text: "This agent reports no cost, so only the session limit bounds it".into(),
+            ..Billing::default()
+        })
+    }
+
+    fn continues(&self) -> bool {
+        false
+    }
+
+    fn interactive(&self, _: &Agent, _: Option<&str>) -> Option<Vec<String>> {
+        None
+    }
+}
+
+impl Reader for ShellCommand {
+    fn line(&mut self, _: &str) -> Pulse {
+        Pulse::Alive
+    }
+
+    fn finish(self: Box<Self>, exit: &Exit) -> Report {
+        let trouble = (exit.code == Some(LIMIT)).then(|| Trouble::Limit {
+            resets: retry_after(exit.outbox).and_then(|wait| exit.now.checked_add(wait).ok()),
+        });
+        // A shell reports a death by signal as a code above 128. Below that, the handoff decides.
+        let finished = trouble.is_none() && matches!(exit.code, Some(0..=128));
+        let detail = if exit.code == Some(0) { String::new() } else { exit.detail("") };
+        Report { finished, trouble, detail, ..Report::default() }
+    }
+}
+
+/// The session made this file, so it may be a link or a pipe.
+fn retry_after(outbox: &Path) -> Option<SignedDuration> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(outbox.join("retry-after"), flags, Mode::empty()).ok()?);
+    let seconds: f64 = disk::read_text(file, 100).ok()?.trim().parse().ok()?;
+    SignedDuration::try_from_secs_f64(seconds).ok().filter(|wait| !wait.is_negative())
+}

@@ -1,0 +1,154 @@
+//! opencode: `opencode run`, confined by the keeper.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::event::{self, Field};
+use super::program::{self, Program};
+use super::{Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Trouble, Usage};
+
+const PROGRAM: Program = Program { name: "opencode", npm_package: "opencode-ai" };
+
+/// It answers an overflow by compacting and trying again, without end. This many in a row show that it will not help.
+const OVERFLOWS: u32 = 3;
+
+pub struct Opencode;
+
+impl Adapter for Opencode {
+    fn invocation(&self, launch: &Launch) -> Result<Invocation> {
+        let mut call = PROGRAM.invocation(&["run", "--format", "json", "--auto"], launch.agent);
+        // A title spares the model call that would make one up.
+        call.args(["--title", "orchestrate"]);
+        call.option("--dir", Some(launch.worktree.display()));
+        call.option("--session", launch.conversation);
+        call.args(&launch.agent.args);
+        call.set("OPENCODE_DISABLE_PROJECT_CONFIG", true);
+        call.confine = launch.policy.is_some();
+        call.state = vec![data()];
+        Ok(call)
+    }
+
+    fn owns_variable(&self, name: &str) -> bool {
+        name.starts_with("OPENCODE_") || name.ends_with("_API_KEY")
+    }
+
+    fn logins(&self) -> Vec<PathBuf> {
+        vec![data().join("auth.json")]
+    }
+
+    fn reader(&self, _: Usage, _: bool) -> Box<dyn Reader> {
+        Box::new(Stream::default())
+    }
+
+    fn readable(&self, line: &str) -> Option<String> {
+        event::readable(line, |event| {
+            let (part, state) = (&event["part"], &event["part"]["state"]);
+            match event["type"].text() {
+                "text" => Some(part["text"].text().to_owned()),
+                "tool_use" => {
+                    let output = state["output"].as_str().unwrap_or(state["error"].text());
+                    Some(format!(
+                        "{}\n{}",
+                        event::call(part["tool"].text(), &state["input"]),
+                        event::output(output)
+                    ))
+                }
+                "error" => Some(event["error"]["data"]["message"].text().to_owned()),
+                _ => None,
+            }
+        })
+    }
+
+    fn installed(&self) -> bool {
+        PROGRAM.installed()
+    }
+
+    fn preflight(&self, _: bool) -> Result<Billing> {
+        PROGRAM.require()?;
+        Ok(Billing {
+            metered: true,
+            subscription: false,
+            text: "opencode bills the provider of its model".into(),
+        })
+    }
+
+    fn interactive(&self, agent: &Agent, conversation: Option<&str>) -> Option<Vec<String>> {
+        let mut call = PROGRAM.invocation(&[], agent);
+        call.option("--session", conversation);
+        Some(call.argv)
+    }
+}
+
+fn data() -> PathBuf {
+    program::directory("XDG_DATA_HOME", ".local/share").join("opencode")
+}
+
+#[derive(Default)]
+struct Stream {
+    report: Report,
+    /// The last error, unless a tool ran after it.
+    error: Value,
+    overflows: u32,
+}
+
+impl Reader for Stream {
+    /// No event closes the stream, so no line is final.
+    fn line(&mut self, line: &str) -> Pulse {
+        let event = event::parse(line);
+        if let Some(session) = event["sessionID"].as_str() {
+            self.report.conversation.get_or_insert_with(|| session.to_owned());
+        }
+        match event["type"].text() {
+            "step_finish" => {
+                let tokens = &event["part"]["tokens"];
+                self.report.usage += Usage {
+                    cost_usd: event["part"]["cost"].as_f64().unwrap_or_default(),
+                    input_tokens: tokens
+                        .total(&["input"])
+                        .saturating_add(tokens["cache"].total(&["read", "write"])),
+                    output_tokens: tokens.total(&["output", "reasoning"]),
+                };
+            }
+            "tool_use" => (self.error, self.overflows) = (Value::Null, 0),
+            "error" => {
+                self.error = event["error"].clone();
+                self.overflows += u32::from(self.error["name"] == "ContextOverflowError");
+            }
+            _ => {}
+        }
+        if self.overflows >= OVERFLOWS { Pulse::Abort } else { Pulse::Alive }
+    }
+
+    fn finish(self: Box<Self>, exit: &Exit) -> Report {
+        let Stream { report, error, .. } = *self;
+        if exit.code == Some(0) {
+            return Report { finished: true, ..report };
+        }
+        let lost = report.conversation.is_none() && exit.stderr.contains("Session not found");
+        Report {
+            trouble: trouble(&error, exit.now).or(lost.then_some(Trouble::ConversationLost)),
+            detail: exit.detail(error["data"]["message"].text()),
+            ..report
+        }
+    }
+}
+
+fn trouble(error: &Value, now: Timestamp) -> Option<Trouble> {
+    let data = &error["data"];
+    let code = &event::parse(data["responseBody"].text())["error"]["code"];
+    match (error["name"].text(), data["statusCode"].as_u64()) {
+        ("ContextOverflowError", _) => Some(Trouble::ContextFull),
+        ("ProviderAuthError", _) => Some(Trouble::Login),
+        _ if code == "insufficient_quota" => Some(Trouble::Credit),
+        (_, Some(429)) => {
+            let wait =
+                data["responseHeaders"]["retry-after"].text().parse().ok().map(SignedDuration::from_secs);
+            Some(Trouble::Limit { resets: wait.and_then(|wait| now.checked_add(wait).ok()) })
+        }
+        (_, Some(status)) => Trouble::of_status(status),
+        (_, None) => (data["isRetryable"] == true).then_some(Trouble::Outage),
+    }
+}

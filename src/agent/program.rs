@@ -1,0 +1,101 @@
+//! Finding an agent's program and its files on this machine, and asking it about itself.
+
+use std::env;
+use std::io::{Read, Seek};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Agent, Invocation};
+use crate::text;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// An agent CLI as its makers ship it.
+pub struct Program {
+    pub name: &'static str,
+    pub npm_package: &'static str,
+}
+
+/// What a program printed, on both streams.
+pub struct Answer {
+    pub success: bool,
+    pub text: String,
+}
+
+impl Program {
+    pub fn installed(&self) -> bool {
+        on_path(self.name)
+    }
+
+    /// The start of a command line: the program, then `words`, then the agent's model.
+    pub fn invocation(&self, words: &[&str], agent: &Agent) -> Invocation {
+        let mut call = Invocation::default();
+        call.args([self.name].iter().chain(words));
+        call.option("--model", agent.model.as_ref());
+        call
+    }
+
+    pub fn require(&self) -> Result<()> {
+        let Program { name, npm_package } = self;
+        ensure!(self.installed(), "`{name}` is not on PATH; install it with `npm install -g {npm_package}`");
+        Ok(())
+    }
+
+    /// Runs a subcommand that calls no model. It runs in an empty directory, where no project's settings apply.
+    pub fn ask(&self, args: &[&str]) -> Result<Answer> {
+        self.require()?;
+        let shown = format!("`{} {}`", self.name, args.join(" "));
+        let (dir, mut output) = (tempfile::tempdir()?, tempfile::tempfile()?);
+        let mut command = Command::new(self.name);
+        command.args(args).current_dir(&dir).env("PWD", dir.path());
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        let mut child = command.spawn().with_context(|| format!("cannot run {shown}"))?;
+        let began = Instant::now();
+        let status = loop {
+            match child.try_wait()? {
+                Some(status) => break status,
+                None if began.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(10)),
+                None => {
+                    child.kill()?;
+                    child.wait()?;
+                    bail!(
+                        "{shown} gave no answer in {} seconds; run it yourself to see why",
+                        PATIENCE.as_secs()
+                    );
+                }
+            }
+        };
+        let mut bytes = Vec::new();
+        output.rewind()?;
+        output.read_to_end(&mut bytes)?;
+        Ok(Answer { success: status.success(), text: String::from_utf8_lossy(&bytes).into_owned() })
+    }
+
+    /// The error for an answer that a working, recent version would not give.
+    pub fn broken(&self, answer: &Answer) -> anyhow::Error {
+        let Program { name, npm_package } = self;
+        let said = text::one_line(&answer.text, 300);
+        anyhow::anyhow!("`{name}` does not work ({said}); reinstall it with `npm install -g {npm_package}`")
+    }
+}
+
+pub fn on_path(name: &str) -> bool {
+    let runs =
+        |file: PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| runs(dir.join(name)))
+}
+
+/// A variable's value, unless it is empty.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The directory that a variable names, or else `usual` in the home directory.
+pub fn directory(name: &str, usual: &str) -> PathBuf {
+    variable(name).map_or_else(|| env::home_dir().unwrap_or_default().join(usual), PathBuf::from)
+}
