@@ -1,1 +1,16 @@
-//! Reading the Markdown file that ends a session, and writing one for a session that left none. No I/O.
+//! Handoffs: reading those that agents write, and writing one for a session that left none. No I/O.
+
+mod claim;
+mod document;
+mod failure;
+mod finding;
+mod markup;
+mod outcome;
+#[cfg(test)]
+mod tests;
+
+pub use claim::{Claim, Relation, leading_number};
+pub use document::{HANDOFF_LIMIT, Handoff};
+pub use failure::{failure, fence};
+pub use finding::Finding;
+pub use outcome::{Status, Verdict};

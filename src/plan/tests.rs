@@ -1,0 +1,1 @@
+//! Tests of reading and reviewing plans, and of lanes.
