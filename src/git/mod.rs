@@ -1,5 +1,20 @@
 //! The only module that runs git.
 
+mod command;
+mod environment;
 mod id;
+mod listing;
+mod merge;
+mod preflight;
+mod refs;
+mod repo;
+mod survey;
+mod worktree;
 
+pub use command::INHERITED_ENV;
+pub use environment::session_env;
 pub use id::{Oid, Rev};
+pub use merge::Merge;
+pub use repo::{Change, ChangeKind, Repo};
+pub use survey::Survey;
+pub use worktree::{Prepared, Snapshot, Worktree};

@@ -1,0 +1,112 @@
+//! Making commits and merges without a checkout.
+
+use std::fs;
+use std::path::{Component, Path};
+
+use anyhow::Result;
+
+use super::command::{Git, joined, path};
+use super::environment::FALLBACK_IDENTITY;
+use super::listing::{Entry, attribute_files, entries};
+use super::{Oid, Repo, Rev};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Merge {
+    Clean(Rev),
+    /// The paths in conflict.
+    Conflict(Vec<String>),
+}
+
+/// The files of a merge, with markers where they conflict.
+pub(super) struct MergedTree {
+    pub tree: Oid,
+    pub clean: bool,
+    /// The index entries of the paths in conflict.
+    pub stages: Vec<u8>,
+    /// Whether both sides changed some file. Only then do attributes matter.
+    merged_contents: bool,
+}
+
+impl MergedTree {
+    pub fn conflicts(&self) -> Vec<String> {
+        let mut paths: Vec<_> = entries(&self.stages).map(|entry| entry.name()).collect();
+        paths.dedup();
+        paths
+    }
+}
+
+impl Repo {
+    /// Merges `work` into `tip` as one commit, or returns `tip` itself if no file would change. No ref moves.
+    pub fn merge(&self, tip: &Rev, work: &Oid, message: &str, keep_history: bool) -> Result<Merge> {
+        let merged = self.merge_trees(&tip.commit, work)?;
+        if !merged.clean {
+            return Ok(Merge::Conflict(merged.conflicts()));
+        }
+        if merged.tree == tip.tree {
+            return Ok(Merge::Clean(tip.clone()));
+        }
+        let parents = [&tip.commit].into_iter().chain(keep_history.then_some(work));
+        Ok(Merge::Clean(self.commit(merged.tree, parents, message)?))
+    }
+
+    /// Merges by the attributes in `ours`, such as `merge=union`.
+    pub(super) fn merge_trees(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
+        let plain = self.merge_in(self.git_dir(), ours, theirs)?;
+        if !plain.merged_contents {
+            return Ok(plain);
+        }
+        // Git 2.39 reads attributes only from a work tree, so it gets one that holds nothing else.
+        let work_tree = tempfile::tempdir()?;
+        let listing = self.listing(ours)?;
+        let stays_inside =
+            |file: &Entry| path(file.path).components().all(|part| matches!(part, Component::Normal(_)));
+        let files: Vec<_> = attribute_files(&listing).filter(Entry::is_file).filter(stays_inside).collect();
+        for file in &files {
+            let copy = work_tree.path().join(path(file.path));
+            fs::create_dir_all(copy.parent().unwrap_or(work_tree.path()))?;
+            fs::write(copy, self.blob(&file.oid())?)?;
+        }
+        if files.is_empty() { Ok(plain) } else { self.merge_in(work_tree.path(), ours, theirs) }
+    }
+
+    fn merge_in(&self, work_tree: &Path, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
+        let git = Git::at(self.git_dir(), work_tree).env("GIT_INDEX_FILE", work_tree.join("no-index"));
+        let merge =
+            git.args(["merge-tree", "--write-tree", "--messages", "-z", ours.as_str(), theirs.as_str()]);
+        let output = merge.attempt()?;
+        let mut fields = output.stdout.split(|&byte| byte == 0);
+        // A bad name exits 1 as a conflict does, but prints no tree.
+        let tree = fields.next().filter(|tree| !tree.is_empty() && matches!(output.code, Some(0 | 1)));
+        let tree = Oid::new(String::from_utf8_lossy(tree.ok_or_else(|| output.error())?));
+        let stages = joined(fields.by_ref().take_while(|field| !field.is_empty()));
+        Ok(MergedTree {
+            tree,
+            clean: output.succeeded(),
+            stages,
+            merged_contents: fields.any(|field| !field.is_empty()),
+        })
+    }
+
+    /// An unsigned commit, in the person's name if git knows it.
+    pub(super) fn commit<'a>(
+        &self,
+        tree: Oid,
+        parents: impl IntoIterator<Item = &'a Oid>,
+        message: &str,
+    ) -> Result<Rev> {
+        let parents: Vec<_> = parents.into_iter().flat_map(|parent| ["-p", parent.as_str()]).collect();
+        let message = format!("{}\n", message.replace('\0', "").trim_end());
+        let commit_tree = || {
+            let git = self.git().config("i18n.commitEncoding", "UTF-8");
+            git.args(["commit-tree", tree.as_str()]).args(&parents).input(message.as_str())
+        };
+        let mut made = commit_tree().attempt()?;
+        if !made.succeeded() {
+            made = FALLBACK_IDENTITY
+                .iter()
+                .fold(commit_tree(), |git, (name, value)| git.env(name, value))
+                .run()?;
+        }
+        Ok(Rev { commit: made.oid(), tree })
+    }
+}

@@ -1,0 +1,107 @@
+//! Noticing that something changed which belongs to the person.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Repo;
+use crate::text;
+
+/// The state of the person's branches, tags, stash, config, hooks and checkout.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Survey(BTreeMap<Thing, String>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Thing {
+    Branch(String),
+    Tag(String),
+    Stash(String),
+    Setting(String),
+    Hook(String),
+    Head,
+    Uncommitted(String),
+}
+
+impl Repo {
+    pub fn survey(&self) -> Result<Survey> {
+        let mut things = BTreeMap::new();
+        let format = "--format=%(refname) %(objectname)";
+        let refs =
+            self.git().args(["for-each-ref", format, "refs/heads", "refs/tags", "refs/stash"]).run()?.text();
+        for (name, at) in refs.lines().filter_map(|line| line.split_once(' ')) {
+            if let Some(branch) =
+                name.strip_prefix("refs/heads/").filter(|branch| !branch.starts_with("orch/"))
+            {
+                things.insert(Thing::Branch(branch.into()), at.into());
+            } else if let Some(tag) = name.strip_prefix("refs/tags/") {
+                things.insert(Thing::Tag(tag.into()), at.into());
+            } else if name == "refs/stash" {
+                let stash = self.git().args(["rev-list", "--walk-reflogs", name, "--"]).run()?.text();
+                things.extend(stash.lines().map(|entry| (Thing::Stash(entry.into()), String::new())));
+            }
+        }
+        for (key, value) in self.settings_in(&self.git_dir().join("config"))? {
+            things.entry(Thing::Setting(key)).or_default().push_str(&value);
+        }
+        for hook in fs::read_dir(self.git_dir().join("hooks")).into_iter().flatten().flatten() {
+            things.insert(Thing::Hook(hook.file_name().to_string_lossy().into()), fingerprint(&hook.path()));
+        }
+        if let Some(checkout) = self.checkout() {
+            let head = match self.current_branch()? {
+                Some(branch) => branch,
+                None => self.resolve("HEAD")?.map(|head| head.commit.to_string()).unwrap_or_default(),
+            };
+            things.insert(Thing::Head, head);
+            for path in self.uncommitted()? {
+                let state = fingerprint(&checkout.join(&path));
+                things.insert(Thing::Uncommitted(path), state);
+            }
+        }
+        Ok(Survey(things))
+    }
+
+    pub(super) fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {
+        Ok(self.git().args(["config", "--list", "-z", "--file"]).arg(file).run()?.settings().collect())
+    }
+}
+
+impl Survey {
+    /// One line for each difference. Settings may hold secrets, so their values are never shown.
+    pub fn damage_since(&self, before: &Survey) -> Vec<String> {
+        let things: BTreeSet<_> = self.0.keys().chain(before.0.keys()).collect();
+        let states = things.into_iter().map(|thing| (thing, before.0.get(thing), self.0.get(thing)));
+        let changed = states.filter(|(_, was, is)| was != is);
+        changed.map(|(thing, was, is)| text::one_line(&describe(thing, was, is), 400)).collect()
+    }
+}
+
+fn describe(thing: &Thing, was: Option<&String>, is: Option<&String>) -> String {
+    let fate = match (was, is) {
+        (None, _) => "was added",
+        (_, None) => "was removed",
+        _ => "was changed",
+    };
+    let origin = was.map(|was| format!("; it was at {was}")).unwrap_or_default();
+    match thing {
+        Thing::Branch(name) => format!("the branch {name} {fate}{origin}"),
+        Thing::Tag(name) => format!("the tag {name} {fate}{origin}"),
+        Thing::Stash(commit) => format!("the stash entry {commit} {fate}"),
+        Thing::Setting(key) => format!("the setting {key} in the repository's config {fate}"),
+        Thing::Hook(name) => format!("the hook {name} {fate}"),
+        Thing::Head => format!("the checkout's HEAD {fate}{origin}"),
+        Thing::Uncommitted(path) if is.is_none() => {
+            format!("the uncommitted changes to {path} in the checkout are gone")
+        }
+        Thing::Uncommitted(path) => format!("{path} was changed in the checkout"),
+    }
+}
+
+fn fingerprint(file: &Path) -> String {
+    let found = fs::symlink_metadata(file);
+    found
+        .map(|it| format!("{} {} {}.{}", it.mode(), it.len(), it.mtime(), it.mtime_nsec()))
+        .unwrap_or_default()
+}

@@ -1,0 +1,53 @@
+//! Copying ignored files, such as `.env`, from the person's checkout.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Worktree, files};
+use crate::disk;
+use crate::git::command::{Git, joined, path};
+use crate::git::listing::parents;
+
+const INCLUDE_FILE: &str = ".worktreeinclude";
+const INCLUDE_LIMIT: u64 = 1 << 20;
+
+impl Worktree {
+    /// Copies the ignored files that match `patterns` or `.worktreeinclude`, and returns their names.
+    pub fn copy_ignored(&self, checkout: &Path, patterns: &[String]) -> Result<Vec<String>> {
+        let include = checkout.join(INCLUDE_FILE);
+        let include =
+            if include.is_file() { disk::read_text_file(&include, INCLUDE_LIMIT)? } else { String::new() };
+        let listed =
+            include.lines().map(str::trim_end).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let patterns: Vec<_> = listed.chain(patterns.iter().map(String::as_str)).collect();
+        if patterns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let matching = Git::new(checkout).args(["ls-files", "--others", "--ignored", "-z"]);
+        let matching = matching.args(patterns.iter().map(|pattern| format!("--exclude={pattern}"))).run()?;
+        let ignored =
+            Git::new(checkout).args(["check-ignore", "--stdin", "-z"]).input(matching.stdout).ask()?;
+
+        let wanted = |name: &&[u8]| checkout.join(path(name)).is_file() && self.is_free(name);
+        let names: Vec<_> = ignored.iter().flat_map(|output| output.fields()).filter(wanted).collect();
+        if !names.is_empty() {
+            self.record.add_copies(&joined(&names))?;
+        }
+        for name in &names {
+            let (from, to) = (checkout.join(path(name)), self.path.join(path(name)));
+            fs::create_dir_all(to.parent().unwrap_or(&self.path))?;
+            fs::copy(&from, &to)
+                .with_context(|| format!("cannot copy {} into the worktree", from.display()))?;
+        }
+        Ok(names.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect())
+    }
+
+    /// Whether a copy would neither replace a file of the commit nor go through one of its links.
+    fn is_free(&self, name: &[u8]) -> bool {
+        let mut above = parents(name).map(|dir| self.path.join(path(dir)));
+        !files::exists(&self.path.join(path(name)))
+            && above.all(|dir| files::is_dir(&dir) || !files::exists(&dir))
+    }
+}

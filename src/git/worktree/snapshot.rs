@@ -1,0 +1,145 @@
+//! Saving what a session left as a commit under a ref.
+
+use anyhow::{Context, Result};
+
+use super::caches::Caches;
+use super::collect::{Collected, Collector};
+use super::prepare::merge_message;
+use super::record::Tenancy;
+use super::{Worktree, files};
+use crate::git::command::fields;
+use crate::git::{Oid, Rev};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    pub work: Rev,
+    /// The files that were in conflict and still hold markers.
+    pub markers: Vec<String>,
+}
+
+impl Worktree {
+    /// Commits what is uncommitted and points the ref `name` at it. The prepared commit and merge are its ancestors.
+    ///
+    /// `exclude` names the empty files that a sandbox leaves behind. After an error the directory may hold work that
+    /// is nowhere else, and must be kept.
+    pub fn snapshot(&self, name: &str, message: &str, exclude: &[&str]) -> Result<Snapshot> {
+        self.save(name, message, exclude)
+            .with_context(|| format!("cannot save the work in {}", self.path.display()))
+    }
+
+    fn save(&self, name: &str, message: &str, placeholders: &[&str]) -> Result<Snapshot> {
+        let mut access = self.record.access(&self.repo, &self.path)?;
+        let tenancy = self.record.tenancy()?;
+        access.settings = self.record.settings_as_prepared(&self.repo)?;
+        self.admin.mend(&tenancy.head)?;
+        let real_head = self.admin.head(&tenancy.head)?;
+        let head = real_head.as_ref().unwrap_or(&tenancy.head);
+
+        let copies = self.record.copies()?;
+        let caches = Caches::new(&self.path, &tenancy.caches)?;
+        let collector = Collector {
+            worktree: self,
+            access: &access,
+            caches,
+            copies: fields(&copies).collect(),
+            placeholders,
+        };
+        // A session that deleted its whole directory has not asked for every file to be deleted.
+        let has_files = files::is_populated(&self.path);
+        files::ensure_dir(&self.path)?;
+        let Collected { tree, surely_changed, has_submodules } =
+            if has_files { collector.files(head)? } else { collector.commit(head)? };
+
+        let mut parents = self.parents(&tenancy, head, &copies)?;
+        let mut unmerged = None;
+        if let Some(other) = &tenancy.merging
+            && !self.repo.is_ancestor(other, &parents[0])?
+        {
+            match has_files && (self.admin.is_merging(other) || self.repo.is_ancestor(other, head)?) {
+                true => parents.push(other.clone()),
+                false => unmerged = Some(other),
+            }
+        }
+        let mut work = match parents.as_slice() {
+            [only] if !surely_changed && self.has_tree(only, &tree)? => Rev { commit: only.clone(), tree },
+            _ => self.repo.commit(tree, &parents, message)?,
+        };
+        let mut conflicts = tenancy.conflicts.clone();
+        // The session gave the merge up. To name it as a parent all the same would undo the other side's changes.
+        if let Some(other) = unmerged {
+            let merged = self.repo.merge_trees(&work.commit, other)?;
+            conflicts = merged.conflicts();
+            work = self.repo.commit(merged.tree, [&work.commit, other], &merge_message(other))?;
+        }
+        self.repo.set_ref(name, &work.commit)?;
+
+        // A branch that the session checked out would stay locked to this worktree.
+        self.admin.detach(head)?;
+        if has_submodules {
+            self.check_submodules(&self.repo.listing(&work.tree)?)?;
+        }
+        let markers = self.with_markers(&tenancy, &work.commit, conflicts)?;
+        Ok(Snapshot { work, markers })
+    }
+
+    fn has_tree(&self, commit: &Oid, tree: &Oid) -> Result<bool> {
+        Ok(self.repo.resolve(commit.as_str())?.is_some_and(|rev| rev.tree == *tree))
+    }
+
+    /// The prepared commit and the session's own, without those that another of them contains.
+    fn parents(&self, tenancy: &Tenancy, head: &Oid, copies: &[u8]) -> Result<Vec<Oid>> {
+        let mut parents = vec![tenancy.head.clone()];
+        for own in [Some(head.clone()), self.admin.head_before_rebase()?].into_iter().flatten() {
+            // History that holds a copied file is left behind. Its files are in the snapshot all the same.
+            if parents.contains(&own) || self.touches(&own, &tenancy.head, copies)? {
+                continue;
+            }
+            if self.repo.is_ancestor(&parents[0], &own)? {
+                parents[0] = own;
+            } else if !self.repo.is_ancestor(&own, &parents[0])? {
+                parents.push(own);
+            }
+        }
+        Ok(parents)
+    }
+
+    /// Whether any commit of `commit` that `base` lacks changes one of these files.
+    fn touches(&self, commit: &Oid, base: &Oid, names: &[u8]) -> Result<bool> {
+        if names.is_empty() {
+            return Ok(false);
+        }
+        let mut input = format!("{commit}\n^{base}\n--\n").into_bytes();
+        input.extend(names.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }));
+        let git = self.repo.git().env("GIT_LITERAL_PATHSPECS", "1");
+        Ok(!git.args(["rev-list", "-1", "--full-history", "--stdin"]).input(input).run()?.stdout.is_empty())
+    }
+
+    /// A file may show markers on purpose, as a manual does. Only lines that neither side had are leftovers.
+    fn with_markers(&self, tenancy: &Tenancy, work: &Oid, conflicts: Vec<String>) -> Result<Vec<String>> {
+        let mut marked = Vec::new();
+        for path in conflicts {
+            let mut markers = self.marker_lines(work, &path)?;
+            for side in [&tenancy.head].into_iter().chain(&tenancy.merging) {
+                if !markers.is_empty() {
+                    let known = self.marker_lines(side, &path)?;
+                    markers.retain(|line| !known.contains(line) || is_labelled_by_us(line));
+                }
+            }
+            marked.extend((!markers.is_empty()).then_some(path));
+        }
+        Ok(marked)
+    }
+
+    /// `=======` is left out, since it also underlines headings.
+    fn marker_lines(&self, commit: &Oid, path: &str) -> Result<Vec<String>> {
+        let contents = self.repo.read_file(commit, path)?.unwrap_or_default();
+        let is_marker =
+            |line: &&str| ["<<<<<<<", ">>>>>>>", "|||||||"].iter().any(|marker| line.starts_with(marker));
+        Ok(String::from_utf8_lossy(&contents).lines().filter(is_marker).map(String::from).collect())
+    }
+}
+
+/// Our merges label their markers with whole commit names. Such a line is a leftover even if an earlier round saved it.
+fn is_labelled_by_us(marker: &str) -> bool {
+    marker.split([' ', ':']).any(|word| word.len() >= 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
