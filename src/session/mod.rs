@@ -1,1 +1,28 @@
-//! The keeper: the process that runs one session or one set of checks, confined, and records how it ended.
+//! The keeper: a detached process that carries out one job, confines it, and outlives the engine.
+
+mod agent_run;
+mod bubblewrap;
+mod caches;
+mod checks;
+mod clock;
+mod credentials;
+mod desk;
+mod edits;
+mod job;
+mod keeper;
+mod launcher;
+mod lock;
+mod outbox;
+mod output;
+mod policy;
+mod processes;
+mod sandbox;
+mod seatbelt;
+mod setup;
+mod supervisor;
+
+pub use keeper::{keep, spawn_keeper};
+pub use lock::keeper_lives;
+pub use outbox::{ask, questions};
+pub use sandbox::probe_sandbox;
+pub use setup::default_setup;

@@ -1,0 +1,205 @@
+//! A job with an agent or a person in it: the session, how it ended, and saving what it left.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::clock::{Clock, Expiry};
+use super::job::Job;
+use super::launcher::Launcher;
+use super::output::{Lines, Log};
+use super::supervisor::{End, Stop, Stream};
+use super::{outbox, setup};
+use crate::agent::{Exit, Kind, Launch, Pulse, Reader, Report};
+use crate::disk;
+use crate::job::{Ending, SessionOrder, SessionOutcome, Yield};
+
+/// How much of the agent's standard error its adapter sees.
+const STDERR_TAIL: usize = 8 * 1024;
+
+pub fn run(job: &Job, session: &SessionOrder) -> Result<Yield> {
+    job.prepare()?;
+    if !session.role.plans() {
+        // The task may be to mend the very thing that makes the set-up fail.
+        setup::ensure(job)?;
+    }
+    if job.supervisor.stop().is_some() {
+        return Ok(Yield::Interrupted);
+    }
+    let (ending, report) = if session.agent.kind == Kind::Manual {
+        job.start(&[])?;
+        wait_for_person(job)
+    } else {
+        run_agent(job, session)?
+    };
+    Ok(conclude(job, session, ending, report))
+}
+
+/// Finishes a session whose first keeper died. A person has not noticed, and works on.
+pub fn take_over(job: &Job, session: &SessionOrder) -> Yield {
+    let (ending, report) = if session.agent.kind == Kind::Manual {
+        wait_for_person(job)
+    } else {
+        let mut transcript = Transcript::new(job, session);
+        transcript.replay(job);
+        (Ending::Lost, Report { detail: "its keeper died".into(), ..transcript.finish(job, None) })
+    };
+    conclude(job, session, ending, report)
+}
+
+fn wait_for_person(job: &Job) -> (Ending, Report) {
+    while job.desk.outbox.join("done").symlink_metadata().is_err() {
+        if let Some(stop) = job.supervisor.stop() {
+            return (stopped(stop), Report { detail: stop.to_string(), ..Report::default() });
+        }
+        job.supervisor.pause();
+    }
+    (Ending::Finished, Report::default())
+}
+
+fn run_agent(job: &Job, session: &SessionOrder) -> Result<(Ending, Report)> {
+    let adapter = session.agent.kind.adapter();
+    let mut launcher = Launcher::new(job, Some(session.agent.kind))?;
+    launcher.set("ORCHESTRATE_ROLE", session.role.to_string());
+    launcher.set("ORCHESTRATE_TASK", &session.task);
+    launcher.set("ORCHESTRATE_TARGET", session.target.clone().unwrap_or_default());
+    launcher.set("ORCHESTRATE_OUTBOX", &job.desk.outbox);
+    let invocation = adapter.invocation(&Launch {
+        agent: &session.agent,
+        worktree: &job.path,
+        outbox: &job.desk.outbox,
+        desk: &job.desk.path,
+        conversation: session.conversation.as_deref(),
+        allowance: session.allowance,
+        policy: launcher.policy.as_ref(),
+    })?;
+    let mut command = launcher.command(&invocation)?;
+    // A file needs no writer, so an agent that never reads its prompt blocks nothing.
+    let prompt = fs::read_to_string(job.dir.prompt()).context("cannot read the prompt")?;
+    let mut input = tempfile::tempfile_in(&job.desk.path)?;
+    input.write_all(adapter.prompt(prompt).as_bytes())?;
+    input.rewind()?;
+    command.stdin(input);
+
+    let (mut output, mut errors) = (Log::create(&job.dir.output())?, Log::create(&job.dir.errors())?);
+    let mut transcript = Transcript::new(job, session);
+    let mut clock = Clock::new(session.timeout.unsigned_abs(), session.idle_timeout.unsigned_abs());
+    job.start(invocation.placeholders)?;
+    let end = job.supervisor.run(command, &mut clock, &mut |stream, bytes| match stream {
+        Stream::Out => {
+            output.write(bytes);
+            transcript.feed(bytes)
+        }
+        Stream::Err => {
+            errors.write(bytes);
+            Pulse::Alive
+        }
+    })?;
+    let code = match end {
+        End::Exited(status) => status.code(),
+        _ => None,
+    };
+    let mut report = transcript.finish(job, code);
+    let mut ending = judge(end, &report);
+    // A command has "finished" with any exit code, so its failure shows only in what it did not write.
+    let failed = matches!(ending, Ending::Crashed | Ending::Idle | Ending::TimedOut)
+        || (ending == Ending::Finished && code != Some(0) && outbox::is_empty_handed(&job.desk.outbox));
+    if failed && clock.just_woke() {
+        (ending, report.detail) = (Ending::Lost, "it did not survive a suspend".into());
+    } else if code.is_none()
+        && end != End::Aborted
+        && !matches!(ending, Ending::Finished | Ending::Trouble(_))
+    {
+        report.detail = end.describe(&clock);
+    }
+    Ok((ending, report))
+}
+
+fn judge(end: End, report: &Report) -> Ending {
+    match (end, &report.trouble) {
+        (End::Stopped(stop), _) => stopped(stop),
+        (_, Some(trouble)) => Ending::Trouble(trouble.clone()),
+        (End::Expired(Expiry::Total), _) => Ending::TimedOut,
+        (End::Expired(Expiry::Idle), _) => Ending::Idle,
+        (End::Expired(Expiry::Linger), _) if report.finished => Ending::Finished,
+        (End::Exited(status), _) if report.finished && status.code().is_some() => Ending::Finished,
+        _ => Ending::Crashed,
+    }
+}
+
+fn stopped(stop: Stop) -> Ending {
+    match stop {
+        Stop::Cancelled => Ending::Cancelled,
+        Stop::Terminated => Ending::Lost,
+    }
+}
+
+/// Saves the worktree and takes what counts from the outbox. No process of the session is left by now.
+fn conclude(job: &Job, session: &SessionOrder, ending: Ending, report: Report) -> Yield {
+    let Report { detail, conversation, usage, weekly_use, .. } = report;
+    let questions = outbox::questions(&job.desk.outbox);
+    let mut outcome = SessionOutcome {
+        ending,
+        detail,
+        conversation,
+        usage,
+        weekly_use,
+        questions,
+        ..SessionOutcome::default()
+    };
+    let placeholders = job.started().map(|started| started.placeholders).unwrap_or_default();
+    let placeholders: Vec<&str> = placeholders.iter().map(String::as_str).collect();
+    let message = format!("Save what session {} left", job.order.name);
+    match job.worktree.snapshot(&session.work_ref, &message, &placeholders) {
+        Ok(snapshot) => (outcome.work, outcome.markers) = (Some(snapshot.work), snapshot.markers),
+        Err(error) => outcome.unsaved = Some(format!("{error:#}")),
+    }
+    if outcome.ending == Ending::Finished {
+        outcome.outbox_faults = outbox::collect(&job.desk.outbox, job.dir);
+    } else {
+        outbox::keep_draft(&job.desk.outbox, job.dir);
+    }
+    Yield::Session(Box::new(outcome))
+}
+
+/// The agent's standard output on its way to its adapter.
+struct Transcript {
+    lines: Lines,
+    reader: Box<dyn Reader>,
+}
+
+impl Transcript {
+    fn new(job: &Job, session: &SessionOrder) -> Self {
+        Self {
+            lines: Lines::default(),
+            reader: session.agent.kind.adapter().reader(session.used_before, job.order.confinement.sandbox),
+        }
+    }
+
+    /// The most urgent pulse among the lines that these bytes complete.
+    fn feed(&mut self, bytes: &[u8]) -> Pulse {
+        let mut pulse = Pulse::Alive;
+        self.lines.feed(bytes, |line| match (self.reader.line(line), &pulse) {
+            (Pulse::Alive, _) | (_, Pulse::Abort) => {}
+            (urgent, _) => pulse = urgent,
+        });
+        pulse
+    }
+
+    /// Reads the log again, which still names the conversation and what it cost.
+    fn replay(&mut self, job: &Job) {
+        let Ok(mut log) = File::open(job.dir.output()) else { return };
+        let mut chunk = [0; 8192];
+        while let Ok(length @ 1..) = log.read(&mut chunk) {
+            self.feed(&chunk[..length]);
+        }
+    }
+
+    fn finish(mut self, job: &Job, code: Option<i32>) -> Report {
+        self.feed(b"\n");
+        let stderr = disk::read_tail(&job.dir.errors(), STDERR_TAIL);
+        self.reader.finish(&Exit { code, stderr: &stderr, outbox: &job.desk.outbox, now: Timestamp::now() })
+    }
+}

@@ -1,0 +1,91 @@
+//! The directories that exist only while a job runs. A session can write its outbox and `tmp`, not the desk.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use crate::job::{JobDir, Order};
+
+const TMP_PREFIX: &str = "orchestrate-";
+/// A socket's whole path has about 100 bytes, and tools put theirs a directory or two below `TMPDIR`.
+const LONGEST_TMP_PARENT: usize = 24;
+
+pub struct Desk {
+    pub path: PathBuf,
+    pub outbox: PathBuf,
+    reports: PathBuf,
+}
+
+impl Desk {
+    pub fn of(order: &Order) -> Self {
+        let (home, name) = (&order.home, &order.name);
+        Self { path: home.desk(name), outbox: home.outbox(name), reports: home.reports(name) }
+    }
+
+    /// Programs that go first on the job's `PATH`.
+    pub fn bin(&self) -> PathBuf {
+        self.path.join("bin")
+    }
+
+    /// The job's `TMPDIR`. It needs a short path, so the desk holds only a link to it.
+    pub fn tmp(&self) -> Result<PathBuf> {
+        Ok(fs::read_link(self.path.join("tmp"))?)
+    }
+
+    pub fn create(&self, dir: &JobDir) -> Result<()> {
+        self.remove();
+        self.furnish(dir).with_context(|| format!("cannot prepare {}", self.path.display()))
+    }
+
+    fn furnish(&self, dir: &JobDir) -> Result<()> {
+        for path in [&self.outbox, &self.reports, &self.bin()] {
+            fs::create_dir_all(path)?;
+        }
+        symlink(this_program(), self.bin().join("orchestrate"))?;
+        let usual = std::env::temp_dir();
+        let fits = usual.is_absolute() && usual.is_dir() && usual.as_os_str().len() <= LONGEST_TMP_PARENT;
+        let mut private = tempfile::Builder::new();
+        private.prefix(TMP_PREFIX).permissions(fs::Permissions::from_mode(0o700));
+        let tmp = private.tempdir_in(if fits { &usual } else { Path::new("/tmp") })?;
+        symlink(tmp.keep(), self.path.join("tmp"))?;
+        for entry in WalkDir::new(dir.reports()).min_depth(1).into_iter().flatten() {
+            let copy = self.reports.join(entry.path().strip_prefix(dir.reports())?);
+            if entry.file_type().is_dir() {
+                fs::create_dir(copy)?;
+            } else {
+                fs::copy(entry.path(), copy)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remove(&self) {
+        // Without a sandbox, a session could have pointed the link at anything.
+        let is_ours = |tmp: &PathBuf| {
+            let name = tmp.file_name().unwrap_or_default().to_string_lossy();
+            name.strip_prefix(TMP_PREFIX).is_some_and(|random| random.len() == 6)
+        };
+        for path in self.tmp().ok().filter(is_ours).iter().chain([&self.path]) {
+            if fs::remove_dir_all(path).is_err() {
+                unlock(path);
+                let _ = fs::remove_dir_all(path);
+            }
+        }
+    }
+}
+
+/// After an upgrade has replaced the binary under a live run, the one on `PATH` takes over.
+pub fn this_program() -> PathBuf {
+    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "orchestrate".into())
+}
+
+/// Test suites leave read-only directories behind.
+fn unlock(path: &Path) {
+    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_dir()) {
+        let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
+    }
+}

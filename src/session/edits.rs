@@ -1,0 +1,41 @@
+//! Noticing that a command has edited tracked files, as a formatter does.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use walkdir::{DirEntry, WalkDir};
+
+use super::job::Job;
+
+/// A worktree's files at one moment.
+pub struct Baseline(Vec<(PathBuf, Option<Version>)>);
+
+/// A change time, which no program can set back, and a size.
+type Version = (i64, i64, u64);
+
+impl Baseline {
+    pub fn of(job: &Job) -> Self {
+        let entries = WalkDir::new(&job.path).into_iter().filter_entry(|entry| !is_cache(entry)).flatten();
+        let files = entries.filter(|entry| !entry.file_type().is_dir()).map(DirEntry::into_path);
+        Self(files.map(|path| (path.clone(), version(&path))).collect())
+    }
+
+    pub fn tracked_files_changed(&self, job: &Job) -> Result<bool> {
+        let changed: Vec<_> = self.0.iter().filter(|(path, then)| version(path) != *then).collect();
+        let names: Vec<_> = changed.iter().filter_map(|(path, _)| path.file_name()?.to_str()).collect();
+        let tracked = job.worktree.tracked(&names)?;
+        Ok(tracked.iter().any(|(name, _)| changed.iter().any(|(path, _)| *path == job.path.join(name))))
+    }
+}
+
+/// These are large and untracked, so skipping them saves time and changes no answer.
+fn is_cache(entry: &DirEntry) -> bool {
+    let holds = |name: &&str| entry.path().join(name).exists();
+    let signs = ["CACHEDIR.TAG", "pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity"];
+    entry.depth() > 0 && entry.file_type().is_dir() && signs.iter().any(holds)
+}
+
+fn version(path: &Path) -> Option<Version> {
+    path.symlink_metadata().ok().map(|file| (file.ctime(), file.ctime_nsec(), file.len()))
+}

@@ -1,0 +1,67 @@
+//! A job from its order to its exit record. Running it again is always safe, and is how a job is recovered.
+
+use std::io::{self, ErrorKind};
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::desk::{Desk, this_program};
+use super::job::Job;
+use super::lock::{self, Lock};
+use super::supervisor::Supervisor;
+use super::{agent_run, checks};
+use crate::disk;
+use crate::job::{JobDir, Order, Outcome, Work, Yield};
+
+/// The command that keeps a job. The keeper detaches itself.
+pub fn spawn_keeper(dir: &JobDir) -> Command {
+    let mut command = Command::new(this_program());
+    command.arg("keep").arg(&dir.0).env(lock::MARKER, lock::new_marker(dir));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+}
+
+/// Waits for any other keeper of this job, then does whatever is left of it.
+pub fn keep(dir: &JobDir) -> Result<()> {
+    // This fails only for a group leader, which is what a shell or a batch system makes of its command.
+    let _ = rustix::process::setsid();
+    let order: Order = disk::read_json(&dir.order())?;
+    let lock = Lock::take(dir)?;
+    if !dir.exit().exists() {
+        lock.succeed()?;
+        let supervisor = Supervisor::new(dir, &lock)?;
+        let job = Job::new(dir, &order, &supervisor);
+        let result = carry_out(&job).unwrap_or_else(|error| Yield::Broken(format!("{error:#}")));
+        let ended = Timestamp::now();
+        let began = job.started().map_or(ended, |started| started.at);
+        record(&job, &Outcome { began, ended, result })?;
+    }
+    Desk::of(&order).remove();
+    Ok(())
+}
+
+fn carry_out(job: &Job) -> Result<Yield> {
+    match (&job.order.work, job.dir.started().exists()) {
+        (Work::Session(session), true) => Ok(agent_run::take_over(job, session)),
+        (Work::Checks(_), true) => Ok(Yield::Interrupted),
+        _ if job.supervisor.stop().is_some() => Ok(Yield::Interrupted),
+        (Work::Session(session), false) => agent_run::run(job, session),
+        (Work::Checks(order), false) => checks::run(job, order),
+    }
+}
+
+/// Waits out a full disk, because the outcome exists nowhere else.
+fn record(job: &Job, outcome: &Outcome) -> Result<()> {
+    let text = disk::json(outcome)?;
+    let is_full =
+        |error: &io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+    loop {
+        match disk::replace_durably(&job.dir.exit(), &text) {
+            Err(error) if error.downcast_ref().is_some_and(is_full) && job.supervisor.stop().is_none() => {
+                job.supervisor.pause();
+            }
+            written => return written,
+        }
+    }
+}

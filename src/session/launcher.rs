@@ -1,0 +1,148 @@
+//! The command line and environment of whatever a job runs: its agent, its set-up and its checks.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::caches::{self, Caches};
+use super::credentials::Variables;
+use super::desk::this_program;
+use super::job::Job;
+use super::{policy, sandbox};
+use crate::agent::{Invocation, Kind, Policy};
+use crate::{git, text};
+
+/// An enclosing job's values of these say nothing about this one.
+const STALE: &[&str] =
+    &["OLDPWD", "ORCHESTRATE_OUTBOX", "ORCHESTRATE_TARGET", "ORCHESTRATE_TASK", "VIRTUAL_ENV"];
+
+pub struct Launcher<'a> {
+    job: &'a Job<'a>,
+    variables: BTreeMap<OsString, OsString>,
+    /// `None` means no sandbox.
+    pub policy: Option<Policy>,
+}
+
+impl<'a> Launcher<'a> {
+    /// Without an `agent`, it is for set-up and checks, which get no provider's credentials.
+    pub fn new(job: &'a Job<'a>, agent: Option<Kind>) -> Result<Self> {
+        let order = job.order;
+        let mut variables = Variables::divide(env::vars_os(), &order.confinement, agent);
+        variables.passed.retain(|name, _| !git::INHERITED_ENV.iter().chain(STALE).any(|stale| name == stale));
+        let caches = Caches::of(order);
+        let policy = order.confinement.sandbox.then(|| {
+            caches.create(&job.path).context("cannot create the package caches")?;
+            policy::of(job, &variables, agent)
+        });
+        let mut launcher = Self { job, policy: policy.transpose()?, variables: variables.passed };
+        launcher.set("ORCHESTRATE_ROLE", "check");
+        launcher.set("ORCHESTRATE_SLUG", &order.slug);
+        launcher.set("ORCHESTRATE_PORT", order.port.to_string());
+        launcher.set("PWD", &job.path);
+        launcher.set("TMPDIR", job.desk.tmp()?);
+        for name in caches::shared_cargo_outputs(&job.path) {
+            launcher.set(name, job.path.join("target"));
+        }
+        if launcher.policy.is_some() {
+            launcher.use_own_caches(&caches)?;
+        }
+        Ok(launcher)
+    }
+
+    fn use_own_caches(&mut self, caches: &Caches) -> Result<()> {
+        let mut settings = caches.variables();
+        if let Some((_, rest)) = policy::npmrc_with_logins().filter(|(path, _)| self.hides(path)) {
+            let copy = self.job.desk.path.join("npmrc");
+            fs::write(&copy, rest)?;
+            settings.push(("npm_config_userconfig", copy.into()));
+        }
+        for (name, value) in settings {
+            // npm reads its variables in either case.
+            self.variables.remove(OsStr::new(&name.to_uppercase()));
+            self.set(name, value);
+        }
+        Ok(())
+    }
+
+    fn hides(&self, path: &Path) -> bool {
+        self.policy.iter().flat_map(|policy| &policy.hidden).any(|hidden| hidden == path)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.insert(name.into(), value.into());
+    }
+
+    /// A shell command, confined and with no input.
+    pub fn shell(&self, script: &str) -> Result<Command> {
+        let argv = ["sh", "-c", script].map(String::from).to_vec();
+        self.command(&Invocation { argv, confine: true, ..Invocation::default() })
+    }
+
+    pub fn command(&self, invocation: &Invocation) -> Result<Command> {
+        let job = self.job;
+        let mut variables = self.variables.clone();
+        variables.retain(|name, _| !invocation.unset.iter().any(|unset| name == unset.as_str()));
+        let excludes = job.desk.path.join("excludes");
+        // These would end up in an agent's `git add -A`, though they are ours or its sandbox's.
+        let target = variables.contains_key(OsStr::new("CARGO_TARGET_DIR")).then_some(&"target");
+        let litter: String =
+            invocation.placeholders.iter().chain(target).map(|name| format!("/{name}\n")).collect();
+        if !litter.is_empty() {
+            fs::write(&excludes, &litter)?;
+        }
+        let for_git = git::session_env(&job.path, (!litter.is_empty()).then_some(&excludes));
+        variables
+            .extend(for_git.iter().chain(&invocation.env).map(|(name, value)| (name.into(), value.into())));
+        self.extend_path(&mut variables, self.policy.is_some() && !invocation.confine)?;
+
+        let mut words = Vec::new();
+        if let Some(policy) = self.policy.as_ref().filter(|_| invocation.confine) {
+            let mut policy = policy.clone();
+            policy::open(&mut policy, &invocation.state);
+            words = sandbox::wrapper(&policy, &self.mentioned(invocation, &variables))?;
+        }
+        words.extend(invocation.argv.iter().map(OsString::from));
+        let (program, arguments) = words.split_first().context("there is no command to run")?;
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&job.path).env_clear().envs(variables).stdin(Stdio::null());
+        Ok(command)
+    }
+
+    /// Puts this program and the worktree's virtual environment on `PATH`.
+    fn extend_path(&self, variables: &mut BTreeMap<OsString, OsString>, trusted: bool) -> Result<()> {
+        let (bin, venv) = (self.job.desk.bin(), self.job.path.join(".venv"));
+        let inherited = variables.get(OsStr::new("PATH")).cloned().unwrap_or_else(|| "/usr/bin:/bin".into());
+        let mut dirs: Vec<_> = env::split_paths(&inherited).collect();
+        if venv.join("pyvenv.cfg").exists() {
+            variables.insert("VIRTUAL_ENV".into(), venv.clone().into());
+            dirs.insert(if trusted { dirs.len() } else { 0 }, venv.join("bin"));
+            // A CLI with its own sandbox is outside it, and must not find a `git` or a `node` that a session
+            // wrote. So only Python's own names go ahead of the machine's.
+            let names = ["python", "python3", "pip", "pip3", "pytest"].into_iter().filter(|_| trusted);
+            for name in names.filter(|name| venv.join("bin").join(name).exists()) {
+                let program = text::shell_word(&venv.join("bin").join(name).to_string_lossy());
+                fs::write(bin.join(name), format!("#!/bin/sh\nexec {program} \"$@\"\n"))?;
+                fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755))?;
+            }
+        }
+        // A relative entry would be looked up in the worktree.
+        dirs.retain(|dir| !trusted || dir.is_absolute());
+        variables.insert("PATH".into(), env::join_paths([bin].into_iter().chain(dirs))?);
+        Ok(())
+    }
+
+    /// Every path that the command's terms name, as text.
+    fn mentioned(&self, invocation: &Invocation, variables: &BTreeMap<OsString, OsString>) -> String {
+        let order = self.job.order;
+        let program = this_program();
+        let paths = [&program, &order.git_dir, &order.home.0].into_iter().chain(&order.checkout);
+        let texts = paths.map(|path| path.as_os_str()).chain(variables.values().map(OsString::as_os_str));
+        let texts = texts.chain(invocation.argv.iter().map(OsStr::new));
+        texts.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,164 @@
+//! What a job may write and what it may not read. Every sandbox, ours or an agent's, gets the same answer.
+
+use std::ffi::OsString;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::caches::{Caches, users_cargo_home};
+use super::credentials::{self, Variables};
+use super::job::Job;
+use crate::agent::{Kind, Policy};
+use crate::job::Grant;
+
+/// Where one path has two rules, the later variant wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Write,
+    Read,
+    Hidden,
+}
+
+/// A policy as both sandboxes take it: each rule overrides those before it, so parents come first.
+pub fn rules(policy: &Policy) -> Vec<(&Path, Access)> {
+    let kinds = [
+        (&policy.writable, Access::Write),
+        (&policy.read_only, Access::Read),
+        (&policy.hidden, Access::Hidden),
+    ];
+    let mut rules: Vec<_> =
+        kinds.iter().flat_map(|(paths, access)| paths.iter().map(|path| (path.as_path(), *access))).collect();
+    rules.sort();
+    rules
+}
+
+/// All paths are real ones, since a rule about a link binds nothing. Of two rules, the deeper one wins.
+pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Policy> {
+    let (order, confinement) = (job.order, &job.order.confinement);
+    let in_git = real(job.worktree.writable()?);
+    let configured: Vec<PathBuf> = confinement.writable.iter().map(|path| expand(path)).collect();
+    let given = variables
+        .passed
+        .iter()
+        .filter(|(name, _)| credentials::is_given(&name.to_string_lossy(), confinement));
+    let given = real(given.filter_map(|(_, value)| pointed_at(value)));
+    let granted = real(paths(&confinement.granted));
+
+    let own = [job.path.clone(), job.desk.outbox.clone(), job.desk.tmp()?, Caches::of(order).writable];
+    let sockets = given.iter().filter(|path| !path.is_file());
+    let writable = real(own.iter().chain(&in_git).chain(made(&configured)).chain(&granted).chain(sockets));
+
+    let git_dir = order.git_dir.canonicalize()?;
+    let mut read_only = around(&git_dir, &in_git);
+    read_only.push(job.path.join(".git"));
+    // These tell git outside the sandbox where to find its config and objects.
+    let pointers = ["commondir", "gitdir", "config.worktree", "info/alternates"];
+    read_only.extend(in_git.iter().flat_map(|dir| pointers.map(|name| dir.join(name))));
+    // A broad `writable`, such as `~`, opens nothing of the user's checkout or of the run.
+    let guarded = real([&git_dir, &order.home.0, &job.dir.0].into_iter().chain(&order.checkout));
+    read_only.extend(guarded.into_iter().filter(|path| writable.iter().any(|open| path.starts_with(open))));
+
+    let others = Kind::CLIS.into_iter().filter(|kind| Some(*kind) != agent);
+    let mut hidden = real(
+        usual_secrets()
+            .chain(others.flat_map(|kind| kind.adapter().logins()))
+            .chain(variables.removed.values().filter_map(pointed_at))
+            .chain(npmrc_with_logins().map(|(path, _)| path)),
+    );
+    hidden.retain(|path| !granted.iter().any(|open| path.starts_with(open)));
+    hidden.extend(real(paths(&confinement.withheld)));
+    hidden.retain(|path| !granted.contains(path) && !given.contains(path));
+
+    let hosts = confinement.network.as_ref().map(|hosts| {
+        hosts.iter().chain(confinement.granted.iter().flat_map(|grant| &grant.hosts)).cloned().collect()
+    });
+    read_only.extend(
+        given
+            .into_iter()
+            .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
+    );
+    Ok(Policy { writable, read_only: real(read_only), hidden: real(hidden), hosts })
+}
+
+/// Lets a CLI that runs inside our sandbox reach its own login and state.
+pub fn open(policy: &mut Policy, state: &[PathBuf]) {
+    let state = real(made(state));
+    policy.hidden.retain(|path| !state.iter().any(|open| path.starts_with(open)));
+    policy.writable.extend(state);
+}
+
+/// The user's `.npmrc`, if it holds a login, with what it says besides.
+pub fn npmrc_with_logins() -> Option<(PathBuf, String)> {
+    let named = ["npm_config_userconfig", "NPM_CONFIG_USERCONFIG"].into_iter().find_map(env::var_os);
+    let path = named.map_or_else(|| expand("~/.npmrc"), PathBuf::from).canonicalize().ok()?;
+    let rest = credentials::npmrc_without_logins(&String::from_utf8_lossy(&fs::read(&path).ok()?))?;
+    Some((path, rest))
+}
+
+fn usual_secrets() -> impl Iterator<Item = PathBuf> {
+    let configs = [expand("~/.config")].into_iter().chain(env::var_os("XDG_CONFIG_HOME").map(PathBuf::from));
+    let tmux_parents =
+        [PathBuf::from("/tmp")].into_iter().chain(env::var_os("TMUX_TMPDIR").map(PathBuf::from));
+    let tmux = format!("tmux-{}", rustix::process::getuid().as_raw());
+    let named = ["XDG_RUNTIME_DIR", "GNUPGHOME", "DOCKER_CONFIG", "GH_CONFIG_DIR", "CLOUDSDK_CONFIG"];
+    (credentials::FILES.iter().map(|name| expand(name)))
+        .chain(configs.flat_map(|dir| credentials::CONFIG_FILES.iter().map(move |name| dir.join(name))))
+        .chain(["credentials", "credentials.toml"].map(|name| users_cargo_home().join(name)))
+        .chain(credentials::SOCKETS.iter().map(PathBuf::from))
+        .chain(tmux_parents.map(move |dir| dir.join(&tmux)))
+        // Some containers set these to `/tmp` or the home directory, which cannot be hidden whole.
+        .chain(
+            named.into_iter().filter_map(env::var_os).map(PathBuf::from).filter(|dir| !is_common_ground(dir)),
+        )
+}
+
+fn is_common_ground(dir: &Path) -> bool {
+    !dir.is_absolute()
+        || [expand("~"), env::temp_dir(), "/tmp".into()].iter().any(|ground| ground.starts_with(dir))
+}
+
+/// The key file or socket that a variable's value names. A helper program is no secret.
+fn pointed_at(value: &OsString) -> Option<PathBuf> {
+    let path = PathBuf::from(value);
+    let metadata = path.is_absolute().then(|| path.metadata().ok())??;
+    let is_data = metadata.is_file() && metadata.permissions().mode() & 0o111 == 0;
+    (is_data || metadata.file_type().is_socket()).then_some(path)
+}
+
+/// Everything in `dir` beside the paths that are `open`.
+fn around(dir: &Path, open: &[PathBuf]) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    // A lock file is gone in a moment, and a mount on it would keep it there.
+    let lasting =
+        entries.filter(|path| !open.contains(path) && path.extension().is_none_or(|end| end != "lock"));
+    let closed = |path: PathBuf| match open.iter().any(|open| open.starts_with(&path)) {
+        true => around(&path, open),
+        false => vec![path],
+    };
+    lasting.flat_map(closed).collect()
+}
+
+fn paths(grants: &[Grant]) -> impl Iterator<Item = PathBuf> {
+    grants.iter().flat_map(|grant| &grant.paths).map(|path| expand(path))
+}
+
+/// `~`, and any relative path, start at the home directory.
+fn expand(path: &str) -> PathBuf {
+    let path = Path::new(path);
+    env::home_dir().unwrap_or_default().join(path.strip_prefix("~").unwrap_or(path))
+}
+
+/// A directory that does not exist yet could not be made from inside the sandbox.
+fn made(paths: &[PathBuf]) -> impl Iterator<Item = &PathBuf> {
+    paths.iter().filter(|path| path.exists() || fs::create_dir_all(path).is_ok())
+}
+
+/// Those that exist, with links resolved, each once, parents first.
+fn real(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
+    let mut real: Vec<_> = paths.into_iter().filter_map(|path| path.as_ref().canonicalize().ok()).collect();
+    real.sort();
+    real.dedup();
+    real
+}

@@ -1,0 +1,56 @@
+//! The sandbox on macOS: a profile for `sandbox-exec`, in which the last rule that matches wins. Pure.
+
+use std::path::Path;
+
+use super::policy::Access;
+
+/// Apple's tools write below `/var/folders/*/*/{C,T}` whatever `TMPDIR` says; `xcrun` and clang's module
+/// cache are let through. Launch Services and Apple events would start programs outside the sandbox.
+const BASE: &str = r#"(version 1)
+(allow default)
+(deny file-write*)
+(allow file-write* (subpath "/dev") (regex #"^/private/var/folders/[^/]+/[^/]+/(T/xcrun_db|C/clang)"))
+(deny lsopen appleevent-send)
+"#;
+
+pub fn profile(rules: &[(&Path, Access)]) -> String {
+    let rule = |(path, access): &(&Path, Access)| {
+        let filter =
+            format!("(subpath \"{}\")", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""));
+        match access {
+            Access::Write => {
+                format!("(allow file-read* file-write* {filter})\n(allow network-outbound {filter})\n")
+            }
+            Access::Read => format!("(allow file-read* {filter})\n(deny file-write* {filter})\n"),
+            Access::Hidden => {
+                format!("(deny file-read* file-write* {filter})\n(deny network-outbound {filter})\n")
+            }
+        }
+    };
+    rules.iter().map(rule).fold(BASE.to_owned(), |profile, rule| profile + &rule)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::Policy;
+    use crate::session::policy::rules;
+
+    #[test]
+    fn deeper_rules_come_later_and_paths_stay_text() {
+        let policy = Policy {
+            writable: vec!["/w".into()],
+            read_only: vec!["/w/.git".into()],
+            hidden: vec![r#"/a"))(allow \"#.into()],
+            hosts: None,
+        };
+        let expected = r#"(deny file-read* file-write* (subpath "/a\"))(allow \\"))
+(deny network-outbound (subpath "/a\"))(allow \\"))
+(allow file-read* file-write* (subpath "/w"))
+(allow network-outbound (subpath "/w"))
+(allow file-read* (subpath "/w/.git"))
+(deny file-write* (subpath "/w/.git"))
+"#;
+        assert_eq!(profile(&rules(&policy)), format!("{BASE}{expected}"));
+    }
+}

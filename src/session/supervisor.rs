@@ -1,0 +1,258 @@
+//! Running one command to its end: its output, its deadlines, and the end of all that it started.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, WaitOptions, wait};
+use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGTERM};
+
+use super::clock::{Clock, Expiry};
+use super::lock::{Lock, MARKER};
+use super::processes::{ADOPTS, Identity, LOOK_AGAIN, Tree};
+use crate::agent::Pulse;
+use crate::job::JobDir;
+use crate::text;
+
+/// How often files are looked at. Output, exits and signals wake the keeper at once.
+const TICK: Duration = Duration::from_millis(150);
+/// A pipe's usual capacity.
+const CHUNK: usize = 64 * 1024;
+/// A silent tree that uses more than one part in this many of a processor is at work.
+const BUSY_SHARE: u32 = 10;
+
+/// A reason from outside to end the job.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    Cancelled,
+    /// The keeper itself was told to end, as at a shutdown.
+    Terminated,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Stop::Cancelled => "cancelled",
+            Stop::Terminated => "its keeper was terminated",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum End {
+    Exited(ExitStatus),
+    Expired(Expiry),
+    Aborted,
+    Stopped(Stop),
+}
+
+impl End {
+    pub fn is_success(self) -> bool {
+        matches!(self, End::Exited(status) if status.success())
+    }
+
+    pub fn describe(self, clock: &Clock) -> String {
+        let span = |limit: Duration| text::span(limit.try_into().unwrap_or_default());
+        match self {
+            End::Exited(status) => match status.signal() {
+                Some(signal) => format!("killed by signal {signal}"),
+                None => format!("exit {}", status.code().unwrap_or_default()),
+            },
+            End::Expired(Expiry::Total) => format!("timed out after {}", span(clock.total)),
+            End::Expired(Expiry::Idle) => format!("no sign of life for {}", span(clock.idle)),
+            End::Expired(Expiry::Linger) => "it did not exit after its final result".into(),
+            End::Aborted => "it could not go on".into(),
+            End::Stopped(stop) => stop.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// Takes a command's output as it comes.
+pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> Pulse;
+
+pub struct Supervisor<'a> {
+    cancel: PathBuf,
+    lock: &'a Lock,
+    /// Readable after a signal.
+    alarm: UnixStream,
+    terminated: Arc<AtomicBool>,
+    continued: Arc<AtomicBool>,
+}
+
+impl<'a> Supervisor<'a> {
+    /// Takes over the process's signals and orphans, so a process has only one.
+    pub fn new(dir: &JobDir, lock: &'a Lock) -> Result<Self> {
+        #[cfg(target_os = "linux")]
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        let (alarm, bell) = UnixStream::pair()?;
+        alarm.set_nonblocking(true)?;
+        let (terminated, continued) = (Arc::default(), Arc::default());
+        signal_hook::flag::register(SIGCONT, Arc::clone(&continued))?;
+        for signal in [SIGTERM, SIGINT, SIGHUP] {
+            signal_hook::flag::register(signal, Arc::clone(&terminated))?;
+        }
+        for signal in [SIGTERM, SIGCHLD] {
+            signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
+        }
+        Ok(Self { cancel: dir.cancel(), lock, alarm, terminated, continued })
+    }
+
+    pub fn stop(&self) -> Option<Stop> {
+        if self.cancel.exists() {
+            return Some(Stop::Cancelled);
+        }
+        self.terminated.load(Ordering::Relaxed).then_some(Stop::Terminated)
+    }
+
+    /// Waits for one tick, or less if a signal comes.
+    pub fn pause(&self) {
+        self.wait_for(&[], TICK);
+    }
+
+    /// Returns once no process of the command is left. Nothing else may have a child meanwhile.
+    pub fn run(&self, mut command: Command, clock: &mut Clock, sink: Sink) -> Result<End> {
+        command.env(MARKER, &self.lock.marker).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let spawned = command.spawn();
+        let mut child =
+            spawned.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let pid = Pid::from_child(&child);
+        if let Some(identity) = Identity::of(pid) {
+            self.lock.note(identity);
+        }
+        let out = child.stdout.take().map(|pipe| (Stream::Out, File::from(OwnedFd::from(pipe))));
+        let err = child.stderr.take().map(|pipe| (Stream::Err, File::from(OwnedFd::from(pipe))));
+        let pipes = out.into_iter().chain(err).collect();
+        let mut running = Running { pid, status: None, tree: Tree::below(pid), pipes, sink, aborted: false };
+        let end = self.watch(&mut running, clock);
+        self.clear(&mut running, clock);
+        Ok(end)
+    }
+
+    fn watch(&self, running: &mut Running, clock: &mut Clock) -> End {
+        self.continued.store(false, Ordering::Relaxed);
+        // The monotonic clock may stand still in a suspend, and the wall clock may be set back.
+        let mut last = (Instant::now(), SystemTime::now());
+        let mut cpu_in_silence = None;
+        loop {
+            let ready = self.wait_for(&running.pipes, TICK);
+            let step = last.0.elapsed().max(last.1.elapsed().unwrap_or_default());
+            last = (Instant::now(), SystemTime::now());
+            clock.advance(step, self.continued.swap(false, Ordering::Relaxed));
+            running.pump(&ready, clock);
+            running.reap();
+            // A shutdown signals the command too, and its exit is then not its own.
+            match (self.stop(), running.status) {
+                (Some(stop @ Stop::Terminated), _) | (Some(stop), None) => return End::Stopped(stop),
+                (_, Some(status)) => return End::Exited(status),
+                (None, None) if running.aborted => return End::Aborted,
+                (None, None) => {}
+            }
+            let Some(half) = clock.long_silence() else {
+                cpu_in_silence = None;
+                match clock.expiry() {
+                    Some(expiry) => return End::Expired(expiry),
+                    None => continue,
+                }
+            };
+            // Some CLIs print nothing during a long build.
+            let before = *cpu_in_silence.get_or_insert_with(|| running.tree.cpu());
+            match clock.expiry() {
+                Some(Expiry::Idle) if running.tree.cpu() > before + half / BUSY_SHARE => clock.saw_life(),
+                Some(expiry) => return End::Expired(expiry),
+                None => {}
+            }
+        }
+    }
+
+    /// Ends the tree, reading on meanwhile so that nothing blocks on a full pipe while it tidies up.
+    fn clear(&self, running: &mut Running, clock: &mut Clock) {
+        loop {
+            let childless = running.reap();
+            // An adopter with no child has no descendant, so the usual case needs no search.
+            let found = !(ADOPTS && childless) && running.tree.strike();
+            if (childless && !found) || running.tree.is_hopeless() {
+                break;
+            }
+            running.pump(&self.wait_for(&running.pipes, LOOK_AGAIN), clock);
+        }
+        // Something beyond our reach may hold a pipe, so only what the largest pipe can hold is read.
+        for _ in 0..16 {
+            running.pump(&self.wait_for(&running.pipes, Duration::ZERO), clock);
+        }
+    }
+
+    /// The streams that can be read without blocking.
+    fn wait_for(&self, pipes: &[(Stream, File)], limit: Duration) -> Vec<Stream> {
+        let mut sources: Vec<_> = pipes.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)).collect();
+        sources.push(PollFd::new(&self.alarm, PollFlags::IN));
+        // An interrupted wait is a wake like any other.
+        let _ = poll(&mut sources, Timespec::try_from(limit).ok().as_ref());
+        let _ = (&self.alarm).read(&mut [0; 256]);
+        let ready = pipes.iter().zip(&sources).filter(|(_, source)| !source.revents().is_empty());
+        ready.map(|((stream, _), _)| *stream).collect()
+    }
+}
+
+struct Running<'a> {
+    pid: Pid,
+    status: Option<ExitStatus>,
+    tree: Tree,
+    pipes: Vec<(Stream, File)>,
+    sink: Sink<'a>,
+    aborted: bool,
+}
+
+impl Running<'_> {
+    /// Reads once from each ready stream, so that a flood cannot keep the deadlines waiting.
+    fn pump(&mut self, ready: &[Stream], clock: &mut Clock) {
+        self.pipes.retain_mut(|(stream, pipe)| {
+            if !ready.contains(stream) {
+                return true;
+            }
+            let mut chunk = [0; CHUNK];
+            let length = match pipe.read(&mut chunk) {
+                Ok(0) => return false,
+                Ok(length) => length,
+                Err(error) => return error.kind() == ErrorKind::Interrupted,
+            };
+            clock.saw_life();
+            match (self.sink)(*stream, &chunk[..length]) {
+                Pulse::Alive => {}
+                Pulse::Final => clock.saw_final_result(),
+                Pulse::Abort => self.aborted = true,
+            }
+            true
+        });
+    }
+
+    /// Collects every child that has exited, adopted ones too, and says whether none is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.pid => {
+                    self.status.get_or_insert(ExitStatus::from_raw(status.as_raw()));
+                }
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                Ok(None) => return false,
+                Err(_) => return true,
+            }
+        }
+    }
+}

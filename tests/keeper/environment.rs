@@ -1,0 +1,45 @@
+//! Which variables reach a job, with or without the sandbox.
+
+use orchestrate::agent::Kind;
+use orchestrate::job::Grant;
+
+use crate::rig::{Rig, read};
+
+fn grant(name: &str) -> Grant {
+    Grant { env: vec![name.into()], ..Grant::default() }
+}
+
+#[test]
+fn a_job_gets_only_its_own_and_its_given_credentials() {
+    let mut rig = Rig::new();
+    let names = "ANTHROPIC_API_KEY OPENAI_API_KEY GH_TOKEN SSH_AUTH_SOCK NPM_TOKEN DEPLOY_KEY STAGING GIT_DIR \
+        HTTPS_PROXY EDITOR";
+    let list = r"env | sed -n 's/=canary$//p' | sort | xargs";
+    rig.program("claude", list);
+    rig.confinement.pass_env = vec!["NPM_TOKEN".into()];
+    rig.confinement.granted = vec![grant("DEPLOY_KEY")];
+    rig.confinement.withheld = vec![grant("STAGING"), grant("DEPLOY_KEY")];
+    let mut claude = rig.session_with("", |session| session.agent.kind = Kind::Claude);
+    let (mut command, mut check) = (rig.session(list), rig.checks(&[list]));
+    for job in [&mut claude, &mut command, &mut check] {
+        job.env.extend(names.split_whitespace().map(|name| (name.to_owned(), "canary".to_owned())));
+    }
+    let common = "DEPLOY_KEY EDITOR HTTPS_PROXY NPM_TOKEN";
+    assert_eq!(claude.printed(), format!("ANTHROPIC_API_KEY {common}\n"));
+    assert_eq!(command.printed(), format!("ANTHROPIC_API_KEY {common} OPENAI_API_KEY\n"));
+    check.assert_green();
+    assert_eq!(read(&check.dir.check_stdout(0)), format!("{common}\n"));
+}
+
+#[test]
+fn a_shared_target_directory_becomes_the_worktrees_own_and_enters_no_commit() {
+    let script = r#"mkdir "$CARGO_TARGET_DIR" && touch target/app b.txt && git add -A"#;
+    let mut inherited = Rig::new();
+    inherited.set("CARGO_TARGET_DIR", inherited.root.join("shared").display());
+    let configured = Rig::new();
+    configured.write("home/.cargo/config.toml", "build.target-dir = 'shared'");
+    for rig in [inherited, configured] {
+        assert_eq!(rig.changed(&rig.session(script).outcome()), "b.txt");
+    }
+    assert_eq!(Rig::new().session("echo ${CARGO_TARGET_DIR-unset}").printed(), "unset\n");
+}

@@ -1,0 +1,12 @@
+//! The real `orchestrate keep`, on orders written by hand.
+
+mod checks;
+mod environment;
+mod limits;
+mod outbox;
+mod projects;
+mod recovery;
+mod rig;
+mod sandbox;
+mod sessions;
+mod setup;

@@ -1,0 +1,153 @@
+//! What a confined job can and cannot reach. Every secret and socket here is the test's own.
+
+use std::os::unix::net::UnixListener;
+
+use orchestrate::job::{Ending, Grant};
+use orchestrate::session::probe_sandbox;
+
+use crate::rig::{HAND_OFF, Rig, read};
+
+/// Runs each command as a check and in a session.
+fn assert_each(rig: &Rig, commands: &[&str], succeeds: bool) {
+    let checks = rig.checks(commands);
+    for (index, (verdict, command)) in checks.verdicts().iter().zip(commands).enumerate() {
+        assert_eq!(verdict.passed, succeeds, "check `{command}`: {}", read(&checks.dir.check_output(index)));
+    }
+    let script: String =
+        commands.iter().map(|command| format!("({command}) >&2 && echo true || echo false\n")).collect();
+    let printed = rig.session(&script).printed();
+    assert_eq!(printed.lines().count(), commands.len());
+    for (line, command) in printed.lines().zip(commands) {
+        assert_eq!(line, succeeds.to_string(), "session `{command}`");
+    }
+}
+
+fn grant(path: &str) -> Grant {
+    Grant { paths: vec![path.into()], ..Grant::default() }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_probe_passes() {
+    probe_sandbox().unwrap();
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn ordinary_work_succeeds() {
+    let mut rig = Rig::sandboxed();
+    rig.write("home/.aws/credentials", "granted");
+    rig.write("home/.ssh/deploy", "granted");
+    rig.write("home/.npmrc", "fund=false\n//npm.example/:_authToken=secret\n");
+    rig.confinement.granted = vec![grant("~/.aws"), grant("~/.ssh/deploy")];
+    rig.confinement.writable = vec!["~/.cache/new".into()];
+    let commands = [
+        "echo two > a.txt && git commit -qam Edit && git log",
+        "touch $TMPDIR/x /tmp/x ~/.cache/new/x ~/.aws/x",
+        "mkdir -p $npm_config_cache/x $CARGO_HOME/registry/x && touch $CARGO_HOME/.package-cache",
+        "grep granted ~/.aws/credentials && grep granted ~/.ssh/deploy",
+        "grep fund $npm_config_userconfig && ! grep secret $npm_config_userconfig",
+    ];
+    assert_each(&rig, &commands, true);
+    let job = rig.session(&format!("echo new > b.txt; orchestrate ask Why; {HAND_OFF}"));
+    let outcome = job.outcome();
+    assert_eq!((rig.changed(&outcome).as_str(), &outcome.questions[..]), ("b.txt", &["Why".to_owned()][..]));
+    assert!(job.dir.handoff().exists());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn nothing_of_the_users_or_the_runs_can_be_written() {
+    let mut rig = Rig::sandboxed();
+    rig.write("home/.cargo/bin/tool", "");
+    rig.write("home/.cargo/registry/src/lib.rs", "");
+    rig.set("STATE", rig.root.join("home/.local/state/orchestrate/demo").display());
+    rig.write("home/.local/state/orchestrate/demo/worktrees/work-9/a.txt", "");
+    rig.write("home/.local/state/orchestrate/demo/desks/other/outbox/handoff.md", "");
+    let never = [
+        "touch $RIG/repo/a.txt",
+        "touch $RIG/repo/.git/hooks/pre-commit",
+        "touch $RIG/repo/.git/orchestrate/demo/andon",
+        "git branch other",
+        "git update-ref -d refs/heads/main",
+        "git config user.name Other",
+        "echo > .git",
+        "rm .git",
+        "echo > $(git rev-parse --git-dir)/commondir",
+        "touch $STATE/worktrees/work-9/a.txt",
+        "touch $STATE/desks/other/outbox/handoff.md",
+        "touch $STATE/slots/x",
+        "touch ${PATH%%:*}/x",
+        "touch $CARGO_HOME/config.toml",
+    ];
+    assert_each(&rig, &never, false);
+    let home = [
+        "touch ~/x",
+        "touch ~/.cargo/bin/tool",
+        "touch $CARGO_HOME/bin/tool",
+        "touch ~/.cargo/registry/src/lib.rs",
+    ];
+    assert_each(&rig, &home, false);
+    rig.confinement.writable = vec![rig.root.display().to_string()];
+    assert_each(&rig, &never, false);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn credentials_and_sockets_are_hidden() {
+    let mut rig = Rig::sandboxed();
+    let files = [
+        ".ssh/id_ed25519",
+        ".netrc",
+        ".config/gh/hosts.yml",
+        ".cargo/credentials.toml",
+        "prod/key",
+        "sa.json",
+    ];
+    for file in files {
+        rig.write(&format!("home/{file}"), "canary");
+    }
+    rig.write("home/.npmrc", "_authToken=canary");
+    rig.write("runtime/x", "");
+    let _sockets = ["runtime/bus", "agent"].map(|name| UnixListener::bind(rig.root.join(name)).unwrap());
+    rig.set("XDG_RUNTIME_DIR", rig.root.join("runtime").display());
+    rig.set("SSH_AUTH_SOCK", rig.root.join("agent").display());
+    rig.set("GOOGLE_APPLICATION_CREDENTIALS", rig.root.join("home/sa.json").display());
+    rig.confinement.withheld = vec![grant("~/prod")];
+    let reads = files.map(|file| format!("grep canary ~/{file}"));
+    let mut commands: Vec<&str> = reads.iter().map(String::as_str).collect();
+    let sees_this_test = format!("test -e /proc/{}/environ", std::process::id());
+    commands.extend([
+        "grep canary ~/.npmrc",
+        "test -S $RIG/runtime/bus",
+        "test -S $RIG/agent",
+        &sees_this_test,
+    ]);
+    commands.push("grep '^CapEff:.*[1-9a-f]$' /proc/self/status");
+    assert_each(&rig, &commands, false);
+
+    rig.write("home/.codex/auth.json", "canary");
+    rig.checks(&["! grep canary ~/.codex/auth.json"]).assert_green();
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn what_a_worker_leaves_in_a_package_cache_reaches_no_check() {
+    let rig = Rig::sandboxed();
+    rig.session("echo edited > $CARGO_HOME/registry/x").outcome();
+    assert_eq!(rig.session("cat $CARGO_HOME/registry/x").printed(), "edited\n");
+    rig.checks(&["test ! -e $CARGO_HOME/registry/x"]).assert_green();
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_confined_agent_has_time_to_tidy_up_and_can_crash() {
+    let rig = Rig::sandboxed();
+    let job =
+        rig.session("trap 'sleep 0.2; echo tidied > b.txt; exit' TERM; echo up; while :; do sleep 1; done");
+    let _keeper = job.spawn();
+    crate::rig::eventually("output", || !read(&job.dir.output()).is_empty());
+    std::fs::write(job.dir.cancel(), "").unwrap();
+    assert_eq!(rig.saved(&job.outcome(), "b.txt"), "tidied");
+    assert_eq!(rig.session("setsid sleep 600 & kill -9 $$").outcome().ending, Ending::Crashed);
+}

@@ -1,0 +1,67 @@
+//! When the set-up runs, and what its failure means.
+
+use orchestrate::job::{Ending, Role, Yield};
+
+use crate::rig::{Rig, read};
+
+fn with_script(script: &str) -> Rig {
+    let mut rig = Rig::new();
+    rig.commit(&[
+        ("tools/install.sh", &format!("echo >> $RIG/runs\n{script}\n")),
+        (".gitignore", "node_modules\ngen\n"),
+    ]);
+    rig.workspace.setup = Some("sh ./tools/install.sh".into());
+    rig
+}
+
+fn runs_after(rig: &Rig, check: &str) -> usize {
+    rig.checks(&[check]).assert_green();
+    read(&rig.root.join("runs")).len()
+}
+
+#[test]
+fn it_runs_again_only_when_its_inputs_change() {
+    let rig = with_script("mkdir -p node_modules/x");
+    assert_eq!(runs_after(&rig, "test -d node_modules/x"), 1);
+    rig.commit(&[("a.txt", "two")]);
+    assert_eq!(runs_after(&rig, "test -d node_modules/x"), 1);
+    rig.commit(&[("web/package-lock.json", "{}")]);
+    assert_eq!(runs_after(&rig, "true"), 2);
+    rig.commit(&[("tools/install.sh", "echo >> $RIG/runs")]);
+    assert_eq!(runs_after(&rig, "true"), 3);
+}
+
+#[test]
+fn it_runs_again_when_what_it_made_is_gone() {
+    let rig = with_script("mkdir -p node_modules");
+    assert_eq!(runs_after(&rig, "rmdir node_modules"), 1);
+    assert_eq!(runs_after(&rig, "test -d node_modules"), 2);
+    let rig = with_script("touch tools/gen");
+    assert_eq!(runs_after(&rig, "test -e tools/gen"), 1);
+    runs_after(&rig, "test -e tools/gen");
+}
+
+#[test]
+fn a_failure_stops_checks_but_not_sessions_and_is_tried_again() {
+    let rig = with_script("echo no such package; exit 1");
+    let checks = rig.checks(&["true"]).keep();
+    assert!(
+        matches!(&checks, Yield::SetupFailed(why) if why == "`sh ./tools/install.sh`: exit 1\nno such package\n")
+    );
+    for _ in 0..2 {
+        let job = rig.session("true");
+        assert_eq!(job.outcome().ending, Ending::Finished);
+        assert_eq!(read(&job.dir.setup_output()), "no such package\n");
+    }
+}
+
+#[test]
+fn the_lockfile_picks_the_default_and_planners_go_without() {
+    let rig = Rig::new();
+    rig.program("npm", "echo $1 >> $RIG/npm");
+    rig.commit(&[("package-lock.json", "{}")]);
+    rig.session_with("true", |session| session.role = Role::Planner).outcome();
+    assert_eq!(read(&rig.root.join("npm")), "");
+    rig.session("true").outcome();
+    assert_eq!(rig.line("npm"), "ci");
+}
