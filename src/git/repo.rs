@@ -104,13 +104,13 @@ impl Repo {
 
     /// The contents of a file in a commit; `None` if it has no file there.
     pub fn read_file(&self, commit: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        let path = path.trim_start_matches("./");
         if path.is_empty() || path.starts_with('/') || path.split('/').any(|part| part == "..") {
             return Ok(None);
         }
-        let list =
-            self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-tree", "-z", commit.as_str(), "--", path]);
-        let listing = list.run()?.stdout;
-        let file = entries(&listing).find(|entry| entry.is_file() && !path.ends_with('/'));
+        let list = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-tree", "-z", commit.as_str()]);
+        let listing = list.args(["--", path]).run()?.stdout;
+        let file = entries(&listing).find(|entry| entry.is_file() && entry.path == path.as_bytes());
         file.map(|file| self.blob(&file.oid())).transpose()
     }
 

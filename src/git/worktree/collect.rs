@@ -1,5 +1,6 @@
 //! Reading a worktree's files into a tree, whatever the session did with git.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fs;
 
@@ -9,7 +10,7 @@ use super::caches::Caches;
 use super::record::Access;
 use super::{Worktree, files};
 use crate::git::Oid;
-use crate::git::command::{Git, fields, joined, path};
+use crate::git::command::{Git, Output, fields, joined, path};
 use crate::git::listing::{Entry, Layout, entries, parents};
 
 /// A name that no file has. An index entry for it makes git look into a nested repository as into any directory.
@@ -107,8 +108,7 @@ impl Collector<'_> {
             let wanted = if line.starts_with(b"S") && !files::exists(&on_disk()) {
                 absent.insert(entry.path)
             } else if entry.is_submodule() {
-                // A pointer to a repository that nobody else can fetch would lose the files in it.
-                layout.submodules.contains(entry.path) || self.worktree.declares_submodule(&entry.name())?
+                self.is_submodule(entry.path, &layout)?
             } else {
                 !layout.files.contains(entry.path) && !self.is_placeholder(entry.path)
             };
@@ -119,40 +119,38 @@ impl Collector<'_> {
         Ok(absent)
     }
 
-    /// The paths at which the files differ from the scratch index, deletions first. `listing` is what was tracked.
+    /// The paths at which the files differ from the scratch index, tracked ones first. `listing` is what was
+    /// prepared.
+    ///
+    /// Git does not look into a nested repository, so each round opens those that the last one found.
     pub fn differences(&self, listing: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let mut layout = None;
+        let layout = LazyCell::new(|| Layout::of(listing));
         let mut entered = HashSet::new();
-        let mut opened_up = false;
         loop {
-            let list = ["ls-files", "--modified", "--others", "--exclude-standard", "-t", "-z"];
-            let listed = self.git()?.args(list).run()?;
-            // Git only warns about what it cannot read, and then takes it for absent.
-            if listed.stderr.contains("Permission denied") {
-                if std::mem::replace(&mut opened_up, true) {
-                    return Err(listed.error());
-                }
-                files::open_up_all(&self.worktree.path)?;
-                continue;
-            }
-            let (mut changed, mut new) = (Vec::new(), Vec::new());
+            let listed = self.list_differences()?;
+            let (mut changed, mut new, mut nested) = (Vec::new(), Vec::new(), Vec::new());
             for (tag, name) in listed.fields().filter_map(|line| line.split_at_checked("? ".len())) {
-                if tag != b"? " {
+                if tag == b"? " {
+                    let mut caches =
+                        parents(name).chain([name]).filter(|place| self.caches.is_cache(path(place)));
+                    let in_cache =
+                        caches.any(|place| !layout.dirs.contains(place) && !layout.files.contains(place));
+                    if !in_cache && !self.copies.contains(name) && !self.is_placeholder(name) {
+                        if name.ends_with(b"/") { &mut nested } else { &mut new }.push(name.to_vec());
+                    }
+                } else if files::is_dir(&self.worktree.path.join(path(name)))
+                    && !self.is_submodule(name, &layout)?
+                {
+                    nested.push([name, b"/"].concat());
+                } else {
                     changed.push(name.to_vec());
-                } else if self.is_work(name, &mut layout, listing) {
-                    new.push(name.to_vec());
                 }
             }
-            let nested: Vec<_> = new.iter().filter(|name| name.ends_with(b"/")).collect();
             if nested.is_empty() {
                 return Ok([changed, new].concat());
             }
             for dir in &nested {
-                ensure!(
-                    entered.insert(dir.to_vec()),
-                    "cannot read the repository at {}",
-                    path(dir).display()
-                );
+                ensure!(entered.insert(dir.clone()), "cannot read the repository at {}", path(dir).display());
             }
             let empty = self.git()?.args(["hash-object", "--stdin"]).input("").run()?.text();
             let ways_in =
@@ -161,13 +159,27 @@ impl Collector<'_> {
         }
     }
 
-    fn is_work<'l>(&self, name: &[u8], layout: &mut Option<Layout<'l>>, listing: &'l [u8]) -> bool {
-        let mut caches = parents(name).chain([name]).filter(|place| self.caches.is_cache(path(place)));
-        let in_cache = caches.any(|place| {
-            let layout = layout.get_or_insert_with(|| Layout::of(listing));
-            !layout.dirs.contains(place) && !layout.files.contains(place)
-        });
-        !in_cache && !self.copies.contains(name) && !self.is_placeholder(name)
+    fn list_differences(&self) -> Result<Output> {
+        let list = || {
+            self.git()?.args(["ls-files", "--modified", "--others", "--exclude-standard", "-t", "-z"]).run()
+        };
+        // Git only warns about what it cannot read, and then takes it for absent. It names the worktree's paths
+        // from their top, and the person's own files in full.
+        let missed_some = |listed: &Output| {
+            listed.stderr.lines().any(|line| line.ends_with("Permission denied") && !line.contains(" '/"))
+        };
+        let mut listed = list()?;
+        if missed_some(&listed) {
+            files::open_up_all(&self.worktree.path)?;
+            listed = list()?;
+        }
+        if missed_some(&listed) { Err(listed.error()) } else { Ok(listed) }
+    }
+
+    /// Any other nested repository is read as files, since nobody could fetch what a pointer to it names.
+    fn is_submodule(&self, name: &[u8], layout: &Layout) -> Result<bool> {
+        Ok(layout.submodules.contains(name)
+            || self.worktree.declares_submodule(&String::from_utf8_lossy(name))?)
     }
 
     /// A file with contents is someone's work, whatever its name.

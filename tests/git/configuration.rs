@@ -1,0 +1,94 @@
+//! The person's git config neither breaks a run nor is changed by one.
+
+use crate::project::with_project;
+use crate::reading::assert_a_task_lands;
+
+#[test]
+fn unusual_settings_change_nothing() {
+    with_project(|p| {
+        p.person(
+            "echo stashed > a.txt; git stash -q; echo dirty > a.txt
+             for hook in post-checkout pre-commit prepare-commit-msg post-commit reference-transaction post-index-change; do
+               printf '#!/bin/sh\\ntouch ~/hooked; exit 1\\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook
+             done
+             for setting in commit.gpgsign=true gpg.program=false merge.ff=only merge.verifySignatures=true \
+                 status.showUntrackedFiles=no color.ui=always diff.external=false diff.renames=copies \
+                 diff.relative=true core.splitIndex=true core.untrackedCache=true core.ignoreStat=true \
+                 core.autocrlf=true core.safecrlf=warn user.useConfigOnly=true index.version=4; do
+               git config --global \"${setting%=*}\" \"${setting#*=}\"
+             done",
+        );
+        let theirs = || p.person("cat .git/index .git/config .git/HEAD .git/logs/refs/stash a.txt | cksum");
+        let (before, survey) = (theirs(), p.repo.survey().unwrap());
+        assert_a_task_lands(p);
+        assert_eq!(p.repo.survey().unwrap().damage_since(&survey), [""; 0]);
+        assert_eq!(theirs(), before);
+        assert!(!p.root.join("hooked").exists());
+    });
+}
+
+#[test]
+fn an_unreadable_ignore_file_is_no_reason_to_fail() {
+    with_project(|p| {
+        p.person("mkdir -p ~/.config/git; touch ~/.config/git/ignore; chmod 000 ~/.config/git/ignore");
+        assert_a_task_lands(p);
+    });
+}
+
+#[test]
+fn commits_are_the_persons_if_git_knows_them() {
+    with_project(|p| {
+        let authors = || {
+            let work = p.session(&p.base, "echo x > a.txt; git commit -qam own; echo n > n");
+            p.person(&format!("git log -2 --format=%ae {work}"))
+        };
+        p.person("git config user.useConfigOnly true");
+        assert_eq!(authors(), "orchestrate@localhost\norchestrate@localhost");
+        p.person("git config user.name Test; git config user.email test@example.com");
+        assert_eq!(authors(), "test@example.com\ntest@example.com");
+    });
+}
+
+#[test]
+fn preflight_names_a_missing_filter_that_the_base_needs() {
+    with_project(|p| {
+        let needs = p.commit(&p.base, "echo '*.bin filter=big' > src/.gitattributes").commit;
+        p.person(
+            "git config filter.big.process 'no-such-program serve'; git config filter.big.required true",
+        );
+        p.repo.preflight(&p.base, "run").unwrap();
+        let error = p.repo.preflight(&needs, "run").unwrap_err();
+        assert!(error.to_string().contains("no-such-program is not on PATH"), "{error}");
+    });
+}
+
+#[test]
+fn preflight_names_a_branch_in_the_way() {
+    with_project(|p| {
+        for branch in ["orch", "orch/run", "orch/run/result/old"] {
+            p.person(&format!("git branch {branch}"));
+            let error = p.repo.preflight(&p.base, "run").unwrap_err();
+            assert!(error.to_string().contains(&format!("while {branch} exists")), "{error}");
+            p.person(&format!("git branch -D {branch}"));
+        }
+        p.person("git branch orchard; git branch orch/runner");
+        p.repo.preflight(&p.base, "run").unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn large_files_are_real_in_the_worktree_and_pointers_in_commits() {
+    with_project(|p| {
+        p.person("git lfs install --skip-repo");
+        let start = p.commit(&p.base, "git lfs track '*.bin' >&2; echo big > old.bin");
+        let survey = p.repo.survey().unwrap();
+        let work = p.session(&start.commit, "test \"$(cat old.bin)\" = big; echo bigger > new.bin");
+        assert_eq!(p.changes(&start.commit, &work), "A:new.bin");
+        assert!(p.read(&work, "new.bin").contains("oid sha256:"));
+        p.prepare(&work);
+        assert_eq!(p.agent("cat new.bin"), "bigger");
+        assert!(p.worktree.writable().unwrap().contains(&p.repo.git_dir().join("lfs")));
+        assert_eq!(p.repo.survey().unwrap().damage_since(&survey), [""; 0]);
+    });
+}

@@ -1,0 +1,104 @@
+//! A merge that is left for a session to finish.
+
+use orchestrate::git::{Merge, Oid, Rev};
+
+use crate::project::{Project, with_project};
+
+fn in_conflict(p: &Project) -> (Oid, Rev) {
+    let work = p.commit(&p.base, "echo work > a.txt").commit;
+    let tip = p.commit(&p.base, "echo tip > a.txt; echo landed > landed.txt");
+    let prepared = p.worktree.prepare(&work, Some(&tip.commit), &[]).unwrap();
+    assert_eq!((&prepared.head, prepared.conflicts), (&work, vec!["a.txt".to_owned()]));
+    (work, tip)
+}
+
+#[test]
+fn the_session_sees_an_ordinary_merge() {
+    with_project(|p| {
+        in_conflict(p);
+        assert_eq!(p.agent("git status --porcelain"), "UU a.txt\nA  landed.txt");
+        assert!(p.agent("git status").contains("You have unmerged paths"));
+        assert_eq!(p.agent("cut -c1-7 a.txt"), "<<<<<<<\nwork\n=======\ntip\n>>>>>>>");
+    });
+}
+
+#[test]
+fn however_it_is_resolved_it_lands_as_one_commit() {
+    with_project(|p| {
+        for ending in
+            ["", "git add -A", "git commit -qam done", "git commit -qam done; echo i > i.log", "rm .git"]
+        {
+            let (work, tip) = in_conflict(p);
+            p.agent(&format!("echo both > a.txt; {ending}"));
+            let saved = p.snapshot();
+            assert!(saved.markers.is_empty(), "{ending}");
+            let parents = p.person(&format!("git log -1 --format=%P {}", saved.work.commit));
+            assert_eq!(parents, format!("{work} {}", tip.commit), "{ending}");
+
+            let later = p.commit(&tip.commit, "echo later > landed.txt");
+            let Merge::Clean(landed) = p.repo.merge(&later, &saved.work.commit, "Land", false).unwrap()
+            else {
+                panic!("conflict after: {ending}");
+            };
+            assert_eq!(p.changes(&later.commit, &landed.commit), "M:a.txt");
+        }
+    });
+}
+
+#[test]
+fn leftover_markers_are_listed() {
+    with_project(|p| {
+        in_conflict(p);
+        assert_eq!(p.snapshot().markers, ["a.txt"]);
+        p.agent("printf 'Title\\n=======\\n' > a.txt");
+        assert!(p.snapshot().markers.is_empty());
+    });
+}
+
+#[test]
+fn markers_that_a_file_shows_on_purpose_are_not() {
+    with_project(|p| {
+        let work = p.commit(&p.base, "echo '<<<<<<< HEAD' > a.txt").commit;
+        let tip = p.commit(&p.base, "echo tip > a.txt").commit;
+        p.worktree.prepare(&work, Some(&tip), &[]).unwrap();
+        p.agent("printf '<<<<<<< HEAD\\ntip\\n' > a.txt");
+        assert!(p.snapshot().markers.is_empty());
+    });
+}
+
+#[test]
+fn giving_up_the_merge_does_not_undo_the_other_side() {
+    with_project(|p| {
+        for script in ["git reset -q --hard", "git merge --abort", "rm -rf \"$PWD\""] {
+            let (_, tip) = in_conflict(p);
+            p.agent(script);
+            let saved = p.snapshot();
+            assert_eq!(p.changes(&tip.commit, &saved.work.commit), "M:a.txt", "{script}");
+            assert!(p.repo.is_ancestor(&tip.commit, &saved.work.commit).unwrap());
+            assert_eq!(saved.markers, ["a.txt"], "{script}");
+        }
+    });
+}
+
+#[test]
+fn a_clean_merge_is_committed() {
+    with_project(|p| {
+        let (work, tip) = (p.commit(&p.base, "echo w > w").commit, p.commit(&p.base, "echo t > t").commit);
+        let prepared = p.worktree.prepare(&work, Some(&tip), &[]).unwrap();
+        assert!(prepared.conflicts.is_empty());
+        assert_eq!(p.agent("git status --porcelain; git log -1 --format=%P"), format!("{work} {tip}"));
+        assert_eq!(p.snapshot().work.commit, prepared.head);
+    });
+}
+
+#[test]
+fn a_file_that_one_side_deleted_can_be_kept_or_deleted() {
+    with_project(|p| {
+        let (work, tip) = (p.commit(&p.base, "echo w > a.txt").commit, p.commit(&p.base, "rm a.txt").commit);
+        for (script, expected) in [("true", "A:a.txt"), ("rm a.txt", "")] {
+            assert_eq!(p.worktree.prepare(&work, Some(&tip), &[]).unwrap().conflicts, ["a.txt"]);
+            p.agent(script);
+            assert_eq!(p.changes(&tip, &p.snapshot().work.commit), expected);
+        }
+    });
+}
