@@ -33,6 +33,8 @@ const LOCKFILES: &[(&str, &str)] = &[
 pub struct Lane {
     allowed: Globs,
     forbidden: Globs,
+    /// Where no manifest is supposed. A name with a dot in it, such as `notes.txt`, is taken for a file's.
+    barren: Globs,
 }
 
 impl Lane {
@@ -40,37 +42,47 @@ impl Lane {
     pub fn new(spec: &TaskSpec, shared: &[String]) -> Self {
         let everything = spec.paths_allowed.is_empty().then_some("**");
         let allowed = spec.paths_allowed.iter().chain(shared).map(String::as_str).chain(everything);
-        Self { allowed: Globs::new(allowed), forbidden: Globs::new(&spec.paths_forbidden) }
+        let barren = spec.paths_forbidden.iter().map(String::as_str).chain(["**/*.*/**"]);
+        Self {
+            allowed: Globs::new(allowed),
+            forbidden: Globs::new(&spec.paths_forbidden),
+            barren: Globs::new(barren),
+        }
     }
 
-    /// Whether a change to `path` is out of the lane, whatever else changed with it.
+    /// Whether a change to `path` is out of the lane, as far as the path alone can tell.
     ///
-    /// A lockfile is in the lane if a manifest beside it or below it could be, as in a workspace.
+    /// A workspace's lockfile is in the lane if a directory of the lane could hold one of its manifests.
     pub fn refuses(&self, path: &str) -> bool {
-        let could_hold = |(directory, manifest): (&str, &str)| {
-            let directory: String =
-                directory.chars().flat_map(|c| (c != '/').then_some('\\').into_iter().chain([c])).collect();
-            self.allowed.meets(&Globs::new([format!("{directory}**/{manifest}")]), &self.forbidden)
-        };
-        self.forbidden.matches(path)
-            || !(self.allowed.matches(path) || manifest_of(path).is_some_and(could_hold))
+        !self.admits(path, |directory, manifest| {
+            let escape = |c| (c != '/').then_some('\\').into_iter().chain([c]);
+            let directory: String = directory.chars().flat_map(escape).collect();
+            self.allowed.meets(&Globs::new([format!("{directory}**/{manifest}")]), &self.barren)
+        })
     }
 
     /// Those of a commit's `changes` that are out of the lane.
     ///
-    /// Any directory could hold a manifest, so this is stricter than [`Lane::refuses`] about a workspace's
-    /// lockfile: a manifest in the lane must have changed with it.
+    /// A workspace's lockfile is in the lane if one of its manifests in the lane changed with it.
     pub fn strays<'a>(&self, changes: &'a [String]) -> Vec<&'a str> {
-        let holds = |path: &str| self.allowed.matches(path) && !self.forbidden.matches(path);
-        let has_manifest = |(directory, manifest): (&str, &str)| {
-            let is_member =
-                |path: &str| path.starts_with(directory) && path.rsplit('/').next() == Some(manifest);
-            holds(&format!("{directory}{manifest}"))
-                || changes.iter().any(|path| is_member(path) && holds(path))
+        let changed_below = |directory: &str, manifest: &str| {
+            let mut manifests = changes.iter().filter(|path| path.rsplit('/').next() == Some(manifest));
+            manifests.any(|path| path.starts_with(directory) && self.holds(path))
         };
-        let is_stray =
-            |path: &&str| self.refuses(path) || !(holds(path) || manifest_of(path).is_some_and(has_manifest));
-        changes.iter().map(String::as_str).filter(is_stray).collect()
+        changes.iter().map(String::as_str).filter(|path| !self.admits(path, changed_below)).collect()
+    }
+
+    fn holds(&self, path: &str) -> bool {
+        self.allowed.matches(path) && !self.forbidden.matches(path)
+    }
+
+    /// Whether the lane holds `path`, or `path` is the lockfile of a manifest beside it or below it that it holds.
+    fn admits(&self, path: &str, holds_below: impl Fn(&str, &str) -> bool) -> bool {
+        let has_manifest = |(directory, manifest): (&str, &str)| {
+            self.holds(&format!("{directory}{manifest}")) || holds_below(directory, manifest)
+        };
+        !self.forbidden.matches(path)
+            && (self.allowed.matches(path) || manifest_of(path).is_some_and(has_manifest))
     }
 }
 

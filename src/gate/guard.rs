@@ -1,0 +1,152 @@
+//! The paths that decide what the checks mean, and what a commit does to them and to the tests.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::runs::{Run, runs};
+use super::shell::resolve;
+use super::test_files::is_test;
+use crate::git::{ChangeKind, Oid, Repo};
+use crate::plan::{Globs, glob_fault};
+
+const CONFIG: &str = "orchestrate.toml";
+
+/// What a commit changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    pub changes: Vec<String>,
+    /// Those of the changes that are protected.
+    pub protected: Vec<String>,
+    /// The tests that it weakens or could weaken, as `deleted tests/a.rs` or `modified tests/b.rs`.
+    pub tests: Vec<String>,
+}
+
+/// The protected paths of a run, worked out from its base.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    base: Oid,
+    globs: Globs,
+    /// The scripts that the checks run.
+    files: BTreeSet<String>,
+    /// Files that would be run in place of one of those if they were added, as `GNUmakefile` for `Makefile`.
+    shadows: BTreeSet<String>,
+    /// For each `package.json`, the entries under `scripts` that the checks run.
+    entries: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// The protected paths, as planners are told them.
+pub fn protected(repo: &Repo, base: &Oid, checks: &[String], protect: &[String]) -> Result<Vec<String>> {
+    let guard = Guard::new(repo, base, checks, protect)?;
+    let entries = guard.entries.into_iter().map(|(path, names)| {
+        format!("{path} (only these entries under `scripts`: {})", Vec::from_iter(names).join(", "))
+    });
+    let paths: BTreeSet<_> = guard.files.into_iter().chain(protect.iter().cloned()).chain(entries).collect();
+    Ok(Vec::from_iter(paths))
+}
+
+impl Guard {
+    pub fn new(repo: &Repo, base: &Oid, checks: &[String], protect: &[String]) -> Result<Self> {
+        if let Some(fault) = protect.iter().find_map(|pattern| glob_fault(pattern)) {
+            bail!("in the `protect` setting, {fault}");
+        }
+        let mut guard = Self {
+            base: base.clone(),
+            globs: Globs::new(protect),
+            files: BTreeSet::from([CONFIG.to_owned()]),
+            shadows: BTreeSet::new(),
+            entries: BTreeMap::new(),
+        };
+        let mut open: Vec<_> = checks.iter().flat_map(|check| runs("", check)).collect();
+        while let Some(run) = open.pop() {
+            match run {
+                Run::File(candidates) => guard.protect_first(repo, &candidates)?,
+                Run::Script { directory, name } => open.extend(guard.protect_entry(repo, &directory, &name)?),
+            }
+        }
+        Ok(guard)
+    }
+
+    fn protect_first(&mut self, repo: &Repo, candidates: &[String]) -> Result<()> {
+        for (index, path) in candidates.iter().enumerate() {
+            if repo.read_file(&self.base, path)?.is_some() {
+                self.files.insert(path.clone());
+                self.shadows.extend(candidates[..index].iter().cloned());
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Protects the entry in the nearest `package.json`, and returns what that entry runs in turn.
+    fn protect_entry(&mut self, repo: &Repo, directory: &str, name: &str) -> Result<Vec<Run>> {
+        for directory in std::iter::successors(Some(directory.to_owned()), |below| resolve(below, "..")) {
+            let Some(path) = resolve(&directory, "package.json") else { break };
+            let Some(scripts) = scripts(repo, &self.base, &path)? else { continue };
+            let prefix = name.ends_with('*').then(|| name.trim_end_matches('*'));
+            let called =
+                scripts.keys().filter(|key| prefix.map_or(*key == name, |prefix| key.starts_with(prefix)));
+            let mut further = Vec::new();
+            // The hooks are protected even where they are absent, since a new one would run too.
+            for entry in called.flat_map(|name| [format!("pre{name}"), name.clone(), format!("post{name}")]) {
+                let line = scripts.get(&entry).and_then(Value::as_str).unwrap_or_default();
+                if self.entries.entry(path.clone()).or_default().insert(entry) {
+                    further.extend(runs(&directory, line));
+                }
+            }
+            return Ok(further);
+        }
+        Ok(Vec::new())
+    }
+
+    /// What `commit` changes against every one of `against`: its own work, where it merges several commits.
+    pub fn inspect(&self, repo: &Repo, against: &[Oid], commit: &Oid) -> Result<Inspection> {
+        let Some((first, others)) = against.split_first() else { bail!("nothing to compare {commit} with") };
+        let mut changes = repo.changes(first, commit)?;
+        for other in others {
+            let also: HashSet<_> =
+                repo.changes(other, commit)?.into_iter().map(|change| change.path).collect();
+            changes.retain(|change| also.contains(&change.path));
+        }
+        let mut inspection = Inspection::default();
+        for change in changes {
+            let path = change.path;
+            let is_script = self.files.contains(&path) || self.shadows.contains(&path);
+            if is_script || self.globs.matches(&path) || self.changes_entry(repo, against, commit, &path)? {
+                inspection.protected.push(path.clone());
+            }
+            match change.kind {
+                ChangeKind::Deleted if is_test(&path) => inspection.tests.push(format!("deleted {path}")),
+                ChangeKind::Modified if is_test(&path) => inspection.tests.push(format!("modified {path}")),
+                _ => {}
+            }
+            inspection.changes.push(path);
+        }
+        Ok(inspection)
+    }
+
+    /// Whether `commit` gives a protected entry in `path` a value that it did not inherit.
+    fn changes_entry(&self, repo: &Repo, against: &[Oid], commit: &Oid, path: &str) -> Result<bool> {
+        let Some(names) = self.entries.get(path) else { return Ok(false) };
+        let mut inherited = Vec::new();
+        for other in against {
+            inherited.push(scripts(repo, other, path)?.unwrap_or_default());
+            // A tip that has moved on may hold a permitted change that the commit has not seen yet.
+            if !repo.is_ancestor(other, commit)? {
+                inherited.push(scripts(repo, &self.base, path)?.unwrap_or_default());
+            }
+        }
+        let now = scripts(repo, commit, path)?.unwrap_or_default();
+        Ok(names.iter().any(|name| inherited.iter().all(|before| before.get(name) != now.get(name))))
+    }
+}
+
+/// The `scripts` of a `package.json`, or `None` without that file. A broken file has no entries.
+fn scripts(repo: &Repo, commit: &Oid, path: &str) -> Result<Option<Map<String, Value>>> {
+    Ok(repo.read_file(commit, path)?.map(|bytes| {
+        let package: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).unwrap_or_default();
+        package["scripts"].as_object().cloned().unwrap_or_default()
+    }))
+}

@@ -1,0 +1,215 @@
+//! Tests of protected paths on real repositories, and of measurements.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::test_files::is_test;
+use super::{Guard, Inspection, judge_measurement, protected};
+use crate::git::{Oid, Repo};
+use crate::handoff::Handoff;
+
+struct Project {
+    dir: tempfile::TempDir,
+    repo: Repo,
+}
+
+impl Project {
+    fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let project = Self { repo: Repo::open(&dir.path().join(".git")), dir };
+        project.git(&["init", "-q"]);
+        project
+    }
+
+    fn git(&self, args: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&self.dir);
+        let output = git
+            .args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
+            .args(args)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    /// Commits the files on top of `parent`. An empty one is deleted.
+    fn commit(&self, parent: Option<&Oid>, files: &[(&str, &str)]) -> Oid {
+        if let Some(parent) = parent {
+            self.git(&["checkout", "-q", parent.as_str()]);
+        }
+        for (path, text) in files {
+            let path = self.dir.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            if text.is_empty() { fs::remove_file(path) } else { fs::write(path, text) }.unwrap();
+        }
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-qm", "change"]);
+        Oid::new(self.git(&["rev-parse", "HEAD"]))
+    }
+}
+
+#[test]
+fn a_check_protects_what_it_runs_and_not_what_it_reads() {
+    let project = Project::new();
+    let paths = [
+        "check.sh",
+        "my check.sh",
+        "sub/c.sh",
+        "scripts/check.py",
+        "x.js",
+        "Makefile",
+        "sub/Makefile",
+        "tests/test_a.py",
+    ];
+    let base = project.commit(None, &paths.map(|path| (path, "x")));
+    for (check, expected) in [
+        ("./check.sh --all", "check.sh"),
+        ("sh check.sh tests/test_a.py", "check.sh"),
+        ("bash -euo pipefail check.sh 2>&1 && node x.js", "check.sh,x.js"),
+        ("sh 'my check.sh'", "my check.sh"),
+        ("CI=1 A='b c' timeout 5m ./check.sh >out", "check.sh"),
+        ("/usr/bin/env python3.12 -u scripts/check.py -c x", "scripts/check.py"),
+        ("uv run scripts/check.py", "scripts/check.py"),
+        ("cd sub && ./c.sh && ../check.sh", "check.sh,sub/c.sh"),
+        ("(cd sub; make test) && . ./check.sh", "check.sh,sub/Makefile"),
+        ("sh -ec 'cd sub && sh c.sh'", "sub/c.sh"),
+        ("# it's first\r\nif ! ./check.sh; then exit 1; fi\r\n", "check.sh"),
+        ("make -j4 test", "Makefile"),
+        ("make -C sub", "sub/Makefile"),
+        ("pytest tests/test_a.py; python -m pytest tests/test_a.py; node --test x.js", ""),
+        ("grep x check.sh && test -f x.js && sh -n check.sh && echo './check.sh; make'", ""),
+        ("./missing.sh; ../check.sh; /check.sh; cd /tmp && ./check.sh", ""),
+    ] {
+        let mut found = protected(&project.repo, &base, &[check.to_owned()], &[]).unwrap();
+        found.retain(|path| path != "orchestrate.toml");
+        assert_eq!(found.join(","), expected, "{check}");
+    }
+}
+
+#[test]
+fn only_the_package_entries_that_a_check_runs_are_protected() {
+    let package = |change: &str, to: &str| {
+        let mut package = json!({"dependencies": {}, "scripts": {
+            "test": "npm run lint && run-s unit:*", "lint": "node lint.js && npm test", "unit:a": "jest a.test.js", "dev": "vite",
+        }});
+        let (section, key) = change.split_once('.').unwrap();
+        package[section][key] = json!(to);
+        package.to_string()
+    };
+    let project = Project::new();
+    let original = format!("\u{feff}{}", package("scripts.dev", "vite"));
+    let base = project.commit(None, &[("package.json", &original), ("lint.js", "x"), ("a.test.js", "x")]);
+    for check in ["npm test", "npm run -s test -- -x", "pnpm test", "yarn test", "cd src && npm t"] {
+        let told = protected(&project.repo, &base, &[check.to_owned()], &[]).unwrap();
+        assert_eq!(told[..2], ["lint.js", "orchestrate.toml"], "{check}");
+        assert!(told[2].starts_with("package.json (") && told[2].contains("unit:a"), "{told:?}");
+    }
+    let guard = Guard::new(&project.repo, &base, &["npm test".to_owned()], &[]).unwrap();
+    let refuses = |from: &Oid, against: &Oid, text: &str| {
+        let commit = project.commit(Some(from), &[("package.json", text)]);
+        guard.inspect(&project.repo, std::slice::from_ref(against), &commit).unwrap().protected
+            == ["package.json"]
+    };
+    for entry in ["test", "pretest", "lint", "postlint", "unit:a"] {
+        assert!(refuses(&base, &base, &package(&format!("scripts.{entry}"), "true")), "{entry}");
+    }
+    assert!(refuses(&base, &base, "") && refuses(&base, &base, "[broken"));
+    assert!(!refuses(&base, &base, &package("scripts.dev", "other")));
+    let dependency = package("dependencies.left-pad", "1");
+    assert!(!refuses(&base, &base, &dependency));
+
+    let permitted = project.commit(Some(&base), &[("package.json", &package("scripts.lint", "eslint"))]);
+    assert!(!refuses(&base, &permitted, &dependency), "it has not seen the permitted change");
+    assert!(refuses(&permitted, &permitted, &dependency), "it undoes the permitted change");
+}
+
+#[test]
+fn an_inspection_lists_changes_protected_paths_and_tests() {
+    let project = Project::new();
+    let base = project.commit(None, &[("Makefile", "x"), ("tests/a.rs", "x"), ("b_test.go", "x")]);
+    let guard = Guard::new(&project.repo, &base, &["make".to_owned()], &["./ci/".to_owned()]).unwrap();
+    let files = [
+        ("GNUmakefile", "x"),
+        ("b_test.go", "y"),
+        ("ci/é", "x"),
+        ("orchestrate.toml", "x"),
+        ("tests/a.rs", ""),
+        ("tests/new.rs", "x"),
+    ];
+    let commit = project.commit(Some(&base), &files);
+    let strings = |items: &[&str]| items.iter().map(ToString::to_string).collect();
+    let expected = Inspection {
+        changes: strings(&files.map(|(path, _)| path)),
+        protected: strings(&["GNUmakefile", "ci/é", "orchestrate.toml"]),
+        tests: strings(&["modified b_test.go", "deleted tests/a.rs"]),
+    };
+    assert_eq!(guard.inspect(&project.repo, std::slice::from_ref(&base), &commit).unwrap(), expected);
+
+    let later = project.commit(Some(&commit), &[("own.rs", "x")]);
+    assert_eq!(guard.inspect(&project.repo, &[base.clone(), commit], &later).unwrap().changes, ["own.rs"]);
+    assert!(Guard::new(&project.repo, &base, &[], &["/etc".to_owned()]).is_err());
+}
+
+#[test]
+fn tests_are_known_by_their_names() {
+    for path in "tests/a.rs src/a/tests.rs a_test.go pkg/test_a.py conftest.py a.spec.ts src/__tests__/a.js \
+                 spec/a_spec.rb src/UserTest.java Api.Tests/A.cs a.test.tsx.snap"
+        .split_whitespace()
+    {
+        assert!(is_test(path), "{path}");
+    }
+    for path in ["src/latest.rs", "contest/a.py", "docs/spec.md", "src/attestation.go", "Makefile"] {
+        assert!(!is_test(path), "{path}");
+    }
+}
+
+fn judge(mut spec: serde_json::Value, claim: &str, stdout: &str) -> Result<String, String> {
+    spec["name"] = json!("size");
+    spec.as_object_mut().unwrap().entry("command").or_insert(json!("./size"));
+    let claim = Handoff::parse(&format!("## Measurements\nsize: {claim}")).claim("size");
+    judge_measurement(&serde_json::from_value(spec).unwrap(), claim.as_ref(), stdout)
+}
+
+#[test]
+fn a_claim_holds_by_its_operator_and_a_relative_tolerance() {
+    for (claim, tolerance, holds, fails) in [
+        ("200 → 100", None, "110", "111"),
+        ("200 → 100", None, "90", "89"),
+        ("1 → 0.01", None, "0.011", "0.10"),
+        ("5 → 0", None, "0", "0.05"),
+        ("-100", None, "-95", "100"),
+        ("200 <= 100", None, "3", "111"),
+        ("50 >= 100", None, "900", "89"),
+        ("200 < 100", Some(0.0), "99", "100"),
+        ("50 > 100", Some(0.0), "101", "100"),
+        ("100 == 100", Some(0.0), "100", "101"),
+    ] {
+        let spec = json!({"toleranceFraction": tolerance});
+        assert!(judge(spec.clone(), claim, holds).is_ok(), "{claim} against {holds}");
+        assert!(judge(spec, claim, fails).is_err(), "{claim} against {fails}");
+    }
+    let refusal = judge(json!({}), "(none)", "12\n").unwrap_err();
+    assert!(refusal.contains("`size: <before> → 12`"), "{refusal}");
+}
+
+#[test]
+fn the_number_is_read_as_people_mean_it() {
+    let regex = |pattern| json!({"parser": {"kind": "regex", "pattern": pattern, "flags": "gi"}});
+    for (spec, stdout, value) in [
+        (json!({"command": "wc -l < f"}), "     412\r\n", "412"),
+        (json!({"command": "wc -l a b"}), " 4 a\n 5 b\n 9 total\n", "9"),
+        (json!({}), "87.5%\n", "87.5"),
+        (json!({"command": "grep -n TODO f"}), "12:TODO\n", "1"),
+        (json!({"command": "seq 3"}), "1\n2\n3\n", "3"),
+        (json!({}), "", "0"),
+        (json!({"parser": {"kind": "wc-l"}}), "412\n", "1"),
+        (regex(r"total: ([\d,.]+)$"), "7 files\nTOTAL: 1,234.5\n", "1234.5"),
+        (regex(r"took \d+ms"), "took 30ms", "30"),
+    ] {
+        assert_eq!(judge(spec, value, stdout), Ok(format!("size: measured {value}, claimed {value}")));
+    }
+    assert!(judge(regex("total"), "1", "other").unwrap_err().contains("nothing matches"));
+}

@@ -1,1 +1,0 @@
-//! Tests of reading and reviewing plans, and of lanes.
