@@ -102,8 +102,7 @@ impl<'a> Launcher<'a> {
 
         let mut words = Vec::new();
         if let Some(policy) = self.policy.as_ref().filter(|_| invocation.confine) {
-            let mut policy = policy.clone();
-            policy::open(&mut policy, &invocation.state);
+            let policy = policy::for_our_sandbox(policy.clone(), job.order, &invocation.state);
             words = sandbox::wrapper(&policy, &self.mentioned(invocation, &variables))?;
         }
         words.extend(invocation.argv.iter().map(OsString::from));

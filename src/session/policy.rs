@@ -11,7 +11,7 @@ use super::caches::{Caches, users_cargo_home};
 use super::credentials::{self, Variables};
 use super::job::Job;
 use crate::agent::{Kind, Policy};
-use crate::job::Grant;
+use crate::job::{Grant, Order};
 
 /// Where one path has two rules, the later variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +34,7 @@ pub fn rules(policy: &Policy) -> Vec<(&Path, Access)> {
     rules
 }
 
-/// All paths are real ones, since a rule about a link binds nothing. Of two rules, the deeper one wins.
+/// All paths are real ones, since a rule about a link binds nothing.
 pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Policy> {
     let (order, confinement) = (job.order, &job.order.confinement);
     let in_git = real(job.worktree.writable()?);
@@ -56,9 +56,8 @@ pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Polic
     // These tell git outside the sandbox where to find its config and objects.
     let pointers = ["commondir", "gitdir", "config.worktree", "info/alternates"];
     read_only.extend(in_git.iter().flat_map(|dir| pointers.map(|name| dir.join(name))));
-    // A broad `writable`, such as `~`, opens nothing of the user's checkout or of the run.
-    let guarded = real([&git_dir, &order.home.0, &job.dir.0].into_iter().chain(&order.checkout));
-    read_only.extend(guarded.into_iter().filter(|path| writable.iter().any(|open| path.starts_with(open))));
+    // Claude Code lets no path be written below a read-only one, so these are closed entry by entry.
+    read_only.extend(exposed(order, &writable).iter().flat_map(|dir| around(dir, &writable)));
 
     let others = Kind::CLIS.into_iter().filter(|kind| Some(*kind) != agent);
     let mut hidden = real(
@@ -79,14 +78,26 @@ pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Polic
             .into_iter()
             .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
     );
-    Ok(Policy { writable, read_only: real(read_only), hidden: real(hidden), hosts })
+    let mut read_only = real(read_only);
+    // Claude Code opens the whole git directory, where a session could otherwise make refs by making this file.
+    read_only.extend(Some(git_dir.join("packed-refs")).filter(|refs| !refs.exists()));
+    Ok(Policy { writable, read_only, hidden: real(hidden), hosts })
 }
 
-/// Lets a CLI that runs inside our sandbox reach its own login and state.
-pub fn open(policy: &mut Policy, state: &[PathBuf]) {
+/// The policy for our own sandbox, in which a CLI must reach its login and `state`.
+pub fn for_our_sandbox(mut policy: Policy, order: &Order, state: &[PathBuf]) -> Policy {
     let state = real(made(state));
     policy.hidden.retain(|path| !state.iter().any(|open| path.starts_with(open)));
     policy.writable.extend(state);
+    policy.read_only.extend(exposed(order, &policy.writable));
+    policy
+}
+
+/// The directories of the repository and the run that a broad writable path, such as `~`, would open.
+fn exposed(order: &Order, writable: &[PathBuf]) -> Vec<PathBuf> {
+    let mut dirs = real([&order.git_dir, &order.home.0].into_iter().chain(&order.checkout));
+    dirs.retain(|dir| writable.iter().any(|open| dir.starts_with(open)));
+    dirs
 }
 
 /// The user's `.npmrc`, if it holds a login, with what it says besides.
