@@ -166,8 +166,8 @@ fn passes(name: &str, value: &str, confinement: &Confinement, agent: Option<Kind
     if is_given(name, confinement) {
         return true;
     }
-    let is_own = agent.is_some_and(|kind| kind.adapter().owns_variable(name));
-    !names(&confinement.withheld, name) && (is_own || !is_credential(name, value))
+    let is_own = || agent.is_some_and(|kind| kind.adapter().owns_variable(name));
+    !names(&confinement.withheld, name) && (!is_credential(name, value) || is_own())
 }
 
 fn is_credential(name: &str, value: &str) -> bool {

@@ -1,11 +1,13 @@
 //! What a confined job can and cannot reach. Every secret and socket here is the test's own.
 
 use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
 
+use orchestrate::agent::Kind;
 use orchestrate::job::{Ending, Grant};
 use orchestrate::session::probe_sandbox;
 
-use crate::rig::{HAND_OFF, Rig, read};
+use crate::rig::{HAND_OFF, Rig, eventually, read};
 
 /// Runs each command as a check and in a session.
 fn assert_each(rig: &Rig, commands: &[&str], succeeds: bool) {
@@ -24,6 +26,24 @@ fn assert_each(rig: &Rig, commands: &[&str], succeeds: bool) {
 
 fn grant(path: &str) -> Grant {
     Grant { paths: vec![path.into()], ..Grant::default() }
+}
+
+#[test]
+fn claude_code_is_told_to_close_the_refs_and_never_a_parent_of_what_it_must_write() {
+    let mut rig = Rig::sandboxed();
+    rig.confinement.writable = vec!["~".into()];
+    rig.program("claude", r#"cat "$ORCHESTRATE_OUTBOX/../claude.json""#);
+    let printed = rig.session_with("", |session| session.agent.kind = Kind::Claude).printed();
+    let settings: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    let [open, closed] = ["allowWrite", "denyWrite"].map(|list| {
+        serde_json::from_value::<Vec<PathBuf>>(settings["sandbox"]["filesystem"][list].clone()).unwrap()
+    });
+    for name in ["refs", "packed-refs", "config", "orchestrate"] {
+        assert!(closed.contains(&rig.repo.join(".git").join(name)), "{name}");
+    }
+    assert!(closed.iter().any(|path| path.ends_with("demo/slots")));
+    assert_eq!(closed.iter().find(|path| open.iter().any(|open| open.starts_with(path))), None);
+    rig.git(&["fsck"]);
 }
 
 #[test]
@@ -146,7 +166,7 @@ fn a_confined_agent_has_time_to_tidy_up_and_can_crash() {
     let job =
         rig.session("trap 'sleep 0.2; echo tidied > b.txt; exit' TERM; echo up; while :; do sleep 1; done");
     let _keeper = job.spawn();
-    crate::rig::eventually("output", || !read(&job.dir.output()).is_empty());
+    eventually("output", || !read(&job.dir.output()).is_empty());
     std::fs::write(job.dir.cancel(), "").unwrap();
     assert_eq!(rig.saved(&job.outcome(), "b.txt"), "tidied");
     assert_eq!(rig.session("setsid sleep 600 & kill -9 $$").outcome().ending, Ending::Crashed);
