@@ -52,6 +52,14 @@ fn build_tools_see_which_files_changed() {
 }
 
 #[test]
+fn permissions_that_git_does_not_track_are_reset() {
+    with_project(|p| {
+        p.session(&p.base, "chmod a-w a.txt src");
+        p.session(&p.base, "echo x > a.txt; echo n > src/n");
+    });
+}
+
+#[test]
 fn a_renamed_directory_does_not_pass_for_the_one_it_replaced() {
     with_project(|p| {
         let start = p.commit(&p.base, "mkdir lib; echo l > lib/b.txt").commit;
