@@ -134,7 +134,9 @@ impl Worktree {
                     files::open_up(&entry.path(), &found)?;
                     pending.push(path);
                 } else if layout.files.contains(name) {
-                    if found.is_dir() || (found.ctime(), found.ctime_nsec()) > moved_in {
+                    // Within one tick of the file clock git notices an edit, but not a `chmod`.
+                    let closed = found.mode() & 0o600 != 0o600;
+                    if found.is_dir() || closed || (found.ctime(), found.ctime_nsec()) > moved_in {
                         files::remove(&entry.path())?;
                     }
                 } else if (found.is_dir() && layout.submodules.contains(name))
