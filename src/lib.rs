@@ -3,11 +3,18 @@
 //! `docs/architecture.md` has the data flow and the reasons.
 
 pub mod agent;
+pub mod cli;
 pub mod disk;
+pub mod engine;
 pub mod gate;
 pub mod git;
 pub mod handoff;
 pub mod job;
 pub mod plan;
+pub mod prompt;
+pub mod run;
 pub mod session;
+pub mod settings;
+pub mod store;
 pub mod text;
+pub mod view;

@@ -36,13 +36,14 @@ impl MergedTree {
 }
 
 impl Repo {
-    /// Merges `work` into `tip` as one commit, or returns `tip` itself if no file would change. No ref moves.
+    /// Merges `work` into `tip` as one commit, or returns `tip` itself if that would add nothing. No ref moves.
     pub fn merge(&self, tip: &Rev, work: &Oid, message: &str, keep_history: bool) -> Result<Merge> {
         let merged = self.merge_trees(&tip.commit, work)?;
         if !merged.clean {
             return Ok(Merge::Conflict(merged.conflicts()));
         }
-        if merged.tree == tip.tree {
+        // A merge that was resolved in the tip's favour changes no file, but without it the conflict would come back.
+        if merged.tree == tip.tree && (!keep_history || self.is_ancestor(work, &tip.commit)?) {
             return Ok(Merge::Clean(tip.clone()));
         }
         let parents = [&tip.commit].into_iter().chain(keep_history.then_some(work));

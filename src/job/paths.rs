@@ -35,6 +35,11 @@ impl JobDir {
         self.0.join("started")
     }
 
+    /// For a job on a cluster, one line that says where it runs or why it waits.
+    pub fn whereabouts(&self) -> PathBuf {
+        self.0.join("whereabouts")
+    }
+
     /// Its presence tells the keeper to end the job.
     pub fn cancel(&self) -> PathBuf {
         self.0.join("cancel")

@@ -1,0 +1,53 @@
+//! `orchestrate andon`: the same as creating or removing the file.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use anyhow::{Context, Result};
+
+use super::place::Place;
+use super::{Exit, print};
+use crate::disk;
+
+/// Pause a run, so that no new session starts, or let it go on
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate andon raise \"the staging database is down\"")]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Start no new session; running ones finish
+    #[command(after_help = "Example:\n  orchestrate andon raise \"the staging database is down\"")]
+    Raise {
+        /// Why, for whoever looks at the run
+        reason: Vec<String>,
+    },
+    /// Go on
+    #[command(after_help = "Example:\n  orchestrate andon clear")]
+    Clear,
+}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let andon = place.folder.andon();
+        match self.verb {
+            Verb::Raise { reason } => {
+                disk::replace_durably(&andon, reason.join(" ") + "\n")?;
+                print::result("The andon is raised: running sessions finish, and no new one starts.");
+            }
+            Verb::Clear => match fs::remove_file(&andon) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    print::result("The andon was not raised.")
+                }
+                removed => {
+                    removed.with_context(|| format!("cannot remove {}", andon.display()))?;
+                    print::result("The andon is cleared.");
+                }
+            },
+        }
+        Ok(Exit::Done)
+    }
+}

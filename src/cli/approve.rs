@@ -1,0 +1,86 @@
+//! `orchestrate approve`, and the same question asked at the terminal.
+
+use std::io::Write;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::place::Place;
+use super::{Exit, print, resume};
+use crate::run::{ROOT, Request};
+use crate::settings::Mode;
+use crate::store::Lock;
+use crate::{engine, view};
+
+/// Approve the first plan, or a task that needs it. A run with no live engine goes on here
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate approve deploy-staging")]
+pub struct Args {
+    /// The task; left out, the plan
+    task: Option<String>,
+    /// Switch the run to this mode
+    #[arg(long, conflicts_with = "task")]
+    mode: Option<Mode>,
+    /// If no engine is live, go on in the background
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let was_live = place.folder.engine().is_some();
+        print::result(
+            place
+                .request(&self.task.map_or(Request::ApprovePlan { mode: self.mode }, Request::ApproveTask))?,
+        );
+        if was_live { Ok(Exit::Done) } else { resume::Args::detached(self.detach).run(place) }
+    }
+}
+
+/// Shows the plan until the person approves it, sends it back or leaves. Says whether the run is to go on.
+pub fn ask(place: &Place) -> Result<bool> {
+    loop {
+        let state = place.folder.load()?;
+        print::aside(format!("\n{}", view::approval(&state, &place.shown_folder())));
+        let (other, name) = if state.in_rounds() { (Mode::Tree, "tree") } else { (Mode::Rounds, "rounds") };
+        let question =
+            format!("\n[y] approve  [m] approve in {name} mode  [e] edit  [c] comment  [n] not now: ");
+        let Some(choice) = read_line(&question)? else { return Ok(false) };
+        let request = match choice.to_lowercase().as_str() {
+            "y" | "yes" | "a" | "approve" => Request::ApprovePlan { mode: None },
+            "m" => Request::ApprovePlan { mode: Some(other) },
+            "n" | "no" | "q" => return Ok(false),
+            "c" | "comment" => {
+                match read_line("Your comment for the planner: ")?.filter(|text| !text.is_empty()) {
+                    Some(text) => Request::Tell { task: None, text },
+                    None => continue,
+                }
+            }
+            "e" | "edit" => {
+                let editor = Command::new("sh")
+                    .args(["-c", "${VISUAL:-${EDITOR:-vi}} \"$0\""])
+                    .arg(place.folder.plan(&state, ROOT))
+                    .status();
+                editor.context("cannot start your editor")?;
+                engine::visit(&place.repo, &place.folder, Lock::take(&place.folder)?)?;
+                // A good edit may have checks to be tried on the base, which takes the engine.
+                if place.folder.load()?.control.bad_edit.is_none() {
+                    return Ok(true);
+                }
+                continue;
+            }
+            _ => continue,
+        };
+        match place.request(&request) {
+            Ok(_) => return Ok(true),
+            Err(error) => print::error(&error),
+        }
+    }
+}
+
+/// `None` at the end of input.
+fn read_line(question: &str) -> Result<Option<String>> {
+    std::io::stderr().write_all(question.as_bytes())?;
+    let mut line = String::new();
+    Ok((std::io::stdin().read_line(&mut line)? > 0).then(|| line.trim().to_owned()))
+}

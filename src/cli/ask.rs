@@ -1,0 +1,32 @@
+//! `orchestrate ask`, for sessions. It works through the outbox, which is all that a sandbox lets them write.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Exit, print};
+use crate::session;
+
+/// For an agent in a session: ask its planner a question
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate ask \"May the old endpoint go?\"")]
+pub struct Args {
+    /// The question
+    #[arg(required = true)]
+    text: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let outbox = std::env::var_os("ORCHESTRATE_OUTBOX");
+        let outbox = outbox
+            .context("`ask` works only inside a session; to speak to the planner, use `orchestrate tell`")?;
+        let text = self.text.join(" ");
+        ensure!(!text.trim().is_empty(), "the question is empty");
+        session::ask(Path::new(&outbox), &text)?;
+        print::result(
+            "Asked. The answer comes in your next session: go on with what you can, or hand off `blocked`.",
+        );
+        Ok(Exit::Done)
+    }
+}

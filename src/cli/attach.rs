@@ -1,0 +1,83 @@
+//! `orchestrate attach`: a manual session in the slot of the task's conversation, ended when the person leaves it.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use super::place::{POLL, Place};
+use super::{Exit, print};
+use crate::disk;
+use crate::run::{Job, Request, State, TaskId};
+use crate::settings::Executor;
+
+/// Hold a task, and open its conversation in its worktree. The run takes it back when you leave
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate attach api/routes")]
+pub struct Args {
+    /// The task's path
+    task: String,
+}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let state = place.folder.load()?;
+        let id = state.find(&self.task).map_err(anyhow::Error::msg)?;
+        if state.settings().executor == Executor::Slurm {
+            bail!(
+                "the sessions of {} are remote, so there is no conversation here to open; use `orchestrate tell --task`",
+                state.name(id)
+            );
+        }
+        print::aside(place.request(&Request::Attach(self.task))?);
+        let (state, job) = await_session(place, id)?;
+        let (worktree, outbox) =
+            (state.charter.home.worktree(job.slot), state.charter.home.outbox(&job.name));
+        let talk = job.session().and_then(|session| session.continues.clone());
+        let agent = state
+            .settings()
+            .cast
+            .all()
+            .into_iter()
+            .find(|agent| talk.as_ref().is_some_and(|talk| talk.kind == agent.kind));
+        let agent = agent.cloned().unwrap_or_else(|| state.agent(id));
+        let argv = agent.kind.adapter().interactive(&agent, talk.as_ref().map(|talk| talk.id.as_str()));
+        let argv = argv.unwrap_or_else(|| vec![std::env::var("SHELL").unwrap_or("sh".into())]);
+        print::aside(format!(
+            "The worktree is {}.\nIf you finish the task, write {}/handoff.md; otherwise its agent goes on from your work.",
+            worktree.display(),
+            outbox.display()
+        ));
+        let mut command = Command::new(&argv[0]);
+        command.args(&argv[1..]).current_dir(&worktree).env("ORCHESTRATE_OUTBOX", &outbox);
+        // Ctrl-C is for the program in the foreground, and must not keep the task from being handed back.
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default())?;
+        let status = command.env("ORCHESTRATE_PORT", job.port.to_string()).status();
+        if outbox.is_dir() {
+            disk::replace(&outbox.join("done"), "")?;
+        }
+        status.with_context(|| format!("cannot start {}", argv[0]))?;
+        print::result(format!("{} is handed back, with your changes.", state.name(id)));
+        Ok(Exit::Done)
+    }
+}
+
+/// A running session is ended first, and only an engine can take in its work.
+fn await_session(place: &Place, id: TaskId) -> Result<(State, Job)> {
+    loop {
+        let state = place.folder.load()?;
+        let manual = state.tasks[id].job.map(|job| state.jobs[job].clone()).filter(Job::is_manual);
+        let is_coming = match manual.map(|job| (place.folder.job(&job), job)) {
+            Some((dir, _)) if dir.exit().exists() => false,
+            Some((dir, job)) if dir.started().exists() => return Ok((state, job)),
+            Some(_) => true,
+            None => state.tasks[id].attached && place.folder.engine().is_some(),
+        };
+        if !is_coming {
+            let (name, resume) = (state.name(id), place.command("resume --detach"));
+            bail!(
+                "{name} cannot be opened until its last session is taken in; run `{resume}`, and attach again"
+            );
+        }
+        std::thread::sleep(POLL * 5);
+    }
+}

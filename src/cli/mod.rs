@@ -1,0 +1,126 @@
+//! The command line: one file for each verb, or for a few that differ only in what they ask.
+
+mod andon;
+mod approve;
+mod ask;
+mod attach;
+mod drive;
+mod limits;
+mod outcome;
+mod place;
+mod preflight;
+mod print;
+mod resume;
+mod run;
+mod status;
+mod steer;
+mod stop;
+mod validate;
+mod wait;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::{Parser, Subcommand};
+
+use crate::job::JobDir;
+use place::Place;
+
+/// The exit codes, which scripts rely on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Exit {
+    Done = 0,
+    /// The run ended with work missing, or a check red.
+    Failed = 1,
+    /// Bad usage or input, or preflight failed. Nothing was started.
+    Refused = 2,
+    /// Stopped, and resumable.
+    Stopped = 3,
+}
+
+/// Turns one large goal into a tree of coding-agent sessions, and leaves one branch that passes your checks.
+#[derive(Parser)]
+#[command(name = "orchestrate", version, max_term_width = 100)]
+#[command(after_help = "Example:\n  orchestrate run \"Add a REST API with tests\" --check \"cargo test\"")]
+pub struct Cli {
+    /// The run's name. Left out, it is the only live run, else the latest
+    #[arg(long, global = true, value_name = "NAME")]
+    slug: Option<String>,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Run(Box<run::Args>),
+    Resume(resume::Args),
+    Stop(stop::Args),
+    Wait(wait::Args),
+    Status(status::Args),
+    Andon(andon::Args),
+    Approve(approve::Args),
+    Tell(steer::Tell),
+    Ask(ask::Args),
+    Answer(steer::Answer),
+    Retry(steer::Retry),
+    Drop(steer::Drop),
+    Attach(attach::Args),
+    Grant(steer::Grant),
+    Revoke(steer::Revoke),
+    Validate(validate::Args),
+    /// Keep one job: the engine starts this
+    #[command(hide = true)]
+    Keep {
+        dir: PathBuf,
+    },
+    /// Be the engine of a detached run: `--detach` starts this
+    #[command(hide = true)]
+    Engine,
+}
+
+impl Verb {
+    /// Whether a session may use it. The rest start runs, give a person's consent, or go outward.
+    fn is_for_agents_too(&self) -> bool {
+        matches!(self, Verb::Ask(_) | Verb::Validate(_) | Verb::Status(_) | Verb::Keep { .. })
+    }
+}
+
+pub fn main() -> ExitCode {
+    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
+        print::error(&error);
+        Exit::Refused
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
+    if std::env::var_os("ORCHESTRATE_ROLE").is_some_and(|role| !role.is_empty()) && !verb.is_for_agents_too()
+    {
+        bail!(
+            "this command is for the person who runs orchestrate, and ORCHESTRATE_ROLE says that this is a session. \
+             Write your handoff, or use `orchestrate ask`"
+        );
+    }
+    let place = || Place::find(slug.as_deref());
+    match verb {
+        Verb::Run(args) => args.run(slug),
+        Verb::Resume(args) => args.run(&place()?),
+        Verb::Stop(args) => args.run(&place()?),
+        Verb::Wait(args) => args.run(&place()?),
+        Verb::Status(args) => args.run(&place()?),
+        Verb::Andon(args) => args.run(&place()?),
+        Verb::Approve(args) => args.run(&place()?),
+        Verb::Tell(args) => args.run(&place()?),
+        Verb::Ask(args) => args.run(),
+        Verb::Answer(args) => args.run(&place()?),
+        Verb::Retry(args) => args.run(&place()?),
+        Verb::Drop(args) => args.run(&place()?),
+        Verb::Attach(args) => args.run(&place()?),
+        Verb::Grant(args) => args.run(&place()?),
+        Verb::Revoke(args) => args.run(&place()?),
+        Verb::Validate(args) => args.run(),
+        Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
+        Verb::Engine => drive::as_daemon(&place()?),
+    }
+}

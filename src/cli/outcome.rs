@@ -1,0 +1,57 @@
+//! How a run stands when its engine has left: the exit code, and what to do next.
+
+use super::place::Place;
+use super::{Exit, print};
+use crate::run::{Phase, ROOT, RunStatus, State};
+use crate::{disk, text, view};
+
+/// How much of a check's output a refusal shows.
+const OUTPUT_TAIL: usize = 3_000;
+
+pub fn tell(place: &Place, state: &State) -> Exit {
+    let halt = state.control.halt.as_ref().map(|halt| halt.text.as_str());
+    let setback = state.tasks[ROOT].setback.as_ref();
+    if state.is_refused() {
+        print::aside(format!("error: {}", halt.unwrap_or_default()));
+        for &paper in setback.iter().flat_map(|setback| &setback.evidence) {
+            print::aside(disk::read_tail(&place.folder.paper(state, paper), OUTPUT_TAIL));
+        }
+        return Exit::Refused;
+    }
+    let (branch, report) = (state.charter.result_branch(), place.shown_folder().join("report.md"));
+    let kept = state.planned(ROOT).filter(|&id| state.tasks[id].phase != Phase::Dropped).collect::<Vec<_>>();
+    let landed = kept.iter().filter(|&&id| state.tasks[id].phase == Phase::Landed).count();
+    let spent = state.tasks[ROOT].spent;
+    let cost = if spent > 0.0 { format!(", ${spent:.2}") } else { String::new() };
+    let sessions = text::count(state.sessions_used(), "session");
+    let tally =
+        format!("{landed} of {} landed on {branch} ({sessions}{cost}).", text::count(kept.len(), "task"));
+    let (exit, headline, next) = match state.control.status {
+        RunStatus::Done => {
+            (Exit::Done, "Done.".to_owned(), format!("Take it with `{}`.", place.command("merge")))
+        }
+        RunStatus::Failed => {
+            let reason = setback.map_or("", |setback| setback.reason.trim_end_matches('.'));
+            (
+                Exit::Failed,
+                format!("Failed: {reason}."),
+                format!("See why with `{}`.", place.command("status")),
+            )
+        }
+        _ if state.awaits_approval() => {
+            print::result(view::approval(state, &place.shown_folder()));
+            print::result(format!("\nTo start, run `{}`.", place.command("approve")));
+            return Exit::Stopped;
+        }
+        RunStatus::Stopped | RunStatus::Running => {
+            let reason = halt.unwrap_or("its engine is gone").trim_end_matches('.');
+            (
+                Exit::Stopped,
+                format!("Stopped: {reason}."),
+                format!("Go on with `{}`.", place.command("resume")),
+            )
+        }
+    };
+    print::result(format!("{headline}\n{tally}\nThe report is {}. {next}", report.display()));
+    exit
+}

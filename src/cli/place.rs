@@ -1,0 +1,73 @@
+//! The run that a verb is about, and asking its writer for something.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::engine;
+use crate::git::Repo;
+use crate::run::Request;
+use crate::store::{Folder, Lock};
+
+/// How often a verb looks for what it waits for.
+pub const POLL: Duration = Duration::from_millis(20);
+
+pub struct Place {
+    pub repo: Repo,
+    pub folder: Folder,
+}
+
+/// The repository that the current directory is in.
+pub fn repo() -> Result<Repo> {
+    Repo::discover(&std::env::current_dir().context("the current directory is gone")?)
+}
+
+impl Place {
+    pub fn find(slug: Option<&str>) -> Result<Place> {
+        let repo = repo()?;
+        let folder = Folder::select(&repo, slug)?;
+        if let Some(checkout) = repo.checkout() {
+            // The link is a convenience, and a checkout may be read-only.
+            let _ = folder.mend_link(checkout);
+        }
+        Ok(Place { repo, folder })
+    }
+
+    /// The run's folder, by the shortest path that works from here.
+    pub fn shown_folder(&self) -> PathBuf {
+        let link =
+            self.repo.checkout().map(|checkout| self.folder.link(checkout)).filter(|link| link.exists());
+        let path = link.unwrap_or_else(|| self.folder.path.clone());
+        let here = std::env::current_dir().unwrap_or_default();
+        path.strip_prefix(here).map_or(path.clone(), PathBuf::from)
+    }
+
+    /// A verb as a person would type it for this run.
+    pub fn command(&self, verb: &str) -> String {
+        let is_default = Folder::all(&self.repo).len() == 1;
+        if is_default {
+            format!("orchestrate {verb}")
+        } else {
+            format!("orchestrate {verb} --slug {}", self.folder.slug)
+        }
+    }
+
+    /// Hands the request to the live engine, or takes the lock and sees to it here.
+    pub fn request(&self, request: &Request) -> Result<String> {
+        if self.folder.engine().is_none() {
+            // A journal that cannot be read is refused before anything is written beside it.
+            self.folder.load()?;
+        }
+        let sent = self.folder.send(request)?;
+        loop {
+            if let Some(reply) = sent.reply() {
+                return reply.map_err(|refusal| anyhow!(refusal));
+            }
+            match Lock::try_take(&self.folder)? {
+                Some(lock) => engine::visit(&self.repo, &self.folder, lock)?,
+                None => std::thread::sleep(POLL),
+            }
+        }
+    }
+}

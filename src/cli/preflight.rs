@@ -1,0 +1,46 @@
+//! What must work before anything is spent, and what a person should know at the start.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+
+use super::print;
+use crate::agent::{Billing, Kind};
+use crate::plan::TaskSpec;
+use crate::settings::Settings;
+use crate::{engine, session, text};
+
+/// Proves the sandbox and each agent that the settings or these tasks name, and says who pays for each.
+pub fn check<'a>(settings: &Settings, tasks: impl Iterator<Item = &'a TaskSpec>) -> Result<Vec<Billing>> {
+    let kinds =
+        settings.cast.all().into_iter().map(|agent| agent.kind).chain(tasks.filter_map(|task| task.agent));
+    let kinds = kinds.filter(|&kind| kind != Kind::Manual).collect::<BTreeSet<_>>();
+    let billings =
+        kinds.into_iter().map(|kind| kind.adapter().preflight(settings.sandbox)).collect::<Result<_>>()?;
+    if settings.sandbox {
+        session::probe_sandbox()?;
+    }
+    Ok(billings)
+}
+
+pub fn announce(settings: &Settings, billings: &[Billing]) {
+    let limits = &settings.limits;
+    for billing in billings {
+        print::aside(format!("Billing: {}.", billing.text));
+    }
+    let until = limits.until.map(|until| until.to_zoned_datetime(TimeZone::system()));
+    let parts = [
+        Some(format!("{} at once", settings.jobs())),
+        Some(text::count(limits.max_sessions, "session")),
+        limits.budget.map(|usd| format!("{usd:.2} USD")),
+        until.map(|until| format!("until {}", until.strftime("%a %H:%M"))),
+    ];
+    print::aside(format!("Limits: {}.", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+    if !settings.sandbox {
+        print::aside("The sandbox is off: sessions and checks can write whatever you can.");
+    }
+    if engine::on_battery() {
+        print::aside("This machine is on battery. Plug it in before you leave, and leave its lid open.");
+    }
+}

@@ -1,0 +1,70 @@
+//! `orchestrate resume`: go on with a run, whatever stopped it.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::limits::LimitFlags;
+use super::place::Place;
+use super::{Exit, drive, outcome, preflight};
+use crate::engine;
+use crate::run::{Cause, RunStatus};
+use crate::settings::Config;
+use crate::store::Lock;
+
+/// Go on with a stopped run. It remembers its options, and takes new limits
+#[derive(clap::Args, Default)]
+#[command(after_help = "Example:\n  orchestrate resume --budget 150")]
+pub struct Args {
+    /// Leave the run in the background
+    #[arg(long)]
+    detach: bool,
+    /// Open a tmux pane for each live session
+    #[arg(long)]
+    panes: bool,
+    /// Another model for every role
+    #[arg(long)]
+    model: Option<String>,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+impl Args {
+    pub fn detached(detach: bool) -> Self {
+        Self { detach, ..Self::default() }
+    }
+
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let state = place.folder.load()?;
+        if state.is_refused() || state.control.status == RunStatus::Done {
+            return Ok(outcome::tell(place, &state));
+        }
+        let mut settings = state.settings().clone();
+        // The limits that have no flag are mended in the config.
+        let Config { check_jobs, check_timeout, max_wait, weekly_limit, min_free_mb, .. } =
+            Config::load(place.repo.checkout())?;
+        let layer =
+            Config { check_jobs, check_timeout, max_wait, weekly_limit, min_free_mb, ..self.limits.layer() };
+        settings.limits = layer.limits_over(settings.limits)?;
+        let is_spent = state.control.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Deadline);
+        let earlier = settings.limits.until.filter(|&until| !is_spent && until > Timestamp::now());
+        settings.limits.until = self.limits.until()?.or(earlier);
+        settings.panes = self.panes;
+        if let Some(model) = self.model {
+            let cast = &mut settings.cast;
+            for agent in [&mut cast.planner, &mut cast.worker, &mut cast.verifier] {
+                agent.model = Some(model.clone());
+            }
+            cast.last_attempt_model = None;
+        }
+        let lock = Lock::take(&place.folder)?;
+        let unfinished = state.specs.iter().filter(|&(&id, _)| !state.tasks[id].phase.is_settled());
+        let billings = preflight::check(&settings, unfinished.map(|(_, spec)| spec))?;
+        settings.bound_spending(&billings);
+        preflight::announce(&settings, &billings);
+        if settings != *state.settings() {
+            engine::resettle(&place.folder, &lock, settings)?;
+        }
+        drop(state);
+        drive::drive(place, lock, self.detach)
+    }
+}

@@ -1,0 +1,111 @@
+//! The verbs that only hand the run a request: `tell`, `answer`, `retry`, `drop`, `grant` and `revoke`.
+
+use anyhow::{Result, ensure};
+
+use super::place::Place;
+use super::{Exit, print};
+use crate::run::{Request, RunStatus};
+use crate::settings::Config;
+
+/// Wake the root planner with a message, or leave one for a task's next session
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate tell \"Use SQLite, not Postgres\"")]
+pub struct Tell {
+    /// The message
+    text: String,
+    /// The task that it is for
+    #[arg(long)]
+    task: Option<String>,
+}
+
+/// Answer a question
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate answer Q-1 \"Keep the old endpoint\"")]
+pub struct Answer {
+    /// The question, as `status` shows it
+    id: String,
+    /// Your answer
+    text: String,
+}
+
+/// Give a failed or blocked task fresh attempts, on the work that it has
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate retry api/routes")]
+pub struct Retry {
+    /// The task's path
+    task: String,
+}
+
+/// Give a task up, and say what depends on it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate drop api/docs")]
+pub struct Drop {
+    /// The task's path
+    task: String,
+}
+
+/// Give the root planner a grant that the config defines
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate grant staging-db")]
+pub struct Grant {
+    /// The grant
+    name: String,
+}
+
+/// Take a grant back from the whole tree. Sessions that hold it are ended, and go on without it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate revoke staging-db")]
+pub struct Revoke {
+    /// The grant
+    name: String,
+}
+
+impl Tell {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        send(place, Request::Tell { task: self.task, text: said(self.text)? })
+    }
+}
+
+impl Answer {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        send(place, Request::Answer { id: self.id, text: said(self.text)? })
+    }
+}
+
+impl Retry {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        send(place, Request::Retry(self.task))
+    }
+}
+
+impl Drop {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        send(place, Request::Drop(self.task))
+    }
+}
+
+impl Grant {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let grant = Config::load(place.repo.checkout())?.grants.remove(&self.name);
+        send(place, Request::Grant(self.name, grant))
+    }
+}
+
+impl Revoke {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        send(place, Request::Revoke(self.name))
+    }
+}
+
+fn said(text: String) -> Result<String> {
+    ensure!(!text.trim().is_empty(), "the text is empty");
+    Ok(text)
+}
+
+fn send(place: &Place, request: Request) -> Result<Exit> {
+    print::result(place.request(&request)?);
+    if place.folder.engine().is_none() && place.folder.load()?.control.status != RunStatus::Done {
+        print::aside(format!("The run is not live. `{}` goes on with it.", place.command("resume")));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,31 @@
+//! `orchestrate stop`.
+
+use anyhow::Result;
+
+use super::place::Place;
+use super::{Exit, print};
+use crate::run::{Request, RunStatus};
+
+/// Stop a run once its sessions have finished. Their work is kept, and `resume` goes on
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate stop --now && orchestrate wait")]
+pub struct Args {
+    /// End the running sessions too
+    #[arg(long)]
+    now: bool,
+}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        if place.folder.engine().is_none() {
+            // Sessions outlive an engine that was killed, so a run with none may still have something to stop.
+            let state = place.folder.load()?;
+            if state.control.status != RunStatus::Running && state.open_jobs().next().is_none() {
+                print::result(format!("The run {} is not running.", place.folder.slug));
+                return Ok(Exit::Done);
+            }
+        }
+        print::result(place.request(&Request::Stop { now: self.now })?);
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,42 @@
+//! `orchestrate wait`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::place::Place;
+use super::{Exit, outcome, print};
+use crate::disk;
+use crate::view::{self, Snapshot};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Wait until a run stops or ends, and exit as it does
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate wait && orchestrate merge")]
+pub struct Args {
+    /// Return as soon as the first plan is there, and show it
+    #[arg(long)]
+    plan: bool,
+}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let has_plan = || {
+            let snapshot = disk::read_json::<Snapshot>(&place.folder.state_json());
+            snapshot.is_ok_and(|snapshot| snapshot.awaits_approval || !snapshot.tasks.is_empty())
+        };
+        while place.folder.engine().is_some() {
+            // The view may lag behind a comment that has just sent the plan back, so the journal has the last word.
+            if self.plan && has_plan() {
+                let state = place.folder.load()?;
+                if state.awaits_approval() || state.control.approved {
+                    print::result(view::approval(&state, &place.shown_folder()));
+                    return Ok(Exit::Done);
+                }
+            }
+            std::thread::sleep(POLL);
+        }
+        Ok(outcome::tell(place, &place.folder.load()?))
+    }
+}

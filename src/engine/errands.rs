@@ -1,0 +1,192 @@
+//! The quick git work that a step asks for. It runs on other threads, so that scheduling never waits for it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::papers::read_handoff;
+use super::writer::{Input, Sender};
+use crate::gate::{self, Guard};
+use crate::git::{Merge, Oid, Repo, Rev};
+use crate::run::{Charter, Errand, Event, Finding, ROOT, State, TaskId};
+use crate::store::Folder;
+use crate::text;
+
+const SUBJECT_LIMIT: usize = 72;
+const BODY_LIMIT: usize = 4_000;
+
+pub struct Errands {
+    repo: Repo,
+    charter: Charter,
+    /// What is protected, by the checks that it follows from.
+    protection: Mutex<Vec<(Vec<String>, Arc<Protection>)>>,
+}
+
+struct Protection {
+    guard: Guard,
+    listed: Vec<String>,
+}
+
+/// What a landed task's commit is made of.
+struct Landing {
+    work: Oid,
+    subject: String,
+    handoff: Option<PathBuf>,
+    trailers: String,
+    keeps_history: bool,
+}
+
+impl Errands {
+    pub fn new(repo: &Repo, state: &State) -> Self {
+        Self { repo: repo.clone(), charter: state.charter.clone(), protection: Mutex::default() }
+    }
+
+    pub fn send(self: &Arc<Self>, folder: &Folder, state: &State, errand: Errand, sender: Sender) {
+        let this = self.clone();
+        let work: Box<dyn FnOnce() -> Result<Finding> + Send> = match errand.clone() {
+            Errand::Inspect { task, against, commit } => {
+                let (checks, conflicted) = (state.guarded_checks(task), state.tasks[task].conflicted.clone());
+                Box::new(move || this.inspect(&checks, &against, &commit, conflicted))
+            }
+            Errand::Merge { tip, work, .. } => {
+                let landings =
+                    work.into_iter().map(|(task, work)| Landing::of(folder, state, task, work)).collect();
+                Box::new(move || this.merge(tip, landings))
+            }
+            Errand::MoveRef { scope: ROOT, from, to } => Box::new(move || this.move_result(&from, &to)),
+            Errand::MoveRef { scope, to, .. } => {
+                let name = state.scope_ref(scope);
+                Box::new(move || {
+                    this.repo.set_ref(&name, &to).map(|()| Finding::RefMoved { held: None, displaced: None })
+                })
+            }
+        };
+        tokio::task::spawn_blocking(move || {
+            let finding = work().map_err(|error| format!("{error:#}"));
+            let _ = sender.send(Input::Event(Event::Returned(errand, finding)));
+        });
+    }
+
+    /// The protected paths, as agents are told them.
+    pub fn protected(&self, checks: &[String]) -> Result<Vec<String>> {
+        Ok(self.protection(checks)?.listed.clone())
+    }
+
+    fn protection(&self, checks: &[String]) -> Result<Arc<Protection>> {
+        let mut known = self.protection.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, protection)) = known.iter().find(|(known, _)| known == checks) {
+            return Ok(protection.clone());
+        }
+        let (base, protect) = (&self.charter.base.commit, &self.charter.settings.protect);
+        let protection = Arc::new(Protection {
+            guard: Guard::new(&self.repo, base, checks, protect)?,
+            listed: gate::protected(&self.repo, base, checks, protect)?,
+        });
+        // Most tasks share the run's checks. Those with their own are seldom asked about twice.
+        known.truncate(8);
+        known.push((checks.to_vec(), protection.clone()));
+        Ok(protection)
+    }
+
+    fn inspect(
+        &self,
+        checks: &[String],
+        against: &[Oid],
+        commit: &Oid,
+        conflicted: impl IntoIterator<Item = String>,
+    ) -> Result<Finding> {
+        let inspection = self.protection(checks)?.guard.inspect(&self.repo, against, commit)?;
+        let mut markers = Vec::new();
+        for path in conflicted {
+            let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+            if self
+                .repo
+                .read_file(commit, &path)?
+                .is_some_and(|file| file.split(|&byte| byte == b'\n').any(is_marker))
+            {
+                markers.push(path);
+            }
+        }
+        Ok(Finding::Inspected { inspection, markers })
+    }
+
+    fn merge(&self, mut tip: Rev, landings: Vec<Landing>) -> Result<Finding> {
+        let mut merges = Vec::new();
+        for landing in landings {
+            let merge = self.repo.merge(&tip, &landing.work, &landing.message(), landing.keeps_history)?;
+            if let Merge::Clean(merged) = &merge {
+                tip = merged.clone();
+            }
+            merges.push(merge);
+        }
+        Ok(Finding::Merged(merges))
+    }
+
+    /// Moves the result branch. A commit that someone else has put on it is first given a ref of its own.
+    pub fn move_result(&self, from: &Oid, to: &Oid) -> Result<Finding> {
+        let name = self.charter.result_ref();
+        let found = self.repo.resolve(&name)?.map(|rev| rev.commit);
+        if found.as_ref() == Some(to) {
+            return Ok(Finding::RefMoved { held: None, displaced: None });
+        }
+        let mut displaced = None;
+        if let Some(found) = found.filter(|found| found != from)
+            && !self.repo.is_ancestor(&found, to)?
+        {
+            let kept = format!("{}/displaced/{}", self.charter.refs(), found.short());
+            self.repo.set_ref(&kept, &found)?;
+            displaced = Some(kept);
+        }
+        let held = self.repo.move_branch(&name, to)?;
+        if held.is_some() {
+            // The tip needs some ref meanwhile, or a `git gc` could take it.
+            self.repo.set_ref(&self.charter.root_ref(), to)?;
+        }
+        Ok(Finding::RefMoved { displaced: displaced.filter(|_| held.is_none()), held })
+    }
+}
+
+impl Landing {
+    fn of(folder: &Folder, state: &State, id: TaskId, work: Oid) -> Self {
+        let task = &state.tasks[id];
+        let scope = state.scopes.get(&id);
+        let is_whole = scope.is_none_or(|scope| !scope.accepted && scope.early.is_none());
+        let verdict =
+            state.verdict(id).filter(|_| is_whole).map_or("none".into(), |verdict| verdict.to_string());
+        let goal = state.specs[id].scoped_goal.trim();
+        let goal = goal
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .split(". ")
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('.');
+        Self {
+            work,
+            subject: text::one_line(
+                &format!("{}{goal}", if is_whole { "" } else { "Part of: " }),
+                SUBJECT_LIMIT,
+            ),
+            handoff: task.handoff.filter(|_| is_whole).map(|paper| folder.paper(state, paper)),
+            trailers: format!(
+                "Orchestrate-Run: {}\nOrchestrate-Task: {}\nOrchestrate-Verdict: {verdict}",
+                state.charter.slug, task.path
+            ),
+            keeps_history: scope.is_some() || task.carries.is_some(),
+        }
+    }
+
+    fn message(&self) -> String {
+        let handoff = self.handoff.as_deref().and_then(read_handoff);
+        let body = text::printable(handoff.as_ref().map_or("", |handoff| handoff.summary()));
+        // A line of dashes ends a message for `git am` and `git interpret-trailers`, and would hide the trailers.
+        let lines = body[..body.floor_char_boundary(BODY_LIMIT)]
+            .trim()
+            .lines()
+            .filter(|line| !line.starts_with("---"));
+        let parts = [self.subject.clone(), lines.collect::<Vec<_>>().join("\n"), self.trailers.clone()];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    }
+}

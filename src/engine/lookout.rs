@@ -1,0 +1,124 @@
+//! What the engine finds out by looking: the andon, the disk, running sessions, and the person's own things.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinHandle;
+
+use super::machine;
+use super::writer::{Input, Sender};
+use crate::git::{Repo, Survey};
+use crate::run::{Event, JobId, State};
+use crate::store::Folder;
+use crate::{session, view};
+
+/// The least time between surveys after a session has ended, and the most while any runs.
+const SOON: Duration = Duration::from_secs(2);
+const ROUTINELY: Duration = Duration::from_secs(30);
+
+/// How many differences one survey reports.
+const REPORTED: usize = 20;
+
+pub struct Lookout {
+    repo: Repo,
+    folder: Folder,
+    sender: Sender,
+    /// The open sessions whose worktrees are known to be ready.
+    begun: BTreeSet<JobId>,
+    baseline: Arc<Mutex<Option<Survey>>>,
+    survey: Option<JoinHandle<()>>,
+    surveyed: Instant,
+    suspects: bool,
+}
+
+impl Lookout {
+    pub fn new(repo: &Repo, folder: &Folder, sender: Sender) -> Self {
+        Self {
+            repo: repo.clone(),
+            folder: folder.clone(),
+            sender,
+            begun: BTreeSet::new(),
+            baseline: Arc::default(),
+            survey: None,
+            surveyed: Instant::now(),
+            suspects: false,
+        }
+    }
+
+    pub fn begin(&mut self, state: &State) {
+        if !state.settings().sandbox {
+            differences(&self.repo, &self.baseline);
+        }
+    }
+
+    /// The andon, if it has changed.
+    pub fn glance(&self, state: &State) -> Option<Event> {
+        let andon = self.folder.andon_reason();
+        (andon != state.control.andon).then_some(Event::Andon(andon))
+    }
+
+    pub fn disk(&self, state: &State) -> Option<Event> {
+        let least = state.settings().limits.min_free_mb;
+        let low = [&state.charter.home.0, &self.folder.path]
+            .into_iter()
+            .find_map(|dir| machine::low_disk(dir, least));
+        (low.is_some() != state.control.low_disk.is_some()).then_some(Event::LowDisk(low))
+    }
+
+    /// Looks at everything that sends no file event. `changed` is set if a view would now show something else.
+    pub fn round(&mut self, state: &State, changed: &mut bool) -> Vec<Event> {
+        if let Some(checkout) = state.charter.checkout.as_ref().filter(|checkout| checkout.is_dir()) {
+            let _ = self.folder.mend_link(checkout);
+        }
+        let mut events = Vec::from_iter(self.disk(state));
+        self.begun.retain(|&id| state.jobs[id].end.is_none());
+        for (id, job) in state.open_jobs() {
+            let Some(session) = job.session() else { continue };
+            if !self.begun.contains(&id) && self.folder.job(job).started().exists() {
+                self.begun.insert(id);
+                *changed = true;
+                let invites = job.is_manual() && !state.tasks[job.task].attached;
+                events.extend(invites.then(|| Event::Invited(id, view::invitation(&self.folder, state, id))));
+            }
+            let questions = session::questions(&state.charter.home.outbox(&job.name));
+            events.extend((questions.len() > session.asked).then_some(Event::Asked(id, questions)));
+        }
+        let pause = if self.suspects { SOON } else { ROUTINELY };
+        let is_free = self.survey.as_ref().is_none_or(JoinHandle::is_finished);
+        if !state.settings().sandbox
+            && is_free
+            && self.surveyed.elapsed() > pause
+            && (self.suspects || !self.begun.is_empty())
+        {
+            let (repo, baseline, sender) = (self.repo.clone(), self.baseline.clone(), self.sender.clone());
+            (self.suspects, self.surveyed) = (false, Instant::now());
+            self.survey = Some(tokio::task::spawn_blocking(move || {
+                let _ = differences(&repo, &baseline).map(|event| sender.send(Input::Event(event)));
+            }));
+        }
+        events
+    }
+
+    /// A job has ended. With no sandbox, it may have touched what is not its own.
+    pub fn suspect(&mut self) {
+        self.suspects = true;
+    }
+
+    pub async fn last_survey(&mut self, state: &State) -> Option<Event> {
+        if let Some(survey) = self.survey.take() {
+            let _ = survey.await;
+        }
+        (!state.settings().sandbox).then(|| differences(&self.repo, &self.baseline)).flatten()
+    }
+}
+
+/// Nothing is put back, because the person may have made the change themselves.
+fn differences(repo: &Repo, baseline: &Mutex<Option<Survey>>) -> Option<Event> {
+    let mut baseline = baseline.lock().unwrap_or_else(PoisonError::into_inner);
+    let now = repo.survey().ok()?;
+    let lines = now.damage_since(&baseline.replace(now.clone())?);
+    let lines =
+        lines.into_iter().take(REPORTED).map(|line| format!("{line}. If that was not you, a session did it"));
+    Some(lines.collect::<Vec<_>>()).filter(|lines| !lines.is_empty()).map(Event::Damage)
+}

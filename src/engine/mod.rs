@@ -1,0 +1,104 @@
+//! The run's one writer: it turns what happens into events, journals each step, and carries the actions out.
+
+mod bell;
+mod errands;
+mod keepers;
+mod lookout;
+mod machine;
+mod orders;
+mod papers;
+mod plans;
+mod upkeep;
+mod writer;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+pub use machine::{low_disk, on_battery};
+pub use papers::revision;
+pub use upkeep::remove_worktrees;
+use writer::{Input, Writer};
+
+use crate::git::Repo;
+use crate::run::{Cause, Event, Request, State};
+use crate::settings::Settings;
+use crate::store::{Folder, Journal, Lock};
+
+/// File events only wake the loop, and some file systems send none. This tick is behind them.
+const TICK: Duration = Duration::from_millis(400);
+
+/// Takes the run as far as it will go, and returns it as it then stands. A patient engine waits for people.
+pub fn drive(repo: &Repo, folder: &Folder, mut lock: Lock, patient: bool) -> Result<State> {
+    lock.sign()?;
+    block_on(async {
+        let (mut interrupts, mut terms) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (sender, mut inputs) = mpsc::unbounded_channel();
+        let mut writer = Writer::open(repo, folder, &lock, sender.clone())?;
+        let _watcher = watch(folder, sender);
+        let _awake = machine::keep_awake();
+        let mut tick = tokio::time::interval(TICK);
+        tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        writer.start(Event::Started { patient })?;
+        while !writer.has_exited() {
+            let stop = |writer: &Writer| {
+                let now = writer.state.control.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Asked);
+                Input::Event(Event::Request(Request::Stop { now: now || writer.signalled }))
+            };
+            let (input, is_signal) = tokio::select! {
+                Some(input) = inputs.recv() => (input, false),
+                _ = tick.tick() => (Input::Tick, false),
+                _ = interrupts.recv() => (stop(&writer), true),
+                _ = terms.recv() => (stop(&writer), true),
+            };
+            writer.signalled |= is_signal;
+            // All that is waiting shares one sync of the journal.
+            writer.turn([input].into_iter().chain(std::iter::from_fn(|| inputs.try_recv().ok())))?;
+        }
+        writer.close().await
+    })
+}
+
+/// Takes in the edits and requests that wait for a run with no engine. No task is set going.
+pub fn visit(repo: &Repo, folder: &Folder, lock: Lock) -> Result<()> {
+    block_on(async { Writer::open(repo, folder, &lock, mpsc::unbounded_channel().0)?.visit().await })
+}
+
+/// Gives a run with no engine new settings.
+pub fn resettle(folder: &Folder, lock: &Lock, settings: Settings) -> Result<()> {
+    let ((mut journal, mut state), now) = (Journal::open(folder, lock)?, jiff::Timestamp::now());
+    let event = Event::Resettled(Box::new(settings));
+    let (name, step) = (event.name(), state.step(now, event));
+    journal.add(now, name, &step.notes, &state.take_changes().unwrap_or_default())?;
+    journal.flush(true)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(16)
+        .build()?
+        .block_on(work)
+}
+
+/// Without a watcher the tick still finds everything, only later.
+fn watch(folder: &Folder, sender: mpsc::UnboundedSender<Input>) -> Option<RecommendedWatcher> {
+    let (andon, requests) = (folder.andon(), folder.requests());
+    std::fs::create_dir_all(&requests).ok()?;
+    let handler = move |event: notify::Result<notify::Event>| {
+        let paths = event.map(|event| event.paths).unwrap_or_default();
+        if paths.iter().any(|path| *path == andon || path.starts_with(&requests)) {
+            let _ = sender.send(Input::Look);
+        }
+    };
+    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    let mut watcher = RecommendedWatcher::new(handler, config).ok()?;
+    for dir in [&folder.path, &folder.requests()] {
+        watcher.watch(dir, RecursiveMode::NonRecursive).ok()?;
+    }
+    Some(watcher)
+}

@@ -1,0 +1,40 @@
+//! A job's order: all that its keeper needs, taken from the state.
+
+use crate::git::Repo;
+use crate::job::{ChecksOrder, Order, SessionOrder, Work};
+use crate::run::{Duty, JobId, State};
+
+pub fn order(repo: &Repo, state: &State, id: JobId) -> Order {
+    let (job, charter, settings) = (&state.jobs[id], &state.charter, state.settings());
+    let work = match &job.duty {
+        Duty::Checks { commands, .. } => {
+            Work::Checks(ChecksOrder { commands: commands.clone(), timeout: settings.limits.check_timeout })
+        }
+        Duty::Session(session) => Work::Session(Box::new(SessionOrder {
+            role: session.role,
+            task: state.tasks[job.task].path.clone(),
+            target: state.target(job.task).map(|target| state.tasks[target].path.clone()),
+            agent: session.agent.clone(),
+            conversation: session.continues.as_ref().map(|talk| talk.id.clone()),
+            used_before: session.continues.as_ref().map(|talk| talk.used).unwrap_or_default(),
+            allowance: session.allowance,
+            timeout: settings.limits.timeout,
+            idle_timeout: settings.limits.idle_timeout,
+            work_ref: charter.work_ref(&job.name),
+        })),
+    };
+    Order {
+        name: job.name.clone(),
+        slug: charter.slug.clone(),
+        git_dir: repo.git_dir().to_owned(),
+        checkout: charter.checkout.clone().filter(|checkout| checkout.is_dir()),
+        home: charter.home.clone(),
+        slot: job.slot,
+        port: job.port,
+        commit: job.rev.commit.clone(),
+        merge: job.merge.clone(),
+        workspace: settings.workspace.clone(),
+        confinement: settings.confinement(&job.grants),
+        work,
+    }
+}

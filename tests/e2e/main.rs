@@ -1,0 +1,5 @@
+//! End-to-end tests: the real binary, real git, and a scripted agent. One file for each behaviour.
+
+mod harness;
+
+mod main_job;
