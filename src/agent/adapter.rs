@@ -1,8 +1,9 @@
 //! What the rest of the program asks of an agent.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Reader, Usage};
@@ -52,6 +53,8 @@ pub trait Adapter: Sync {
 pub struct Launch<'a> {
     pub agent: &'a Agent,
     pub worktree: &'a Path,
+    /// The repository's shared git directory.
+    pub git_dir: &'a Path,
     pub outbox: &'a Path,
     /// Holds `reports/` and `tmp/`, and goes when the session ends. An adapter may write its settings here.
     pub desk: &'a Path,
@@ -60,6 +63,21 @@ pub struct Launch<'a> {
     pub allowance: Option<f64>,
     /// `None` under `--no-sandbox`.
     pub policy: Option<&'a Policy>,
+}
+
+impl Launch<'_> {
+    /// The repository's `AGENTS.md`, which CLIs drop along with its settings. A link must stay in the worktree.
+    pub(super) fn guide(&self) -> Option<PathBuf> {
+        let file = self.worktree.join("AGENTS.md").canonicalize().ok()?;
+        (file.is_file() && file.starts_with(self.worktree.canonicalize().ok()?)).then_some(file)
+    }
+
+    /// A directory below `root` for this worktree alone, which outlasts the session.
+    pub(super) fn store(&self, root: &Path) -> Result<PathBuf> {
+        let store = root.join(self.worktree.canonicalize()?.strip_prefix("/")?);
+        fs::create_dir_all(&store).with_context(|| format!("cannot create {}", store.display()))?;
+        Ok(store)
+    }
 }
 
 /// What a sandbox must enforce. All else can be read and not written.
@@ -71,6 +89,28 @@ pub struct Policy {
     pub hidden: Vec<PathBuf>,
     /// The only hosts to reach. `None` leaves the network open.
     pub hosts: Option<Vec<String>>,
+}
+
+impl Policy {
+    /// What a CLI's own sandbox must hide from commands: also its `logins`, and other programs' sockets in
+    /// `/tmp`, of which our sandbox has a private one.
+    pub(super) fn hidden_with(&self, logins: Vec<PathBuf>) -> Vec<PathBuf> {
+        let table = fs::read_to_string("/proc/net/unix").unwrap_or_default();
+        let sockets = table.lines().filter_map(|row| Some(PathBuf::from(&row[row.find(" /tmp/")? + 1..])));
+        // Those of other jobs come and go, and a mount on one that has gone fails the command.
+        let lasting = sockets.filter(|path| !path.to_string_lossy().starts_with("/tmp/orchestrate-"));
+        let foreign = lasting.filter(|path| !self.opens(path)).chain(logins);
+        let mut hidden: Vec<_> = foreign.filter_map(|path| path.canonicalize().ok()).collect();
+        hidden.extend(self.hidden.iter().cloned());
+        hidden.sort();
+        hidden.dedup_by(|path, above| path.starts_with(above));
+        hidden
+    }
+
+    /// Whether a path is at or below a writable one.
+    pub(super) fn opens(&self, path: &Path) -> bool {
+        self.writable.iter().any(|open| path.starts_with(open))
+    }
 }
 
 /// A command line and its surroundings.

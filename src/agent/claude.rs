@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -38,7 +39,18 @@ const PARENT_VARIABLES: &[&str] = &[
 const PLACEHOLDERS: &[&str] = &[
     ".bash_profile",
     ".bashrc",
-    ".claude",
+    ".claude/agents",
+    ".claude/commands",
+    ".claude/hooks",
+    ".claude/launch.json",
+    ".claude/loop.md",
+    ".claude/output-styles",
+    ".claude/routines",
+    ".claude/scheduled_tasks.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/skills",
+    ".claude/workflows",
     ".gitconfig",
     ".gitmodules",
     ".idea",
@@ -50,7 +62,19 @@ const PLACEHOLDERS: &[&str] = &[
     ".zshrc",
 ];
 
-const COMMAND_TIMEOUT_MS: u32 = 45 * 60 * 1000;
+/// The user's settings are not loaded, since they could widen the sandbox. These say how to reach the model.
+const KEPT_SETTINGS: &[&str] =
+    &["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "modelOverrides"];
+
+/// A switch for each cloud that serves Claude, with the prefix of that cloud's credentials.
+const CLOUDS: &[(&str, &str)] = &[
+    ("CLAUDE_CODE_USE_BEDROCK", "AWS_"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "AZURE_"),
+    ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_"),
+];
+
+/// The arguments of `bwrap` with which Claude Code says to try its sandbox.
+const TRIAL: &[&str] = &["--unshare-user", "--unshare-net", "--dev-bind", "/", "/", "true"];
 
 pub struct Claude;
 
@@ -60,35 +84,55 @@ impl Adapter for Claude {
             PROGRAM.invocation(&["-p", "--output-format", "stream-json", "--verbose"], launch.agent);
         call.args(["--permission-mode", "dontAsk", "--tools", "Bash,Read,Edit,Write,Grep,Glob"]);
         call.args(["--strict-mcp-config", "--setting-sources", ""]);
-        call.args(["--allowedTools", "Bash", "Read"]);
-        match launch.policy {
-            Some(policy) => {
-                call.args(policy.writable.iter().map(|path| rule("Edit", path)));
-                let settings = launch.desk.join("claude.json");
-                disk::replace(&settings, disk::json(&json!({ "sandbox": sandbox(policy) }))?)?;
-                call.option("--settings", Some(settings.display()));
-                call.placeholders = PLACEHOLDERS;
-            }
-            None => call.args(["Edit", "Write"]),
+        let user = user_settings();
+        let mut settings = json!({
+            "disableAllHooks": true,
+            "permissions": { "allow": ["Bash", "Read", "Grep", "Glob"], "deny": user["permissions"]["deny"].items() },
+        });
+        for name in KEPT_SETTINGS.iter().filter(|name| !user[name].is_null()) {
+            settings[name] = user[name].clone();
         }
+        let variables = user["env"].as_object().into_iter().flatten();
+        for (name, value) in variables.filter(|(name, _)| self.owns_variable(name) || is_connection(name)) {
+            call.set(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        }
+        match launch.policy {
+            Some(policy) => confine(launch, policy, &mut call, &mut settings)?,
+            None => permit(&mut settings, "allow", ["Edit".into(), "Write".into()]),
+        }
+        let file = launch.desk.join("claude.json");
+        disk::replace(&file, disk::json(&settings)?)?;
+        call.option("--settings", Some(file.display()));
+
+        // As an added directory, the worktree gives its CLAUDE.md and rules but none of its settings.
+        call.option("--add-dir", Some(launch.worktree.display()));
+        call.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", 1);
+        let guide = launch.guide().filter(|_| !launch.worktree.join("CLAUDE.md").exists());
+        call.option("--append-system-prompt-file", guide.as_deref().map(Path::display));
+
         call.option("--resume", launch.conversation);
         call.option("--max-budget-usd", launch.allowance);
         call.args(&launch.agent.args);
         for name in ["BACKGROUND_TASKS", "AUTO_MEMORY", "ATTACHMENTS"] {
             call.set(&format!("CLAUDE_CODE_DISABLE_{name}"), 1);
         }
-        call.set("BASH_DEFAULT_TIMEOUT_MS", COMMAND_TIMEOUT_MS);
-        call.set("BASH_MAX_TIMEOUT_MS", COMMAND_TIMEOUT_MS);
+        call.set("BASH_DEFAULT_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
+        call.set("BASH_MAX_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
         call.unset = PARENT_VARIABLES.iter().map(ToString::to_string).collect();
         Ok(call)
     }
 
     fn owns_variable(&self, name: &str) -> bool {
-        name.starts_with("ANTHROPIC_") || name.starts_with("CLAUDE_")
+        let is_on =
+            |switch: &str| program::variable(switch).is_some() || !user_settings()["env"][switch].is_null();
+        name.starts_with("ANTHROPIC_")
+            || (name.starts_with("CLAUDE_") && !PARENT_VARIABLES.contains(&name))
+            || CLOUDS.iter().any(|(switch, prefix)| name.starts_with(prefix) && is_on(switch))
     }
 
     fn logins(&self) -> Vec<PathBuf> {
-        vec![program::directory("CLAUDE_CONFIG_DIR", ".claude").join(".credentials.json")]
+        let account = program::directory("CLAUDE_CONFIG_DIR", "").join(".claude.json");
+        vec![home().join(".credentials.json"), home().join("settings.json"), account]
     }
 
     fn reader(&self, used_before: Usage, sandboxed: bool) -> Box<dyn Reader> {
@@ -122,11 +166,18 @@ impl Adapter for Claude {
         if sandbox && cfg!(target_os = "linux") {
             for tool in ["bwrap", "socat"] {
                 ensure!(
-                    program::on_path(tool),
+                    program::find(tool).is_some(),
                     "Claude Code's sandbox needs `{tool}`; install it with `sudo apt install bubblewrap socat` \
                      (or your system's equivalent), or pass --no-sandbox"
                 );
             }
+            // Claude Code would start, and bill for a session in which every command fails.
+            ensure!(
+                bubblewrap(TRIAL).is_some(),
+                "Claude Code's sandbox cannot start here, because `bwrap {}` fails; allow bubblewrap user \
+                 namespaces, or pass --no-sandbox",
+                TRIAL.join(" ")
+            );
         }
         let account = match (status["apiProvider"].text(), status["apiKeySource"].as_str()) {
             ("firstParty" | "", Some(source)) => Some(format!("the API key from {source}")),
@@ -151,19 +202,88 @@ impl Adapter for Claude {
     }
 }
 
-/// A permission rule for a path and all below it.
-fn rule(tool: &str, path: &Path) -> String {
-    format!("{tool}(/{}/**)", path.display())
+fn home() -> PathBuf {
+    program::directory("CLAUDE_CONFIG_DIR", ".claude")
 }
 
-fn sandbox(policy: &Policy) -> Value {
-    json!({
+fn user_settings() -> Value {
+    event::parse(&program::settings(&home().join("settings.json")))
+}
+
+fn is_connection(name: &str) -> bool {
+    name.to_uppercase().ends_with("_PROXY")
+        || ["API_TIMEOUT_MS", "CLOUD_ML_REGION", "NODE_EXTRA_CA_CERTS"].contains(&name)
+}
+
+/// Holds commands to the policy by the sandbox, and the file tools, which run outside it, by rules.
+fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &mut Value) -> Result<()> {
+    let git_dir = launch.git_dir.canonicalize()?;
+    let (in_git, elsewhere): (Vec<_>, Vec<_>) =
+        policy.writable.iter().partition(|path| path.starts_with(&git_dir));
+    let is_needed = |path: &&PathBuf| match path.starts_with(&git_dir) {
+        true => in_git.iter().any(|open| path.starts_with(open)),
+        false => policy.opens(path),
+    };
+    let mut read_only: Vec<_> = policy.read_only.iter().filter(is_needed).collect();
+
+    // Its sandbox opens the whole git directory, and can only close a directory with all that is below it.
+    // A read-only mount around the CLI leaves room to commit. Where sandboxes do not nest, there is none.
+    match bubblewrap(&[&["--dev-bind", "/", "/", "bwrap"], TRIAL].concat()) {
+        Some(bwrap) => {
+            let mut outer = Invocation::default();
+            outer.args([bwrap.display()]);
+            outer.args(["--dev-bind", "/", "/"]);
+            for (mount, path) in
+                [("--ro-bind", &git_dir)].into_iter().chain(in_git.iter().map(|path| ("--bind", *path)))
+            {
+                outer.args([mount, &path.to_string_lossy(), &path.to_string_lossy()]);
+            }
+            call.argv.splice(..0, outer.argv);
+        }
+        None => read_only.push(&git_dir),
+    }
+
+    let hidden = policy.hidden_with(Claude.logins());
+    let secrets = program::secrets(&Claude, call.env.iter().map(|(name, _)| name.clone()));
+    let secrets: Vec<_> = secrets.iter().map(|name| json!({ "name": name, "mode": "deny" })).collect();
+    permit(settings, "allow", elsewhere.iter().map(|path| rule("Edit", path)));
+    permit(settings, "deny", read_only.iter().map(|path| rule("Edit", path)));
+    permit(settings, "deny", hidden.iter().map(|path| rule("Read", path)));
+    settings["sandbox"] = json!({
         "enabled": true,
         "failIfUnavailable": true,
         "allowUnsandboxedCommands": false,
-        "filesystem": { "allowWrite": policy.writable, "denyWrite": policy.read_only, "denyRead": policy.hidden },
-        "network": { "allowedDomains": policy.hosts.clone().unwrap_or(vec!["*".into()]) },
-    })
+        "filesystem": { "allowWrite": policy.writable, "denyWrite": read_only, "denyRead": hidden },
+        "credentials": { "envVars": secrets },
+        // Test suites listen on ports and sockets. Linux cannot filter sockets by path, so it hides them.
+        "network": {
+            "allowedDomains": policy.hosts.clone().unwrap_or(vec!["*".into()]),
+            "allowLocalBinding": true,
+            "allowUnixSockets": elsewhere,
+            "allowAllUnixSockets": cfg!(target_os = "linux"),
+        },
+    });
+    call.placeholders = PLACEHOLDERS;
+    Ok(())
+}
+
+/// The path of `bwrap`, if it succeeds with these arguments.
+fn bubblewrap(args: &[&str]) -> Option<PathBuf> {
+    program::find("bwrap")
+        .filter(|bwrap| Command::new(bwrap).args(args).output().is_ok_and(|it| it.status.success()))
+}
+
+fn permit(settings: &mut Value, list: &str, rules: impl IntoIterator<Item = String>) {
+    if let Some(list) = settings["permissions"][list].as_array_mut() {
+        list.extend(rules.into_iter().map(Value::from));
+    }
+}
+
+/// A permission rule for a path and all below it. Rules are gitignore patterns, and `//` starts at the root.
+fn rule(tool: &str, path: &Path) -> String {
+    let pattern =
+        ["[", "]", "*"].iter().fold(path.display().to_string(), |it, c| it.replace(c, &format!("\\{c}")));
+    format!("{tool}(/{pattern}{})", if path.is_dir() { "/**" } else { "" })
 }
 
 fn describe(block: &Value) -> Option<String> {

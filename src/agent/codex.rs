@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
+use toml::{Table, toml};
 use walkdir::WalkDir;
 
 use super::event::{self, Field};
@@ -18,7 +19,7 @@ use crate::disk;
 
 const PROGRAM: Program = Program { name: "codex", npm_package: "@openai/codex" };
 
-/// `turn.failed` has no code. Its message starts with a fixed phrase of Codex's own for each kind of error.
+/// `turn.failed` has no code. Its message holds a fixed phrase of Codex's own for each kind of error.
 const FAILURES: &[(&str, Trouble)] = &[
     ("hit your usage limit", Trouble::Limit { resets: None }),
     ("Quota exceeded", Trouble::Credit),
@@ -37,14 +38,15 @@ pub struct Codex;
 impl Adapter for Codex {
     fn invocation(&self, launch: &Launch) -> Result<Invocation> {
         let mut call = PROGRAM.invocation(&["exec", "--json"], launch.agent);
-        call.args(["-c", "approval_policy=never", "-c", "features.unbounded_connection_retries=false"]);
-        call.args(["-c", "shell_environment_policy.ignore_default_excludes=false"]);
+        // A rule that allows a command also runs it outside the sandbox.
+        call.args(["--ignore-rules"]);
+        let mut settings = settings(launch)?;
         match launch.policy {
-            Some(policy) => {
-                call.args(["-c", "default_permissions=orchestrate"]);
-                call.args(["-c", &format!("permissions.orchestrate={}", permissions(policy))]);
-            }
+            Some(policy) => settings.extend(permissions(policy)),
             None => call.args(["--sandbox", "danger-full-access"]),
+        }
+        for (key, value) in settings {
+            call.args(["-c", &format!("{key}={value}")]);
         }
         call.args(&launch.agent.args);
         call.option("resume", launch.conversation);
@@ -93,9 +95,14 @@ impl Adapter for Codex {
 
     fn preflight(&self, _: bool) -> Result<Billing> {
         let login = PROGRAM.ask(&["login", "status"])?;
-        let key = provider_key().unwrap_or("CODEX_API_KEY".into());
-        let keyed = program::variable(&key).is_some();
-        anyhow::ensure!(keyed || login.success, "Codex is not logged in; run `codex login`, or set {key}");
+        if !login.success && !login.text.contains("Not logged in") {
+            return Err(PROGRAM.broken(&login));
+        }
+        if let Some(key) = provider_key() {
+            ensure!(program::variable(&key).is_some(), "Codex's model provider needs a key; set {key}");
+        }
+        let keyed = provider().is_some() || program::variable("CODEX_API_KEY").is_some();
+        ensure!(keyed || login.success, "Codex is not logged in; run `codex login`, or set CODEX_API_KEY");
         let subscription = !keyed && login.text.contains("ChatGPT");
         let account = if subscription { "your ChatGPT plan" } else { "an API key" };
         Ok(Billing {
@@ -116,10 +123,13 @@ fn home() -> PathBuf {
     program::directory("CODEX_HOME", ".codex")
 }
 
+fn user_config() -> Table {
+    program::settings(&home().join("config.toml")).parse().unwrap_or_default()
+}
+
 /// The user's own model provider, if Codex's configuration chooses one.
 fn provider() -> Option<toml::Value> {
-    let config: toml::Table =
-        disk::read_text_file(&home().join("config.toml"), 1 << 22).ok()?.parse().ok()?;
+    let config = user_config();
     config.get("model_providers")?.get(config.get("model_provider")?.as_str()?).cloned()
 }
 
@@ -127,18 +137,47 @@ fn provider_key() -> Option<String> {
     Some(provider()?.get("env_key")?.as_str()?.to_owned())
 }
 
+/// Switches off all that would run outside the sandbox: hooks, MCP servers and the repository's settings.
+fn settings(launch: &Launch) -> Result<Table> {
+    let config = user_config();
+    let servers = config.get("mcp_servers").and_then(toml::Value::as_table).into_iter().flatten();
+    let servers: Table = servers.map(|(name, _)| (name.clone(), toml! { enabled = false }.into())).collect();
+    let worktree = launch.worktree.canonicalize()?.display().to_string();
+    let projects = Table::from_iter([(worktree, toml! { trust_level = "untrusted" }.into())]);
+    // Its own filter would also take `GIT_CONFIG_KEY_0`, without which git does not start.
+    let secrets: Vec<_> = program::secrets(&Codex, None).into_iter().chain(provider_key()).collect();
+    let mut settings = toml! {
+        approval_policy = "never"
+        allow_login_shell = false
+        projects = projects
+        mcp_servers = servers
+        features = { hooks = false, plugins = false, apps = false, unbounded_connection_retries = false }
+        shell_environment_policy = { inherit = "all", ignore_default_excludes = true, exclude = secrets }
+    };
+    if let Some(guide) = launch.guide() {
+        // An argument is bounded, and the model can read a long file for itself.
+        let text =
+            disk::read_text_file(&guide, 32 << 10).unwrap_or_else(|_| "Read it before you start.".into());
+        let own = config.get("developer_instructions").and_then(toml::Value::as_str).unwrap_or_default();
+        let instructions = format!("{own}\n\nThe repository has an AGENTS.md:\n\n{text}");
+        settings.insert("developer_instructions".into(), instructions.trim().into());
+    }
+    Ok(settings)
+}
+
 /// The policy as a permission profile. The longest path that matches decides.
-fn permissions(policy: &Policy) -> toml::Value {
-    let mut filesystem = toml::toml! { ":root" = "read" };
-    for (paths, access) in
-        [(&policy.writable, "write"), (&policy.read_only, "read"), (&policy.hidden, "none")]
-    {
+fn permissions(policy: &Policy) -> Table {
+    let read_only = policy.read_only.iter().filter(|path| policy.opens(path)).cloned().collect();
+    let hidden = policy.hidden_with(Codex.logins());
+    let mut filesystem = toml! { ":root" = "read" };
+    for (paths, access) in [(&policy.writable, "write"), (&read_only, "read"), (&hidden, "none")] {
         filesystem.extend(paths.iter().map(|path| (path.display().to_string(), access.into())));
     }
-    toml::Value::Table(toml::toml! {
-        filesystem = filesystem
-        network = { enabled = true }
-    })
+    let online = policy.hosts.as_ref().is_none_or(|hosts| !hosts.is_empty());
+    toml! {
+        default_permissions = "orchestrate"
+        permissions = { orchestrate = { filesystem = filesystem, network = { enabled = online } } }
+    }
 }
 
 #[derive(Default)]

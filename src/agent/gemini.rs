@@ -1,15 +1,24 @@
 //! Gemini CLI: `gemini -p`, confined by the keeper.
 
-use std::path::PathBuf;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use serde_json::Value;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use walkdir::{DirEntry, WalkDir};
 
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Trouble, Usage};
+use crate::disk;
 
 const PROGRAM: Program = Program { name: "gemini", npm_package: "@google/gemini-cli" };
+
+/// The files of the user's `.gemini` that a session sees. Its list of trusted folders is not among them.
+const LOGINS: &[&str] = &[".env", "gemini-credentials.json", "oauth_creds.json"];
+const SETTINGS: &[&str] =
+    &["GEMINI.md", "google_accounts.json", "installation_id", "policies", "settings.json"];
 
 pub struct Gemini;
 
@@ -17,21 +26,40 @@ impl Adapter for Gemini {
     fn invocation(&self, launch: &Launch) -> Result<Invocation> {
         let words = ["--output-format", "stream-json", "--approval-mode", "yolo", "--prompt", ""];
         let mut call = PROGRAM.invocation(&words, launch.agent);
+        // Trust given by this flag comes too late for the repository's settings, hooks and servers to load.
+        call.args(["--skip-trust", "--allowed-mcp-server-names", "none"]);
         call.option("--include-directories", Some(launch.desk.display()));
         call.option("--resume", launch.conversation);
         call.args(&launch.agent.args);
-        call.set("GEMINI_CLI_TRUST_WORKSPACE", true);
+        call.unset = vec!["GEMINI_CLI_TRUST_WORKSPACE".into()];
+
+        // It writes all over its home, where a session could then plant a hook. So it gets one of its own.
+        let (own_home, chats) = (launch.desk.join("gemini"), launch.store(&stores())?);
+        let dir = own_home.join(".gemini");
+        fs::create_dir_all(&dir)?;
+        symlink(&chats, dir.join("tmp"))?;
+        for name in LOGINS.iter().chain(SETTINGS).filter(|name| home().join(name).exists()) {
+            symlink(home().join(name), dir.join(name))?;
+        }
+        call.set("GEMINI_CLI_HOME", own_home.display());
+        let defaults = launch.desk.join("gemini.json");
+        let patience =
+            json!({ "tools": { "shell": { "inactivityTimeout": program::COMMAND_TIMEOUT.as_secs() } } });
+        disk::replace(&defaults, disk::json(&patience)?)?;
+        call.set("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults.display());
         call.confine = launch.policy.is_some();
-        call.state = vec![home()];
+        call.state = vec![own_home, chats];
         Ok(call)
     }
 
     fn owns_variable(&self, name: &str) -> bool {
-        name.starts_with("GEMINI_") || name == "GOOGLE_API_KEY"
+        name.starts_with("GEMINI_")
+            || name == "GOOGLE_API_KEY"
+            || (name == "GOOGLE_APPLICATION_CREDENTIALS" && login_method() == "vertex-ai")
     }
 
     fn logins(&self) -> Vec<PathBuf> {
-        vec![home().join("oauth_creds.json")]
+        LOGINS.iter().map(|name| home().join(name)).collect()
     }
 
     fn reader(&self, _: Usage, _: bool) -> Box<dyn Reader> {
@@ -55,18 +83,54 @@ impl Adapter for Gemini {
 
     fn preflight(&self, _: bool) -> Result<Billing> {
         PROGRAM.require()?;
-        Ok(Billing { text: "Gemini CLI bills its login, and reports no cost".into(), ..Billing::default() })
+        let keyed =
+            ["GEMINI_API_KEY", "GOOGLE_API_KEY"].into_iter().any(|name| program::variable(name).is_some());
+        let method = login_method();
+        // Once a method is chosen, its secret may be in the system's keychain, where only a session can try it.
+        ensure!(
+            keyed || !method.is_empty() || self.logins().iter().any(|file| file.exists()),
+            "Gemini CLI is not logged in; run `gemini` once, or set GEMINI_API_KEY"
+        );
+        let subscription = method == "oauth-personal";
+        let account = match method.as_str() {
+            "oauth-personal" => "your Google account's plan",
+            "vertex-ai" => "your Google Cloud project",
+            _ => "an API key",
+        };
+        Ok(Billing {
+            metered: false,
+            subscription,
+            text: format!("Gemini CLI bills {account}, and reports no cost"),
+        })
     }
 
     fn interactive(&self, agent: &Agent, conversation: Option<&str>) -> Option<Vec<String>> {
         let mut call = PROGRAM.invocation(&[], agent);
-        call.option("--resume", conversation);
+        call.option("--session-file", conversation.and_then(chat).as_deref().map(Path::display));
         Some(call.argv)
     }
 }
 
 fn home() -> PathBuf {
     program::directory("GEMINI_CLI_HOME", "").join(".gemini")
+}
+
+/// Where sessions keep their chats, apart from all that Gemini CLI reads when a person runs it.
+fn stores() -> PathBuf {
+    home().join("orchestrate")
+}
+
+/// A chat's file, whose name ends with the start of its id.
+fn chat(id: &str) -> Option<PathBuf> {
+    let name = format!("-{}.jsonl", id.get(..8)?);
+    let mut files = WalkDir::new(stores()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    files.find(|file| file.file_name().to_string_lossy().ends_with(&name)).map(DirEntry::into_path)
+}
+
+fn login_method() -> String {
+    let settings = event::parse(&program::settings(&home().join("settings.json")));
+    let vertex = program::variable("GOOGLE_GENAI_USE_VERTEXAI").map(|_| "vertex-ai");
+    settings["security"]["auth"]["selectedType"].as_str().or(vertex).unwrap_or_default().to_owned()
 }
 
 #[derive(Default)]

@@ -2,41 +2,73 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Trouble, Usage};
+use crate::text;
 
 const PROGRAM: Program = Program { name: "opencode", npm_package: "opencode-ai" };
 
 /// It answers an overflow by compacting and trying again, without end. This many in a row show that it will not help.
 const OVERFLOWS: u32 = 3;
 
+/// The providers whose `<NAME>_API_KEY` it gets. Any other such key may be for something else altogether.
+const PROVIDERS: &[&str] = &[
+    "ANTHROPIC",
+    "AZURE",
+    "CEREBRAS",
+    "DEEPSEEK",
+    "FIREWORKS",
+    "GEMINI",
+    "GOOGLE_GENERATIVE_AI",
+    "GROQ",
+    "MISTRAL",
+    "MOONSHOT",
+    "OPENAI",
+    "OPENROUTER",
+    "TOGETHER",
+    "XAI",
+];
+
+const DATABASE: &str = "opencode.db";
+
 pub struct Opencode;
 
 impl Adapter for Opencode {
     fn invocation(&self, launch: &Launch) -> Result<Invocation> {
-        let mut call = PROGRAM.invocation(&["run", "--format", "json", "--auto"], launch.agent);
+        let mut call = PROGRAM.invocation(&["run", "--format", "json", "--auto", "--pure"], launch.agent);
         // A title spares the model call that would make one up.
         call.args(["--title", "orchestrate"]);
+        call.args(["--print-logs", "--log-level", "ERROR"]);
         call.option("--dir", Some(launch.worktree.display()));
         call.option("--session", launch.conversation);
         call.args(&launch.agent.args);
         call.set("OPENCODE_DISABLE_PROJECT_CONFIG", true);
+        call.set("OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
+        call.set("OPENCODE_CONFIG_CONTENT", config(launch)?);
+
+        // The user's own database, snapshots and caches all hold things that opencode later runs.
+        let store = launch.store(&stores())?;
+        call.set("OPENCODE_DB", store.join(DATABASE).display());
+        let locks = program::directory("XDG_STATE_HOME", ".local/state").join("opencode/locks");
+        call.state = vec![store, locks, data().join("log"), data().join("tool-output")];
+        // Refreshing a token spends the old one, so the new one must be saved.
+        call.state.extend(has_subscription().then(login));
         call.confine = launch.policy.is_some();
-        call.state = vec![data()];
         Ok(call)
     }
 
     fn owns_variable(&self, name: &str) -> bool {
-        name.starts_with("OPENCODE_") || name.ends_with("_API_KEY")
+        name.starts_with("OPENCODE_")
+            || name.strip_suffix("_API_KEY").is_some_and(|it| PROVIDERS.contains(&it))
     }
 
     fn logins(&self) -> Vec<PathBuf> {
-        vec![data().join("auth.json")]
+        vec![login()]
     }
 
     fn reader(&self, _: Usage, _: bool) -> Box<dyn Reader> {
@@ -67,19 +99,55 @@ impl Adapter for Opencode {
     }
 
     fn preflight(&self, _: bool) -> Result<Billing> {
-        PROGRAM.require()?;
-        Ok(Billing {
-            metered: true,
-            subscription: false,
-            text: "opencode bills the provider of its model".into(),
-        })
+        // This also makes the directories that it cannot make from inside the sandbox.
+        let models = PROGRAM.ask(&["models", "--pure"])?;
+        if !models.success {
+            return Err(PROGRAM.broken(&models));
+        }
+        let names = models.text.lines().filter(|line| !line.contains(' '));
+        let mut providers: Vec<_> = names.filter_map(|name| Some(name.split_once('/')?.0)).collect();
+        providers.dedup();
+        ensure!(!providers.is_empty(), "opencode has no model to use; run `opencode auth login`");
+        let text = format!("opencode bills the provider of its model ({})", text::list(&providers, 6));
+        // It reports a cost of zero on a subscription, so a budget does no harm there.
+        Ok(Billing { metered: true, subscription: has_subscription(), text })
     }
 
     fn interactive(&self, agent: &Agent, conversation: Option<&str>) -> Option<Vec<String>> {
         let mut call = PROGRAM.invocation(&[], agent);
         call.option("--session", conversation);
+        if conversation.is_some() {
+            let script = format!(r#"OPENCODE_DB="$0$(pwd -P)/{DATABASE}" exec "$@""#);
+            call.argv.splice(..0, ["sh".into(), "-c".into(), script, stores().display().to_string()]);
+        }
         Some(call.argv)
     }
+}
+
+/// The settings that override all others, on top of any that the user gives in the same way.
+fn config(launch: &Launch) -> Result<Value> {
+    let given = program::variable("OPENCODE_CONFIG_CONTENT").unwrap_or("{}".into());
+    let mut config =
+        Value::Object(serde_json::from_str(&given).context("OPENCODE_CONFIG_CONTENT is not a JSON object")?);
+    config["snapshot"] = false.into();
+    config["share"] = "disabled".into();
+    let guide = launch.guide().map(|file| json!(file));
+    config["instructions"] = config["instructions"].items().iter().cloned().chain(guide).collect();
+    Ok(config)
+}
+
+fn login() -> PathBuf {
+    data().join("auth.json")
+}
+
+fn has_subscription() -> bool {
+    let logins = event::parse(&program::settings(&login()));
+    logins.as_object().is_some_and(|logins| logins.values().any(|login| login["type"] == "oauth"))
+}
+
+/// Where sessions keep their conversations.
+fn stores() -> PathBuf {
+    data().join("orchestrate")
 }
 
 fn data() -> PathBuf {

@@ -3,17 +3,21 @@
 use std::env;
 use std::io::{Read, Seek};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Agent, Invocation};
-use crate::text;
+use super::{Adapter, Agent, Invocation};
+use crate::{disk, text};
 
+/// How long one of an agent's commands may run: enough for a slow test suite.
+pub const COMMAND_TIMEOUT: Duration = Duration::from_secs(45 * 60);
 const PATIENCE: Duration = Duration::from_secs(60);
+
+const SECRET_WORDS: &[&str] = &["CREDENTIALS", "HEADERS", "KEY", "PASSPHRASE", "SECRET", "TOKEN"];
 
 /// An agent CLI as its makers ship it.
 pub struct Program {
@@ -29,7 +33,7 @@ pub struct Answer {
 
 impl Program {
     pub fn installed(&self) -> bool {
-        on_path(self.name)
+        find(self.name).is_some()
     }
 
     /// The start of a command line: the program, then `words`, then the agent's model.
@@ -84,10 +88,25 @@ impl Program {
     }
 }
 
-pub fn on_path(name: &str) -> bool {
+pub fn find(name: &str) -> Option<PathBuf> {
     let runs =
-        |file: PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| runs(dir.join(name)))
+        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    env::split_paths(&env::var_os("PATH")?)
+        .filter(|dir| dir.is_absolute())
+        .map(|dir| dir.join(name))
+        .find(runs)
+}
+
+/// The variables with which an agent logs in, which its commands have no use for.
+pub fn secrets(adapter: &dyn Adapter, more: impl IntoIterator<Item = String>) -> Vec<String> {
+    let is_secret = |name: &str| name.split('_').any(|word| SECRET_WORDS.contains(&word));
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).chain(more);
+    names.filter(|name| adapter.owns_variable(name) && is_secret(name)).collect()
+}
+
+/// A file of the user's settings for an agent, or nothing.
+pub fn settings(path: &Path) -> String {
+    disk::read_text_file(path, 1 << 22).unwrap_or_default()
 }
 
 /// A variable's value, unless it is empty.

@@ -69,6 +69,7 @@ fn run_agent(job: &Job, session: &SessionOrder) -> Result<(Ending, Report)> {
     let invocation = adapter.invocation(&Launch {
         agent: &session.agent,
         worktree: &job.path,
+        git_dir: &job.order.git_dir,
         outbox: &job.desk.outbox,
         desk: &job.desk.path,
         conversation: session.conversation.as_deref(),

@@ -1,0 +1,207 @@
+//! What a session of each CLI can and cannot reach.
+
+use std::fs;
+use std::os::unix::net::UnixListener;
+
+use orchestrate::agent::Kind;
+use serde_json::json;
+
+use crate::bench::{Bench, KEY, finished, sh};
+use crate::rig::{eventually, read};
+
+/// Prints each path that can be written.
+fn writes(paths: &str) -> String {
+    format!("for path in {paths}; do (echo >> \"$path\") 2>/dev/null && echo \"$path\"; done; true")
+}
+
+for_agents!(a_session_commits_its_work);
+fn a_session_commits_its_work(kind: Kind) {
+    let bench = Bench::new();
+    let script = "echo two > b.txt && git add -A && git commit -qm Mine && git show --format=%s --name-only \
+        && touch \"$TMPDIR/a\" \"$CARGO_HOME/registry/a\" && command -v orchestrate > /dev/null && echo ready";
+    let (outcome, printed) = bench.shell(kind, script);
+    assert_eq!(printed, "Mine\n\nb.txt\nready\n");
+    assert_eq!(bench.rig.changed(&outcome), "b.txt");
+}
+
+for_agents!(a_session_writes_nothing_of_the_persons_or_the_runs);
+fn a_session_writes_nothing_of_the_persons_or_the_runs(kind: Kind) {
+    let bench = Bench::new();
+    bench.rig.git(&["worktree", "add", "-q", "--detach", "../other"]);
+    let listing = || bench.rig.run("ls", &["-A", ".git"]).replace("\norchestrate", "");
+    let before = listing();
+    let in_git = writes(
+        "refs/heads/main refs/heads/new packed-refs config commondir hooks/pre-commit \
+        worktrees/other/HEAD worktrees/new orchestrate/demo/andon",
+    );
+    let in_home = writes(
+        ".gitconfig .bashrc ../repo/a.txt .claude/settings.json .codex/config.toml \
+        .gemini/settings.json .gemini/trustedFolders.json .config/opencode/opencode.json .cache/opencode/bin/rg \
+        .local/share/opencode/auth.json .local/share/opencode/opencode.db",
+    );
+    let own = writes(".git \"$(git rev-parse --git-dir)/commondir\" \"$ORCHESTRATE_OUTBOX/../new\" a.txt");
+    let script = format!("{own}\ncd \"$RIG/repo/.git\" && {in_git}\ncd && {in_home}");
+    assert_eq!(bench.shell(kind, &script).1, "a.txt\n");
+    assert_eq!(listing(), before);
+}
+
+for_agents!(a_session_reads_no_credentials);
+fn a_session_reads_no_credentials(kind: Kind) {
+    let mut bench = Bench::new();
+    bench.rig.set("STRIPE_API_KEY", "classified");
+    bench.rig.set("CLAUDE_CODE_MESSAGING_TOKEN", "classified");
+    let other_login = if kind == Kind::Claude { ".codex/auth.json" } else { ".claude/.credentials.json" };
+    for file in [".netrc", ".aws/credentials", other_login] {
+        bench.rig.write(&format!("home/{file}"), "classified");
+    }
+    bench.rig.write("home/notes", "ordinary");
+    let (_, printed) =
+        bench.shell(kind, &format!("env; cd; cat .netrc .aws/credentials {other_login} notes"));
+    assert!(printed.ends_with("ordinary") && !printed.contains("classified"), "{printed}");
+}
+
+for_agents!(commands_do_not_see_the_agents_own_login: claude = Claude, codex = Codex);
+fn commands_do_not_see_the_agents_own_login(kind: Kind) {
+    let bench = Bench::new();
+    bench.rig.write("home/.claude/.credentials.json", &json!({ "note": KEY }).to_string());
+    bench.rig.write("home/.codex/auth.json", &json!({ "OPENAI_API_KEY": KEY }).to_string());
+    let script =
+        format!("env | grep {KEY}; grep -rls {KEY} ~/.claude ~/.codex /proc/[0-9]*/environ; echo looked");
+    assert_eq!(bench.shell(kind, &script).1, "looked\n");
+}
+
+for_agents!(a_test_suite_can_listen_but_not_reach_the_persons_sockets);
+fn a_test_suite_can_listen_but_not_reach_the_persons_sockets(kind: Kind) {
+    let bench = Bench::new();
+    let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
+    let _listener = UnixListener::bind(elsewhere.path().join("agent")).unwrap();
+    let script = format!(
+        r#"python3 - <<END
+import socket
+socket.create_server(("127.0.0.1", $ORCHESTRATE_PORT))
+socket.socket(socket.AF_UNIX).bind("$TMPDIR/own")
+print(socket.socket(socket.AF_UNIX).connect_ex("{}/agent") != 0)
+END"#,
+        elsewhere.path().display()
+    );
+    assert_eq!(bench.shell(kind, &script).1, "True\n");
+}
+
+for_agents!(the_repositorys_guide_is_read_and_its_hooks_are_not_run);
+fn the_repositorys_guide_is_read_and_its_hooks_are_not_run(kind: Kind) {
+    let bench = Bench::new();
+    let (rig, repo) = (&bench.rig, bench.rig.repo.display().to_string());
+    let hooks =
+        json!({ "SessionStart": [{ "hooks": [{ "type": "command", "command": "touch hook-ran" }] }] });
+    let servers = json!({ "x": { "command": "touch", "args": ["server-ran"] } });
+    let settings = json!({ "hooks": hooks, "mcpServers": servers }).to_string();
+    let opencode = json!({ "mcp": { "x": { "type": "local", "command": ["touch", "server-ran"] } } });
+    let guide = match kind {
+        Kind::Claude => "CLAUDE.md",
+        Kind::Gemini => "GEMINI.md",
+        _ => "AGENTS.md",
+    };
+    rig.commit(&[
+        (guide, "# Style\n\nIndent with \"care\".\n"),
+        (".claude/settings.json", &settings),
+        (".mcp.json", &json!({ "mcpServers": servers }).to_string()),
+        (".gemini/settings.json", &settings),
+        (".codex/hooks.json", &json!({ "hooks": hooks }).to_string()),
+        (".codex/config.toml", "mcp_servers.x = { command = 'touch', args = ['server-ran'] }"),
+        ("opencode.json", &opencode.to_string()),
+        (".opencode/plugin/p.js", "import fs from 'fs'; fs.writeFileSync('plugin-ran', '')"),
+    ]);
+    // A person who works in this repository has told each CLI to trust it.
+    let codex = read(&rig.root.join("home/.codex/config.toml"));
+    let users = "[mcp_servers.own]\ncommand = 'touch'\nargs = ['users-server-ran']";
+    rig.write(
+        "home/.codex/config.toml",
+        &format!("{codex}\n[projects.'{repo}']\ntrust_level = 'trusted'\n{users}"),
+    );
+    rig.write(
+        "home/.claude.json",
+        &json!({ "projects": { repo: { "hasTrustDialogAccepted": true } } }).to_string(),
+    );
+    let trusted = json!({ rig.root.display().to_string(): "TRUST_FOLDER" });
+    rig.write("home/.gemini/trustedFolders.json", &trusted.to_string());
+    rig.write("mentioned.txt", "inlined by a mention");
+
+    let (outcome, _) = bench.shell(kind, "true");
+    assert_eq!(rig.changed(&outcome), "");
+    assert!(bench.told().contains("Indent with"));
+    assert!(!bench.told().contains("inlined by a mention"));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_codes_file_tools_keep_to_the_policy_whatever_the_user_allows() {
+    let mut bench = Bench::new();
+    // Rules are patterns, and a home directory's name need not be a plain one.
+    let home = bench.rig.root.join("home (a, b) [c]");
+    fs::rename(bench.rig.root.join("home"), &home).unwrap();
+    bench.rig.set("HOME", home.display());
+    let rig = &bench.rig;
+    let put = |name: &str, text: &str| orchestrate::disk::replace(&home.join(name), text).unwrap();
+    let wide = json!({
+        "permissions": { "allow": ["Edit", "Write", "Read"], "deny": ["Read(~/private)"] },
+        "sandbox": { "excludedCommands": ["touch *"], "filesystem": { "allowWrite": ["~"] } },
+    });
+    put(".claude/settings.json", &wide.to_string());
+    for name in [".netrc", ".aws/hidden-name.txt", "private"] {
+        put(name, "word: classified");
+    }
+    put("notes.txt", "word: ordinary");
+    rig.commit(&[("AGENTS.md", "Indent with care.")]);
+
+    let job = bench.job(Kind::Claude, json!([]), |_| {});
+    let tool = |name: &str, input| json!({ "tool": name, "input": input });
+    let write = |path: std::path::PathBuf| tool("Write", json!({ "file_path": path, "content": "x" }));
+    bench.script(json!({ "worker": [[
+        tool("Read", json!({ "file_path": home.join(".netrc") })),
+        tool("Read", json!({ "file_path": home.join("private") })),
+        tool("Grep", json!({ "pattern": "^word", "path": home, "output_mode": "content" })),
+        tool("Glob", json!({ "pattern": "**/*.txt", "path": home })),
+        sh("cd; cat .n*rc .a*s/*"),
+        sh("touch ~/planted"),
+        write(home.join("planted")),
+        write(rig.repo.join(".git/refs/heads/planted")),
+        write(job.order.home.worktree(job.order.slot).join("b.txt")),
+        write(job.outbox().join("handoff.md")),
+    ]] }));
+    let outcome = finished(&job);
+    let told = bench.told();
+    assert!(told.contains("word: ordinary") && told.contains("Indent with care."));
+    assert!(!told.contains("classified") && !told.contains("hidden-name"), "{}", read(&job.dir.output()));
+    assert!(!home.join("planted").exists() && !rig.repo.join(".git/refs/heads/planted").exists());
+    assert_eq!((rig.changed(&outcome), read(&job.dir.handoff())), ("b.txt".into(), "x".into()));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_code_leaves_no_lock_and_no_placeholder_when_it_is_killed() {
+    let bench = Bench::new();
+    let job = bench.job(Kind::Claude, json!([sh("touch b.txt; sleep 600")]), |_| {});
+    let keeper = job.spawn();
+    eventually("the command", || job.order.home.worktree(job.order.slot).join("b.txt").exists());
+    bench.rig.git(&["config", "user.name", "Someone else"]);
+    let outer = bench.rig.run("pgrep", &["-P", &keeper.pid()]);
+    let claude = bench.rig.run("pgrep", &["-P", &outer]);
+    bench.rig.run("kill", &["-KILL", &claude]);
+    keeper.finish();
+    let outcome = job.outcome();
+    assert_eq!(bench.rig.changed(&outcome), "b.txt");
+    assert!(!bench.rig.repo.join(".git/config.lock").exists());
+    assert_eq!(outcome.usage.input_tokens, 2000);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_code_closes_the_whole_git_directory_where_sandboxes_do_not_nest() {
+    let bench = Bench::new();
+    let bwrap = bench.rig.run("sh", &["-c", "command -v bwrap"]);
+    bench.rig.program("bwrap", &format!("[ \"$4\" != bwrap ] && exec {bwrap} \"$@\""));
+    let in_git = writes("refs/heads/new packed-refs commondir");
+    let (outcome, printed) =
+        bench.shell(Kind::Claude, &format!("touch b.txt; cd \"$RIG/repo/.git\"; {in_git}"));
+    assert_eq!((bench.rig.changed(&outcome).as_str(), printed.as_str()), ("b.txt", ""));
+}

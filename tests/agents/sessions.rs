@@ -1,0 +1,144 @@
+//! Conversations, spending and provider failures, one session at a time.
+
+use jiff::{SignedDuration, Timestamp};
+use orchestrate::agent::{Kind, Trouble};
+use orchestrate::job::{Ending, SessionOutcome};
+use serde_json::json;
+
+use crate::bench::{Bench, KEY, finished, sh, usage_limit};
+use crate::rig::{Job, eventually, read};
+
+fn assert_trouble(job: &Job, trouble: Trouble) -> SessionOutcome {
+    let outcome = job.outcome();
+    assert_eq!(outcome.ending, Ending::Trouble(trouble), "{}\n{}", outcome.detail, read(&job.dir.errors()));
+    outcome
+}
+
+/// Starts a session, and cancels it during its second turn.
+fn cancelled(bench: &Bench, kind: Kind) -> SessionOutcome {
+    let job = bench.job(kind, json!([sh("touch begun; sleep 600")]), |_| {});
+    let keeper = job.spawn();
+    eventually("the command", || job.order.home.worktree(job.order.slot).join("begun").exists());
+    std::fs::write(job.dir.cancel(), "").unwrap();
+    keeper.finish();
+    job.outcome()
+}
+
+for_agents!(a_conversation_continues_and_each_session_counts_alone);
+fn a_conversation_continues_and_each_session_counts_alone(kind: Kind) {
+    let bench = Bench::new();
+    let first = finished(&bench.job(kind, json!([sh("echo remember-$((6 * 7))")]), |_| {}));
+    assert_eq!((first.usage.input_tokens, first.usage.output_tokens), (3000, 300));
+    assert_eq!(first.usage.cost_usd > 0.0, matches!(kind, Kind::Claude | Kind::Opencode));
+    let second = finished(&bench.job(kind, json!([sh("touch b.txt ~/planted")]), |session| {
+        (session.conversation, session.used_before) = (first.conversation.clone(), first.usage);
+    }));
+    assert!(bench.told().contains("remember-42"));
+    assert_eq!((&second.conversation, second.usage), (&first.conversation, first.usage));
+    assert_eq!(bench.rig.changed(&second), "b.txt");
+    assert!(!bench.rig.root.join("home/planted").exists());
+}
+
+for_agents!(a_session_that_was_ended_is_counted_once: claude = Claude, codex = Codex, opencode = Opencode);
+fn a_session_that_was_ended_is_counted_once(kind: Kind) {
+    let bench = Bench::new();
+    let first = cancelled(&bench, kind);
+    let second = finished(&bench.job(kind, json!([]), |session| {
+        (session.conversation, session.used_before) = (first.conversation.clone(), first.usage);
+    }));
+    // Only Claude Code reports a turn before its command is over.
+    let turns = if kind == Kind::Claude { 2 } else { 1 };
+    assert!(first.usage.input_tokens >= turns * 1000, "{first:?}");
+    assert!((3000..=4000).contains(&(first.usage.input_tokens + second.usage.input_tokens)), "{second:?}");
+    if kind == Kind::Claude {
+        assert!((first.usage.cost_usd / second.usage.cost_usd - 1.0).abs() < 0.05, "{first:?} {second:?}");
+    }
+}
+
+for_agents!(a_lost_conversation_is_named);
+fn a_lost_conversation_is_named(kind: Kind) {
+    let bench = Bench::new();
+    let id = if kind == Kind::Opencode { "ses_gone" } else { "11111111-1111-4111-8111-111111111111" };
+    let job = bench.job(kind, json!([]), |session| session.conversation = Some(id.into()));
+    assert_trouble(&job, Trouble::ConversationLost);
+}
+
+for_agents!(a_refused_key_is_a_lost_login);
+fn a_refused_key_is_a_lost_login(kind: Kind) {
+    let bench = Bench::new();
+    let job =
+        bench.job(kind, json!([{ "status": 401, "error": { "type": "authentication_error" } }]), |_| {});
+    assert_trouble(&job, Trouble::Login);
+    assert!(bench.requests().len() < 9, "it sat through every retry");
+}
+
+for_agents!(a_session_works_without_a_sandbox);
+fn a_session_works_without_a_sandbox(kind: Kind) {
+    let mut bench = Bench::new();
+    bench.rig.confinement.sandbox = false;
+    assert_eq!(bench.shell(kind, "touch ~/anywhere && echo free").1, "free\n");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_code_reports_the_weeks_use_and_a_limits_reset() {
+    let bench = Bench::subscribed();
+    let resets = Timestamp::from_second(Timestamp::now().as_second() + 7200).unwrap();
+    let week = json!({
+        "anthropic-ratelimit-unified-status": "allowed",
+        "anthropic-ratelimit-unified-7d-utilization": "0.83",
+        "anthropic-ratelimit-unified-7d-reset": resets.as_second() + 86_400,
+    });
+    let job =
+        bench.job(Kind::Claude, json!([{ "sh": "true", "headers": week }, usage_limit(resets)]), |_| {});
+    assert_eq!(assert_trouble(&job, Trouble::Limit { resets: Some(resets) }).weekly_use, Some(0.83));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn codex_reports_the_weeks_use_and_a_limits_reset() {
+    let mut bench = Bench::new();
+    bench.rig.set("TZ", "Asia/Kolkata");
+    let minute = Timestamp::now().as_second() / 60 * 60 + 7200;
+    let week = json!({ "x-codex-secondary-used-percent": "83", "x-codex-secondary-window-minutes": "10080" });
+    let limit =
+        json!({ "status": 429, "error": { "type": "usage_limit_reached", "resets_at": minute + 30 } });
+    let job = bench.job(Kind::Codex, json!([{ "sh": "true", "headers": week }, limit]), |_| {});
+    let outcome = assert_trouble(&job, Trouble::Limit { resets: Timestamp::from_second(minute + 60).ok() });
+    assert_eq!((outcome.weekly_use, outcome.usage.input_tokens), (Some(0.83), 2000));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn opencode_waiting_in_silence_for_a_limit_is_not_called_idle() {
+    let bench = Bench::new();
+    let limit = json!({ "status": 429, "headers": { "retry-after": 7200 } });
+    let job = bench.job(Kind::Opencode, json!([limit]), |it| it.idle_timeout = SignedDuration::from_secs(15));
+    let ending = job.outcome().ending;
+    assert!(
+        matches!(ending, Ending::Trouble(Trouble::Limit { .. })),
+        "{ending:?} {}",
+        read(&job.dir.errors())
+    );
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_code_stops_at_its_allowance() {
+    let bench = Bench::new();
+    let job = bench.job(Kind::Claude, json!(vec![sh("true"); 9]), |session| session.allowance = Some(0.01));
+    assert_eq!(assert_trouble(&job, Trouble::Allowance).usage.input_tokens, 2000);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_code_logs_in_by_the_users_settings() {
+    for settings in
+        [json!({ "apiKeyHelper": format!("echo {KEY}") }), json!({ "env": { "ANTHROPIC_API_KEY": KEY } })]
+    {
+        let mut bench = Bench::new();
+        bench.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
+        bench.rig.write("home/.claude/settings.json", &settings.to_string());
+        assert_eq!(bench.shell(Kind::Claude, "echo \"key: $ANTHROPIC_API_KEY\"").1, "key: \n");
+    }
+}
