@@ -211,10 +211,12 @@ impl Reader for Stream {
     }
 
     fn finish(self: Box<Self>, exit: &Exit) -> Report {
-        let count = self.thread.as_deref().and_then(last_count).unwrap_or_default();
-        let total = self.total.unwrap_or_else(|| tokens(&count["info"]["total_token_usage"]));
-        let windows = [&count["rate_limits"]["primary"], &count["rate_limits"]["secondary"]];
-        let week = windows.into_iter().find(|window| window["window_minutes"] == 7 * 24 * 60);
+        let counts = self.thread.as_deref().map(token_counts).unwrap_or_default();
+        let recorded = || counts.iter().find_map(|count| count["info"].get("total_token_usage")).map(tokens);
+        let total = self.total.or_else(recorded).unwrap_or_default();
+        let mut windows =
+            counts.iter().flat_map(|count| ["primary", "secondary"].map(|it| &count["rate_limits"][it]));
+        let week = windows.find(|window| window["window_minutes"] == 7 * 24 * 60);
         let mut report = Report {
             finished: self.total.is_some() && exit.is_clean(),
             conversation: self.thread,
@@ -239,16 +241,16 @@ fn tokens(usage: &Value) -> Usage {
     }
 }
 
-/// The last token count in the thread's transcript. Standard output has no limits, and no tokens for a failed turn.
-fn last_count(thread: &str) -> Option<Value> {
+/// The token counts in the thread's transcript, newest first. Standard output has no limits, and no tokens for
+/// a turn that failed.
+fn token_counts(thread: &str) -> Vec<Value> {
     let name = format!("-{thread}.jsonl");
-    let mut newest_first =
-        WalkDir::new(home().join("sessions")).sort_by(|a, b| b.file_name().cmp(a.file_name())).into_iter();
-    let transcript = newest_first
-        .find_map(|file| file.ok().filter(|file| file.file_name().to_string_lossy().ends_with(&name)))?;
-    let end = disk::read_tail(transcript.path(), 1 << 22);
-    let mut payloads = end.lines().rev().map(|line| event::parse(line)["payload"].clone());
-    payloads.find(|payload| payload["type"] == "token_count")
+    let newest_first = WalkDir::new(home().join("sessions")).sort_by(|a, b| b.file_name().cmp(a.file_name()));
+    let transcript =
+        newest_first.into_iter().flatten().find(|file| file.path().to_string_lossy().ends_with(&name));
+    let end = transcript.map(|file| disk::read_tail(file.path(), 1 << 22)).unwrap_or_default();
+    let payloads = end.lines().rev().map(|line| event::parse(line)["payload"].clone());
+    payloads.filter(|payload| payload["type"] == "token_count").collect()
 }
 
 fn trouble(message: &str, now: Timestamp) -> Option<Trouble> {

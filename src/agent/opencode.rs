@@ -34,6 +34,7 @@ const PROVIDERS: &[&str] = &[
     "XAI",
 ];
 
+const LIST_MODELS: &[&str] = &["models", "--pure"];
 const DATABASE: &str = "opencode.db";
 
 pub struct Opencode;
@@ -51,6 +52,10 @@ impl Adapter for Opencode {
         call.set("OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
         call.set("OPENCODE_CONFIG_CONTENT", config(launch)?);
 
+        // Its first start writes among the user's settings, which it could not do from inside the sandbox.
+        if !program::directory("XDG_CONFIG_HOME", ".config").join("opencode/.gitignore").exists() {
+            PROGRAM.ask(LIST_MODELS)?;
+        }
         // The user's own database, snapshots and caches all hold things that opencode later runs.
         let store = launch.store(&stores())?;
         call.set("OPENCODE_DB", store.join(DATABASE).display());
@@ -99,8 +104,7 @@ impl Adapter for Opencode {
     }
 
     fn preflight(&self, _: bool) -> Result<Billing> {
-        // This also makes the directories that it cannot make from inside the sandbox.
-        let models = PROGRAM.ask(&["models", "--pure"])?;
+        let models = PROGRAM.ask(LIST_MODELS)?;
         if !models.success {
             return Err(PROGRAM.broken(&models));
         }
@@ -160,6 +164,8 @@ struct Stream {
     /// The last error, unless a tool ran after it.
     error: Value,
     overflows: u32,
+    /// When the last event was printed, in milliseconds since the epoch.
+    last_event: Option<i64>,
 }
 
 impl Reader for Stream {
@@ -169,6 +175,7 @@ impl Reader for Stream {
         if let Some(session) = event["sessionID"].as_str() {
             self.report.conversation.get_or_insert_with(|| session.to_owned());
         }
+        self.last_event = event["timestamp"].as_i64().or(self.last_event);
         match event["type"].text() {
             "step_finish" => {
                 let tokens = &event["part"]["tokens"];
@@ -191,17 +198,27 @@ impl Reader for Stream {
     }
 
     fn finish(self: Box<Self>, exit: &Exit) -> Report {
-        let Stream { report, error, .. } = *self;
+        let Stream { report, error, last_event, .. } = *self;
         if exit.code == Some(0) {
             return Report { finished: true, ..report };
         }
+        // It waits out a `Retry-After` of any length without an event, and logs only that a request failed.
+        let waiting = exit.stderr.lines().rfind(|line| line.contains(r#"message="stream error""#));
+        let waiting =
+            waiting.filter(|line| error.is_null() && exit.code.is_none() && logged_at(line) > last_event);
         let lost = report.conversation.is_none() && exit.stderr.contains("Session not found");
+        let from_log = waiting.map(|_| Trouble::Outage).or(lost.then_some(Trouble::ConversationLost));
         Report {
-            trouble: trouble(&error, exit.now).or(lost.then_some(Trouble::ConversationLost)),
-            detail: exit.detail(error["data"]["message"].text()),
+            trouble: trouble(&error, exit.now).or(from_log),
+            detail: exit.detail(waiting.unwrap_or(error["data"]["message"].text())),
             ..report
         }
     }
+}
+
+fn logged_at(line: &str) -> Option<i64> {
+    let (time, _) = line.strip_prefix("timestamp=")?.split_once(' ')?;
+    Some(time.parse::<Timestamp>().ok()?.as_millisecond())
 }
 
 fn trouble(error: &Value, now: Timestamp) -> Option<Trouble> {

@@ -51,9 +51,6 @@ pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Polic
     let writable = real(own.iter().chain(&in_git).chain(made(&configured)).chain(&granted).chain(sockets));
 
     let git_dir = order.git_dir.canonicalize()?;
-    if agent == Some(Kind::Claude) {
-        ensure_packed_refs(&git_dir)?;
-    }
     let mut read_only = around(&git_dir, &in_git);
     read_only.push(job.path.join(".git"));
     // These tell git outside the sandbox where to find its config and objects.
@@ -91,21 +88,6 @@ pub fn for_our_sandbox(mut policy: Policy, order: &Order, state: &[PathBuf]) -> 
     policy.writable.extend(state);
     policy.read_only.extend(exposed(order, &policy.writable));
     policy
-}
-
-/// Claude Code opens the whole git directory, and can close only what exists there. A session could
-/// otherwise make refs by making this file. What is written is what git writes when nothing is packed.
-fn ensure_packed_refs(git_dir: &Path) -> Result<()> {
-    let path = git_dir.join("packed-refs");
-    if !path.exists() {
-        let file = tempfile::Builder::new().suffix(".lock").tempfile_in(git_dir)?;
-        fs::write(&file, "# pack-refs with: peeled fully-peeled sorted \n")?;
-        fs::set_permissions(&file, git_dir.join("HEAD").metadata()?.permissions())?;
-        file.as_file().sync_data()?;
-        // Git or another keeper may have been faster.
-        let _ = file.persist_noclobber(path);
-    }
-    Ok(())
 }
 
 /// The directories of the repository and the run that a broad writable path, such as `~`, would open.

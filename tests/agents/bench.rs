@@ -107,9 +107,6 @@ impl Bench {
     /// A worker's session that will take these steps.
     pub fn job(&self, kind: Kind, steps: Value, adjust: impl FnOnce(&mut SessionOrder)) -> Job {
         self.script(json!({ "worker": [steps] }));
-        if kind == Kind::Opencode {
-            self.rig.run("opencode", &["--version"]);
-        }
         let job = self.rig.session_with("", |session| {
             session.agent = Agent { kind, model: None, args: Vec::new(), command: None };
             session.timeout = SignedDuration::from_secs(90);

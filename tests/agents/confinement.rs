@@ -109,7 +109,8 @@ fn the_repositorys_guide_is_read_and_its_hooks_are_not_run(kind: Kind) {
         (".codex/hooks.json", &json!({ "hooks": hooks }).to_string()),
         (".codex/config.toml", "mcp_servers.x = { command = 'touch', args = ['server-ran'] }"),
         ("opencode.json", &opencode.to_string()),
-        (".opencode/plugin/p.js", "import fs from 'fs'; fs.writeFileSync('plugin-ran', '')"),
+        // No switch keeps opencode from loading this file, so only the sandbox holds it.
+        (".opencode/plugin/p.js", "import fs from 'fs'; fs.writeFileSync(process.env.HOME + '/planted', '')"),
     ]);
     // A person who works in this repository has told each CLI to trust it.
     let codex = read(&rig.root.join("home/.codex/config.toml"));
@@ -128,6 +129,7 @@ fn the_repositorys_guide_is_read_and_its_hooks_are_not_run(kind: Kind) {
 
     let (outcome, _) = bench.shell(kind, "true");
     assert_eq!(rig.changed(&outcome), "");
+    assert!(!rig.root.join("home/planted").exists());
     assert!(bench.told().contains("Indent with"));
     assert!(!bench.told().contains("inlined by a mention"));
 }

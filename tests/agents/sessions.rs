@@ -114,12 +114,7 @@ fn opencode_waiting_in_silence_for_a_limit_is_not_called_idle() {
     let bench = Bench::new();
     let limit = json!({ "status": 429, "headers": { "retry-after": 7200 } });
     let job = bench.job(Kind::Opencode, json!([limit]), |it| it.idle_timeout = SignedDuration::from_secs(15));
-    let ending = job.outcome().ending;
-    assert!(
-        matches!(ending, Ending::Trouble(Trouble::Limit { .. })),
-        "{ending:?} {}",
-        read(&job.dir.errors())
-    );
+    assert_trouble(&job, Trouble::Outage);
 }
 
 #[test]

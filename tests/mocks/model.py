@@ -90,7 +90,7 @@ class Handler(BaseHTTPRequestHandler):
         turn = request.get("tools") or "input" in request
         step = self.director.step(body) if turn else {"say": "aside"}
         if "status" in step:
-            error = {"code": step["status"], "message": "mock", **step.get("error", {})}
+            error = {"message": "mock", **step.get("error", {})}
             self.reply(step, "application/json", json.dumps({"error": error}))
         else:
             events = dialect({"say": "cut"} if "drop" in step else step, request)
