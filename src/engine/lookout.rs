@@ -94,7 +94,9 @@ impl Lookout {
             let (repo, baseline, sender) = (self.repo.clone(), self.baseline.clone(), self.sender.clone());
             (self.suspects, self.surveyed) = (false, Instant::now());
             self.survey = Some(tokio::task::spawn_blocking(move || {
-                let _ = differences(&repo, &baseline).map(|event| sender.send(Input::Event(event)));
+                if let Some(event) = differences(&repo, &baseline) {
+                    let _ = sender.send(Input::Event(event));
+                }
             }));
         }
         events

@@ -44,7 +44,7 @@ pub struct State {
     Rows => #[serde(default, skip_serializing_if = "Vec::is_empty")],
     Option => #[serde(default, skip_serializing_if = "Option::is_none")],
 )]
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Changes {
     charter: Option<Charter>,
     control: Option<Control>,
