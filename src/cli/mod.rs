@@ -4,6 +4,7 @@ mod andon;
 mod approve;
 mod ask;
 mod attach;
+mod demo;
 mod drive;
 mod limits;
 mod outcome;
@@ -69,6 +70,7 @@ enum Verb {
     Grant(steer::Grant),
     Revoke(steer::Revoke),
     Validate(validate::Args),
+    Demo(demo::Args),
     /// Keep one job: the engine starts this
     #[command(hide = true)]
     Keep {
@@ -120,6 +122,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Grant(args) => args.run(&place()?),
         Verb::Revoke(args) => args.run(&place()?),
         Verb::Validate(args) => args.run(),
+        Verb::Demo(args) => args.run(),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
         Verb::Engine => drive::as_daemon(&place()?),
     }

@@ -2,4 +2,5 @@
 
 mod harness;
 
+mod demo;
 mod main_job;
