@@ -8,7 +8,7 @@ use crate::settings::Verifiers;
 
 impl State {
     /// The mean length of the role's sessions in this run, or of its checks.
-    fn pace(&self, role: Option<Role>) -> SignedDuration {
+    pub(super) fn pace(&self, role: Option<Role>) -> SignedDuration {
         self.index.pace.get(&role).map_or(SignedDuration::ZERO, |&(total, count)| total / count)
     }
 

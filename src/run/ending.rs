@@ -21,6 +21,9 @@ impl State {
         if !self.agenda.errands.is_empty() || self.open_jobs().any(|(_, job)| !outlives(job)) {
             return;
         }
+        if !self.agenda.gathering.is_empty() && !leaving {
+            return;
+        }
         if self.tasks[ROOT].phase.is_over() && self.agenda.refs.contains_key(&ROOT) {
             match &self.control.result_held {
                 None => return self.finish(),

@@ -5,6 +5,8 @@
 
 use std::path::PathBuf;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::*;
 use crate::git::{Merge, Oid, Rev};
 use crate::job::Role;
@@ -12,6 +14,8 @@ use crate::plan::TaskSpec;
 use crate::text;
 
 const LARGEST_BATCH: usize = 64;
+const SHORTEST_GATHERING: SignedDuration = SignedDuration::from_millis(200);
+const LONGEST_GATHERING: SignedDuration = SignedDuration::from_secs(30);
 const CONFLICT_ROUNDS: u32 = 3;
 
 /// A task in a batch.
@@ -25,6 +29,7 @@ pub struct Car {
 
 impl State {
     pub(super) fn advance_queue(&mut self, id: TaskId) {
+        let gathering = self.agenda.gathering.remove(&id);
         if self.sync_ref(id) {
             self.complete_landing(id);
         }
@@ -40,6 +45,8 @@ impl State {
         }
         if !self.ratchet(id) {
             self.agenda.batches.insert(id, batch);
+        } else if let Some(until) = self.gather_until(id, gathering).filter(|_| batch.is_empty()) {
+            self.agenda.gathering.insert(id, until);
         } else if batch.is_empty() {
             let waiting = self.links(id).queue.iter().take(LARGEST_BATCH);
             let work = waiting.map(|&(_, task)| (task, self.work(task).commit)).collect();
@@ -47,6 +54,18 @@ impl State {
         } else {
             self.judge_batch(id, batch);
         }
+    }
+
+    /// Where checks are slow, a batch waits a little for siblings that are about to finish.
+    fn gather_until(&self, id: TaskId, so_far: Option<Timestamp>) -> Option<Timestamp> {
+        let pause = (self.pace(None) / 4).min(LONGEST_GATHERING);
+        let is_worth_it = pause >= SHORTEST_GATHERING && self.control.halt.is_none() && !self.agenda.winding;
+        let is_coming = |task: TaskId| {
+            let phase = self.tasks[task].phase;
+            phase == Phase::Running || phase.is_mechanical() && phase != Phase::Queued
+        };
+        let until = so_far.unwrap_or(self.now + pause);
+        (is_worth_it && self.now < until && self.live(id).any(is_coming)).then_some(until)
     }
 
     fn is_queued(&self, id: TaskId, work: &Oid) -> bool {

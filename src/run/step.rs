@@ -30,6 +30,8 @@ pub struct Agenda {
     /// The owners of the errands that are out.
     pub errands: BTreeSet<TaskId>,
     pub batches: BTreeMap<TaskId, Vec<Car>>,
+    /// The scopes whose next batch waits for more tasks, and until when.
+    pub gathering: BTreeMap<TaskId, Timestamp>,
     /// Where each scope's ref is known to be.
     pub refs: BTreeMap<TaskId, Oid>,
     pub stumbles: BTreeMap<TaskId, u32>,
@@ -74,6 +76,7 @@ impl State {
 
     fn settle(&mut self) {
         self.watch_deadline();
+        self.stir_all(self.agenda.gathering.keys().copied().collect::<Vec<_>>());
         loop {
             // A task's id is higher than its planner's, so a scope is judged only once its tasks are up to date.
             while let Some(id) = self.agenda.stirred.pop_last() {

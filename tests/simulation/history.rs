@@ -1,0 +1,45 @@
+//! A model of git in which each task has one file, and a file's contents are a version number.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use orchestrate::git::{Oid, Rev};
+use orchestrate::run::TaskId;
+
+pub type Files = BTreeMap<TaskId, u32>;
+
+#[derive(Default)]
+pub struct History {
+    commits: Vec<Files>,
+    /// The versions that turn the run's check red.
+    pub broken: BTreeSet<(TaskId, u32)>,
+}
+
+impl History {
+    pub fn commit(&mut self, files: Files) -> Rev {
+        let mut hasher = DefaultHasher::new();
+        files.hash(&mut hasher);
+        self.commits.push(files);
+        Rev {
+            commit: Oid::new((self.commits.len() - 1).to_string()),
+            tree: Oid::new(hasher.finish().to_string()),
+        }
+    }
+
+    pub fn files(&self, commit: &Oid) -> &Files {
+        &self.commits[commit.as_str().parse::<usize>().unwrap()]
+    }
+
+    pub fn merged(&self, ours: &Oid, theirs: Option<&Oid>) -> Files {
+        let mut files = self.files(ours).clone();
+        for (&task, &version) in theirs.into_iter().flat_map(|theirs| self.files(theirs)) {
+            let kept = files.entry(task).or_default();
+            *kept = version.max(*kept);
+        }
+        files
+    }
+
+    pub fn is_green(&self, commit: &Oid) -> bool {
+        self.files(commit).iter().all(|(&task, &version)| !self.broken.contains(&(task, version)))
+    }
+}

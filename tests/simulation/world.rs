@@ -1,0 +1,258 @@
+//! Stands in for the engine: it carries out actions on a model, and feeds what happens back to the step.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+
+use jiff::{SignedDuration, Timestamp};
+use orchestrate::agent::Kind;
+use orchestrate::gate::Inspection;
+use orchestrate::git::{Merge, Oid};
+use orchestrate::handoff::{Status, Verdict};
+use orchestrate::job::{CheckOutcome, Ending, Home, Outcome, Role, SessionOutcome, Yield};
+use orchestrate::plan::{Plan, TaskSpec};
+use orchestrate::run::*;
+use orchestrate::settings::{Config, Settings};
+
+use crate::history::History;
+
+/// How a job goes: how long it takes, and what it leaves.
+pub struct Performance {
+    pub seconds: i64,
+    pub result: Yield,
+    pub papers: Papers,
+}
+
+/// The agents of a world, and the luck of its machine.
+pub trait Cast {
+    /// Decided at the start of the session, from what its prompt would show.
+    fn session(&mut self, world: &mut World, job: JobId) -> Performance;
+
+    fn checks(&mut self, world: &mut World, job: JobId) -> Performance {
+        world.honest_checks(job, 0)
+    }
+
+    fn errand(&mut self, world: &mut World, errand: &Errand) -> Result<Finding, String> {
+        Ok(world.honest_errand(errand, |_| false))
+    }
+}
+
+enum Coming {
+    End(JobId, Timestamp, Box<Performance>),
+    Errand(Errand),
+}
+
+pub struct World {
+    pub state: State,
+    pub now: Timestamp,
+    pub history: History,
+    pub result_branch: Option<Oid>,
+    /// The trees on which every check has been seen to pass.
+    pub proven: BTreeSet<Oid>,
+    pub has_exited: bool,
+    pub notes: Vec<Note>,
+    journal: Vec<Changes>,
+    /// By time, and then by order of arrival.
+    coming: BTreeMap<(Timestamp, usize), Coming>,
+    arrivals: usize,
+    /// The jobs that have ever had a keeper.
+    kept: BTreeSet<JobId>,
+}
+
+pub fn settings() -> Settings {
+    Config::default().settle(Some(Kind::Claude)).unwrap()
+}
+
+pub fn worker(name: impl Into<String>) -> TaskSpec {
+    TaskSpec { name: name.into(), scoped_goal: "Do it".into(), ..TaskSpec::default() }
+}
+
+pub fn handoff(status: Status, verdict: Verdict) -> Papers {
+    let reading = Reading { status: Ok(status), verdict: Ok(verdict), no_change: true, gist: String::new() };
+    Papers { handoff: Some(reading), ..Papers::default() }
+}
+
+impl World {
+    pub fn new(settings: Settings, checks: &[&str], tasks: Option<Vec<TaskSpec>>, approved: bool) -> World {
+        let (mut history, created) = (History::default(), Timestamp::UNIX_EPOCH);
+        let grants = settings.grants.keys().cloned().collect();
+        let charter = Charter {
+            slug: "run".into(),
+            goal: "The goal".into(),
+            base: history.commit(BTreeMap::new()),
+            base_branch: None,
+            checkout: None,
+            home: Home("home".into()),
+            created,
+            settings,
+        };
+        let plan =
+            tasks.map(|tasks| Revision { plan: Plan { tasks, ..Plan::default() }, ..Revision::default() });
+        let mut state =
+            State::new(charter, checks.iter().map(ToString::to_string).collect(), grants, plan, approved);
+        World {
+            journal: Vec::from_iter(state.take_changes()),
+            state,
+            now: created,
+            history,
+            result_branch: None,
+            proven: BTreeSet::new(),
+            has_exited: false,
+            notes: Vec::new(),
+            coming: BTreeMap::new(),
+            arrivals: 0,
+            kept: BTreeSet::new(),
+        }
+    }
+
+    /// Kills the engine: only the journal and the keepers are left.
+    pub fn kill(&mut self, through_json: bool) {
+        let stored = |changes: &Changes| match through_json {
+            true => serde_json::from_str(&serde_json::to_string(changes).unwrap()).unwrap(),
+            false => changes.clone(),
+        };
+        self.state = State::replay(self.journal.iter().map(|changes| Ok::<_, Infallible>(stored(changes))))
+            .unwrap()
+            .unwrap();
+        self.coming.retain(|_, coming| matches!(coming, Coming::End(..)));
+        self.has_exited = false;
+    }
+
+    pub fn step(&mut self, cast: &mut impl Cast, event: Event) {
+        let step = self.state.step(self.now, event);
+        self.journal.extend(self.state.take_changes());
+        self.notes.extend(step.notes);
+        for action in step.actions {
+            match action {
+                Action::Start(job) if self.kept.insert(job) => {
+                    let is_session = self.state.jobs[job].session().is_some();
+                    let performance =
+                        if is_session { cast.session(self, job) } else { cast.checks(self, job) };
+                    self.expect(performance.seconds, Coming::End(job, self.now, Box::new(performance)));
+                }
+                Action::Cancel(job) => self.cancel(job),
+                Action::Errand(errand) => self.expect(0, Coming::Errand(errand)),
+                Action::Exit => self.has_exited = true,
+                _ => {}
+            }
+        }
+    }
+
+    fn expect(&mut self, seconds: i64, coming: Coming) {
+        self.arrivals += 1;
+        self.coming.insert((self.now + SignedDuration::from_secs(seconds), self.arrivals), coming);
+    }
+
+    /// One job in three finishes before its keeper sees the cancel.
+    fn cancel(&mut self, job: JobId) {
+        let mut found =
+            self.coming.extract_if(.., |_, coming| matches!(coming, Coming::End(id, ..) if *id == job));
+        let Some((_, Coming::End(_, began, mut performance))) = found.next() else { return };
+        drop(found);
+        if !job.is_multiple_of(3) {
+            performance.papers = Papers::default();
+            match &mut performance.result {
+                Yield::Session(session) => session.ending = Ending::Cancelled,
+                result => *result = Yield::Interrupted,
+            }
+        }
+        self.expect(0, Coming::End(job, began, performance));
+    }
+
+    /// Lets the next thing happen; or, if none comes within `patience`, lets that much time pass.
+    pub fn go_on(&mut self, cast: &mut impl Cast, patience: SignedDuration) {
+        let next = self.coming.first_entry().filter(|next| next.key().0 <= self.now + patience);
+        let Some(((at, _), coming)) = next.map(|next| next.remove_entry()) else {
+            self.now += patience;
+            return self.step(cast, Event::Tick);
+        };
+        self.now = self.now.max(at);
+        let event = match coming {
+            Coming::Errand(errand) => Event::Returned(errand.clone(), cast.errand(self, &errand)),
+            Coming::End(job, began, performance) => {
+                let Performance { result, papers, .. } = *performance;
+                let Job { duty, rev, .. } = &self.state.jobs[job];
+                if let (Yield::Checks(checks), Duty::Checks { commands, .. }) = (&result, duty)
+                    && commands.iter().zip(checks).any(|(command, check)| command == "test" && check.passed)
+                {
+                    self.proven.insert(rev.tree.clone());
+                }
+                Event::Ended(job, Box::new(Outcome { began, ended: self.now, result }), Box::new(papers))
+            }
+        };
+        self.step(cast, event);
+    }
+
+    /// Runs an undisturbed run to its end.
+    pub fn finish(&mut self, cast: &mut impl Cast) {
+        self.step(cast, Event::Started { patient: false });
+        while !self.has_exited {
+            self.go_on(cast, SignedDuration::from_hours(24));
+        }
+    }
+
+    /// A session that ends well. A worker's leaves a new version of its file, which may be broken.
+    pub fn finished(&mut self, job: JobId, seconds: i64, is_broken: bool, papers: Papers) -> Performance {
+        let Job { task, rev, merge, .. } = &self.state.jobs[job];
+        let mut files = self.history.merged(&rev.commit, merge.as_ref());
+        if self.state.role(*task) == Role::Worker {
+            files.insert(*task, job);
+            self.history.broken.extend(is_broken.then_some((*task, job)));
+        }
+        let session = SessionOutcome {
+            ending: Ending::Finished,
+            work: Some(self.history.commit(files)),
+            ..Default::default()
+        };
+        Performance { seconds, result: Yield::Session(Box::new(session)), papers }
+    }
+
+    pub fn honest_checks(&self, job: JobId, seconds: i64) -> Performance {
+        let Job { duty: Duty::Checks { commands, .. }, rev, .. } = &self.state.jobs[job] else {
+            unreachable!()
+        };
+        let check = |command: &String| CheckOutcome {
+            passed: command != "test" || self.history.is_green(&rev.commit),
+            ending: String::new(),
+            took: SignedDuration::ZERO,
+        };
+        Performance {
+            seconds,
+            result: Yield::Checks(commands.iter().map(check).collect()),
+            papers: Papers::default(),
+        }
+    }
+
+    /// `clashes` says whether a task's work conflicts with a tip that it does not contain.
+    pub fn honest_errand(&mut self, errand: &Errand, mut clashes: impl FnMut(TaskId) -> bool) -> Finding {
+        match errand {
+            Errand::Inspect { .. } => {
+                Finding::Inspected { inspection: Inspection::default(), markers: Vec::new() }
+            }
+            Errand::Merge { tip, work, .. } => {
+                let mut tip = tip.clone();
+                let merges = work.iter().map(|(task, work)| {
+                    let files = self.history.merged(&tip.commit, Some(work));
+                    if files != *self.history.files(work) && clashes(*task) {
+                        return Merge::Conflict(vec!["file".into()]);
+                    }
+                    tip = self.history.commit(files);
+                    Merge::Clean(tip.clone())
+                });
+                Finding::Merged(merges.collect())
+            }
+            Errand::MoveRef { scope, to, .. } => {
+                self.assert_checked(to);
+                if *scope == ROOT {
+                    self.result_branch = Some(to.clone());
+                }
+                Finding::RefMoved { held: None, displaced: None }
+            }
+        }
+    }
+
+    fn assert_checked(&mut self, commit: &Oid) {
+        let tree = self.history.commit(self.history.files(commit).clone()).tree;
+        let is_checked = self.state.checks().is_empty() || self.proven.contains(&tree);
+        assert!(is_checked && self.history.is_green(commit), "a ref moved to the unchecked commit {commit}");
+    }
+}
