@@ -82,6 +82,7 @@ impl Facts<'_> {
             "persona": state.persona(id),
             "worktree": state.charter.home.worktree(job.slot),
             "outbox": state.charter.home.outbox(&job.name),
+            "port": job.port,
             "manual": job.is_manual(),
             "merging": job.merge.is_some(),
             "checks": checks.collect::<Vec<_>>(),
