@@ -55,10 +55,6 @@ impl Place {
 
     /// Hands the request to the live engine, or takes the lock and sees to it here.
     pub fn request(&self, request: &Request) -> Result<String> {
-        if self.folder.engine().is_none() {
-            // A journal that cannot be read is refused before anything is written beside it.
-            self.folder.load()?;
-        }
         let sent = self.folder.send(request)?;
         loop {
             if let Some(reply) = sent.reply() {

@@ -36,6 +36,11 @@ impl Args {
     pub fn run(self, place: &Place) -> Result<Exit> {
         let state = place.folder.load()?;
         if state.is_refused() || state.control.status == RunStatus::Done {
+            // Its engine may have been killed after its last step, with the report unwritten.
+            if let Some(lock) = Lock::try_take(&place.folder)? {
+                engine::remove_worktrees(&place.repo, &state)?;
+                engine::visit(&place.repo, &place.folder, lock)?;
+            }
             return Ok(outcome::tell(place, &state));
         }
         let mut settings = state.settings().clone();

@@ -250,6 +250,12 @@ fn choose_slug(repo: &Repo, asked: Option<String>, goal: &str) -> Result<String>
 
 fn home(repo: &Repo, slug: &str) -> Result<Home> {
     let state_dir = settings::state_dir()?;
+    let nearest = state_dir.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
+    ensure!(
+        repo.checkout().is_none_or(|checkout| !nearest.starts_with(checkout)),
+        "worktrees would go in {}, inside your checkout, where build tools would find its files; set XDG_STATE_HOME to a directory outside it",
+        state_dir.display()
+    );
     fs::create_dir_all(&state_dir).with_context(|| format!("cannot create {}", state_dir.display()))?;
     // The path is in every prompt, so it must not hint at where the person's checkout is.
     let mut hasher = DefaultHasher::new();

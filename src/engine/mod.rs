@@ -11,6 +11,8 @@ mod plans;
 mod upkeep;
 mod writer;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -34,7 +36,8 @@ const TICK: Duration = Duration::from_millis(400);
 /// Takes the run as far as it will go, and returns it as it then stands. A patient engine waits for people.
 pub fn drive(repo: &Repo, folder: &Folder, mut lock: Lock, patient: bool) -> Result<State> {
     lock.sign()?;
-    block_on(async {
+    ENGINE_IS_AWAY.store(false, Ordering::SeqCst);
+    let state = block_on(async {
         let (mut interrupts, mut terms) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let (sender, mut inputs) = mpsc::unbounded_channel();
@@ -60,8 +63,19 @@ pub fn drive(repo: &Repo, folder: &Folder, mut lock: Lock, patient: bool) -> Res
             writer.turn([input].into_iter().chain(std::iter::from_fn(|| inputs.try_recv().ok())))?;
         }
         writer.close().await
-    })
+    });
+    ENGINE_IS_AWAY.store(true, Ordering::SeqCst);
+    state
 }
+
+/// Tokio never gives a signal back. While this is set, Ctrl-C and TERM end the process, as a stopped run.
+static ENGINE_IS_AWAY: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+    let is_away = Arc::new(AtomicBool::new(false));
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+        let _ = signal_hook::flag::register_conditional_shutdown(signal, 3, is_away.clone());
+    }
+    is_away
+});
 
 /// Takes in the edits and requests that wait for a run with no engine. No task is set going.
 pub fn visit(repo: &Repo, folder: &Folder, lock: Lock) -> Result<()> {

@@ -105,6 +105,8 @@ pub enum Request {
         task: Option<String>,
         text: String,
     },
+    /// A program's words for the root planner, such as a failed CI run. They carry no consent.
+    Report(String),
     Answer {
         id: String,
         text: String,

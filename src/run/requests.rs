@@ -16,6 +16,7 @@ impl State {
             Request::ApprovePlan { mode } => self.approve_plan(mode),
             Request::ApproveTask(path) => self.approve_task(self.find(&path)?),
             Request::Tell { task, text } => self.tell(task.map_or(Ok(ROOT), |path| self.find(&path))?, text),
+            Request::Report(text) => self.report(text),
             Request::Answer { id, text } => {
                 let number = self.open_question(&id)?;
                 self.answer(number, Author::Person, text);
@@ -127,6 +128,15 @@ impl State {
         self.reopen_above(id);
         self.post(id, Letter::Message(text), true);
         Ok("The planner will be woken with your message.".into())
+    }
+
+    fn report(&mut self, text: String) -> Reply {
+        if !self.settings().replan {
+            return Err("this run has no root planner (--no-replan) to give that to".into());
+        }
+        self.reopen(ROOT);
+        self.post(ROOT, Letter::Notice(Setback::new(text)), true);
+        Ok("The planner will be woken with the report.".into())
     }
 
     fn retry(&mut self, id: TaskId) -> Reply {

@@ -36,6 +36,11 @@ impl Folder {
 
     /// The run of this name; or the only live one, or else the latest.
     pub fn select(repo: &Repo, slug: Option<&str>) -> Result<Folder> {
+        let folder = Folder::find(repo, slug)?;
+        folder.check_format().map(|()| folder)
+    }
+
+    fn find(repo: &Repo, slug: Option<&str>) -> Result<Folder> {
         let mut all = Folder::all(repo);
         let Some(slug) = slug else {
             let live = all.iter().filter(|folder| folder.engine().is_some()).collect::<Vec<_>>();

@@ -94,6 +94,13 @@ impl Folder {
         Ok(state)
     }
 
+    /// Refuses a run that a newer version wrote.
+    pub(super) fn check_format(&self) -> Result<()> {
+        let (path, mut first_line) = (self.journal(), Vec::new());
+        BufReader::new(File::open(&path)?).read_until(b'\n', &mut first_line)?;
+        check_format(&first_line).with_context(|| format!("cannot open {}", path.display()))
+    }
+
     /// The state, and the length of the lines that gave it.
     fn replay(&self) -> Result<(State, u64)> {
         let path = self.journal();
