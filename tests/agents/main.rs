@@ -26,4 +26,5 @@ mod confinement;
 #[allow(dead_code, reason = "the keeper's own tests use the rest")]
 #[path = "../keeper/rig.rs"]
 mod rig;
+mod runs;
 mod sessions;

@@ -1,5 +1,7 @@
 //! Conversations, spending and provider failures, one session at a time.
 
+use std::path::PathBuf;
+
 use jiff::{SignedDuration, Timestamp};
 use orchestrate::agent::{Kind, Trouble};
 use orchestrate::job::{Ending, SessionOutcome};
@@ -70,6 +72,22 @@ fn a_refused_key_is_a_lost_login(kind: Kind) {
         bench.job(kind, json!([{ "status": 401, "error": { "type": "authentication_error" } }]), |_| {});
     assert_trouble(&job, Trouble::Login);
     assert!(bench.requests().len() < 9, "it sat through every retry");
+}
+
+for_agents!(the_file_tool_writes_the_worktree_and_the_outbox);
+fn the_file_tool_writes_the_worktree_and_the_outbox(kind: Kind) {
+    let bench = Bench::new();
+    let job = bench.job(kind, json!([]), |_| {});
+    let write = |path: PathBuf| match kind {
+        Kind::Claude => json!({ "tool": "Write", "input": { "file_path": path, "content": "x\n" } }),
+        Kind::Gemini => json!({ "tool": "write_file", "input": { "file_path": path, "content": "x\n" } }),
+        Kind::Opencode => json!({ "tool": "write", "input": { "filePath": path, "content": "x\n" } }),
+        _ => sh(&format!("apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEND", path.display())),
+    };
+    let paths = [job.order.home.worktree(job.order.slot).join("b.txt"), job.outbox().join("handoff.md")];
+    bench.script(json!({ "worker": [paths.map(write)] }));
+    assert_eq!(bench.rig.changed(&finished(&job)), "b.txt");
+    assert_eq!(read(&job.dir.handoff()), "x\n");
 }
 
 for_agents!(a_session_works_without_a_sandbox);

@@ -27,8 +27,8 @@ from pathlib import Path
 from dialects import Json, dialect_of
 
 INTRODUCE = (
-    'echo "@@ $ORCHESTRATE_OUTBOX is $ORCHESTRATE_ROLE'
-    ' ${ORCHESTRATE_TARGET:-$ORCHESTRATE_TASK} @@"'
+    "T=$ORCHESTRATE_TASK; test $ORCHESTRATE_ROLE = verifier && T=$ORCHESTRATE_TARGET; "
+    'echo "@@ $ORCHESTRATE_OUTBOX is $ORCHESTRATE_ROLE $T @@"'
 )
 
 
