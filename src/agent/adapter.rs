@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Reader, Usage};
+use super::{Agent, Reader, Terms};
 
 /// All that is particular to one agent CLI.
 pub trait Adapter: Sync {
@@ -24,8 +24,7 @@ pub trait Adapter: Sync {
     /// Its login files, which are hidden from checks and from other agents.
     fn logins(&self) -> Vec<PathBuf>;
 
-    /// A reader for one session. `sandboxed` says whether it was launched with a policy.
-    fn reader(&self, used_before: Usage, sandboxed: bool) -> Box<dyn Reader>;
+    fn reader(&self, terms: Terms) -> Box<dyn Reader>;
 
     /// One line of its output as text for a person, or nothing if the line is only bookkeeping.
     fn readable(&self, line: &str) -> Option<String>;

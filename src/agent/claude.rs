@@ -1,6 +1,7 @@
 //! Claude Code: `claude -p`, in its own sandbox.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{
-    Adapter, Agent, Billing, Exit, Invocation, Launch, Policy, Pulse, Reader, Report, Trouble, Usage,
+    Adapter, Agent, Billing, Exit, Invocation, Launch, Policy, Pulse, Reader, Report, Terms, Trouble, Usage,
 };
 use crate::disk;
 
@@ -107,8 +108,11 @@ impl Adapter for Claude {
         // As an added directory, the worktree gives its CLAUDE.md and rules but none of its settings.
         call.option("--add-dir", Some(launch.worktree.display()));
         call.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", 1);
-        let guide = launch.guide().filter(|_| !launch.worktree.join("CLAUDE.md").exists());
-        call.option("--append-system-prompt-file", guide.as_deref().map(Path::display));
+        if let Some(guide) = launch.guide().filter(|_| !launch.worktree.join("CLAUDE.md").exists()) {
+            let dir = launch.desk.join("guide");
+            disk::replace(&dir.join("CLAUDE.md"), fs::read(guide)?)?;
+            call.option("--add-dir", Some(dir.display()));
+        }
 
         call.option("--resume", launch.conversation);
         call.option("--max-budget-usd", launch.allowance);
@@ -135,8 +139,8 @@ impl Adapter for Claude {
         vec![home().join(".credentials.json"), home().join("settings.json"), account]
     }
 
-    fn reader(&self, used_before: Usage, sandboxed: bool) -> Box<dyn Reader> {
-        Box::new(Stream { used_before, sandboxed, ..Stream::default() })
+    fn reader(&self, terms: Terms) -> Box<dyn Reader> {
+        Box::new(Stream { terms, ..Stream::default() })
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -297,14 +301,17 @@ fn describe(block: &Value) -> Option<String> {
 
 #[derive(Default)]
 struct Stream {
-    used_before: Usage,
-    sandboxed: bool,
+    terms: Terms,
     report: Report,
     /// The last `result`, unless another turn has begun since.
     result: Value,
     /// What each reply since the last result used, by its id: a reply is printed once for each of its blocks.
     replies: BTreeMap<String, Usage>,
     resets: Option<Timestamp>,
+    /// Whether the login is a key that no retry can renew.
+    fixed_key: bool,
+    /// Refusals of the login since the last reply.
+    refused: u32,
     /// Why the session was aborted.
     refusal: Option<&'static str>,
 }
@@ -316,7 +323,8 @@ impl Reader for Stream {
             ("system", "init") => {
                 self.result = Value::Null;
                 self.report.conversation = event["session_id"].as_str().map(str::to_owned);
-                if self.sandboxed && event["sandbox_enabled"] == false {
+                self.fixed_key = event["apiKeySource"] == "ANTHROPIC_API_KEY";
+                if self.terms.sandboxed && event["sandbox_enabled"] == false {
                     self.refusal =
                         Some("Claude Code started with its sandbox off; `claude doctor` may say why");
                 }
@@ -324,12 +332,15 @@ impl Reader for Stream {
             ("system", "api_retry") => {
                 self.report.trouble =
                     trouble(&event["error"], &event["error_status"]).or(Some(Trouble::Outage));
-                if self.report.trouble == Some(Trouble::Login) {
+                self.refused += u32::from(self.report.trouble == Some(Trouble::Login));
+                // It would retry for three minutes. Only a token that has expired is worth a second try.
+                if self.refused >= if self.fixed_key { 1 } else { 3 } {
                     self.refusal = Some("the API refused Claude Code's login");
                 }
             }
             ("assistant", _) => {
                 let message = &event["message"];
+                self.refused = 0;
                 self.report.trouble = trouble(&event["error"], &Value::Null);
                 self.replies.insert(message["id"].text().to_owned(), estimate(message));
             }
@@ -379,7 +390,8 @@ impl Stream {
         match spent(&result["model_usage_since_last_result"]) {
             Some(usage) => self.report.usage += usage,
             None => {
-                self.report.usage = spent(&result["modelUsage"]).unwrap_or_default().since(self.used_before)
+                self.report.usage =
+                    spent(&result["modelUsage"]).unwrap_or_default().since(self.terms.used_before)
             }
         }
     }

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{
-    Adapter, Agent, Billing, Exit, Invocation, Launch, Policy, Pulse, Reader, Report, Trouble, Usage,
+    Adapter, Agent, Billing, Exit, Invocation, Launch, Policy, Pulse, Reader, Report, Terms, Trouble, Usage,
 };
 use crate::disk;
 
@@ -69,8 +69,8 @@ impl Adapter for Codex {
         vec![home().join("auth.json")]
     }
 
-    fn reader(&self, used_before: Usage, _: bool) -> Box<dyn Reader> {
-        Box::new(Stream { used_before, ..Stream::default() })
+    fn reader(&self, terms: Terms) -> Box<dyn Reader> {
+        Box::new(Stream { used_before: terms.used_before, ..Stream::default() })
     }
 
     fn readable(&self, line: &str) -> Option<String> {

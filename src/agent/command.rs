@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use rustix::fs::{Mode, OFlags};
 
-use super::{Adapter, Agent, Billing, Exit, Invocation, Kind, Launch, Pulse, Reader, Report, Trouble, Usage};
+use super::{Adapter, Agent, Billing, Exit, Invocation, Kind, Launch, Pulse, Reader, Report, Terms, Trouble};
 use crate::{disk, text};
 
 /// `EX_TEMPFAIL`, with which the command reports a usage limit.
@@ -34,7 +34,7 @@ impl Adapter for ShellCommand {
         Vec::new()
     }
 
-    fn reader(&self, _: Usage, _: bool) -> Box<dyn Reader> {
+    fn reader(&self, _: Terms) -> Box<dyn Reader> {
         Box::new(ShellCommand)
     }
 

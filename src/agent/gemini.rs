@@ -10,7 +10,9 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::event::{self, Field};
 use super::program::{self, Program};
-use super::{Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Trouble, Usage};
+use super::{
+    Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Terms, Trouble, Usage,
+};
 use crate::disk;
 
 const PROGRAM: Program = Program { name: "gemini", npm_package: "@google/gemini-cli" };
@@ -62,7 +64,7 @@ impl Adapter for Gemini {
         LOGINS.iter().map(|name| home().join(name)).collect()
     }
 
-    fn reader(&self, _: Usage, _: bool) -> Box<dyn Reader> {
+    fn reader(&self, _: Terms) -> Box<dyn Reader> {
         Box::new(Stream::default())
     }
 

@@ -13,7 +13,7 @@ mod report;
 
 pub use adapter::{Adapter, Billing, Invocation, Launch, Policy};
 pub use choice::{Agent, Kind};
-pub use report::{Exit, Pulse, Reader, Report, Trouble, Usage};
+pub use report::{Exit, Pulse, Reader, Report, Terms, Trouble, Usage};
 
 impl Kind {
     /// The agents that are programs of their own, in the order in which PATH is searched for a default.

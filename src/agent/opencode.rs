@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use super::event::{self, Field};
 use super::program::{self, Program};
-use super::{Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Trouble, Usage};
+use super::{
+    Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Terms, Trouble, Usage,
+};
 use crate::text;
 
 const PROGRAM: Program = Program { name: "opencode", npm_package: "opencode-ai" };
@@ -76,8 +78,8 @@ impl Adapter for Opencode {
         vec![login()]
     }
 
-    fn reader(&self, _: Usage, _: bool) -> Box<dyn Reader> {
-        Box::new(Stream::default())
+    fn reader(&self, terms: Terms) -> Box<dyn Reader> {
+        Box::new(Stream { allowance: terms.allowance, ..Stream::default() })
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -160,6 +162,7 @@ fn data() -> PathBuf {
 
 #[derive(Default)]
 struct Stream {
+    allowance: Option<f64>,
     report: Report,
     /// The last error, unless a tool ran after it.
     error: Value,
@@ -186,6 +189,13 @@ impl Reader for Stream {
                         .saturating_add(tokens["cache"].total(&["read", "write"])),
                     output_tokens: tokens.total(&["output", "reasoning"]),
                 };
+                // It has no cap of its own. A last step is let be, since the work is paid for and done.
+                let spent = self.allowance.is_some_and(|most| self.report.usage.cost_usd >= most);
+                if spent && event["part"]["reason"] != "stop" {
+                    self.report.trouble = Some(Trouble::Allowance);
+                    self.report.detail = "it has spent its allowance".into();
+                    return Pulse::Abort;
+                }
             }
             "tool_use" => (self.error, self.overflows) = (Value::Null, 0),
             "error" => {
@@ -199,6 +209,9 @@ impl Reader for Stream {
 
     fn finish(self: Box<Self>, exit: &Exit) -> Report {
         let Stream { report, error, last_event, .. } = *self;
+        if report.trouble.is_some() {
+            return report;
+        }
         if exit.code == Some(0) {
             return Report { finished: true, ..report };
         }

@@ -14,6 +14,16 @@ pub trait Reader: Send {
     fn finish(self: Box<Self>, exit: &Exit) -> Report;
 }
 
+/// What a reader must know of its session.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    /// What the conversation had used. Some agents report running totals.
+    pub used_before: Usage,
+    /// The most that the session may spend, in USD.
+    pub allowance: Option<f64>,
+    pub sandboxed: bool,
+}
+
 /// What a line means for the running session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pulse {

@@ -12,7 +12,7 @@ use super::launcher::Launcher;
 use super::output::{Lines, Log};
 use super::supervisor::{End, Stop, Stream};
 use super::{outbox, setup};
-use crate::agent::{Exit, Kind, Launch, Pulse, Reader, Report};
+use crate::agent::{Exit, Kind, Launch, Pulse, Reader, Report, Terms};
 use crate::disk;
 use crate::job::{Ending, SessionOrder, SessionOutcome, Yield};
 
@@ -173,10 +173,9 @@ struct Transcript {
 
 impl Transcript {
     fn new(job: &Job, session: &SessionOrder) -> Self {
-        Self {
-            lines: Lines::default(),
-            reader: session.agent.kind.adapter().reader(session.used_before, job.order.confinement.sandbox),
-        }
+        let SessionOrder { used_before, allowance, .. } = *session;
+        let terms = Terms { used_before, allowance, sandboxed: job.order.confinement.sandbox };
+        Self { lines: Lines::default(), reader: session.agent.kind.adapter().reader(terms) }
     }
 
     /// The most urgent pulse among the lines that these bytes complete.

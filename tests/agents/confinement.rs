@@ -87,6 +87,20 @@ END"#,
     assert_eq!(bench.shell(kind, &script).1, "True\n");
 }
 
+for_agents!(commands_still_run_after_a_hidden_path_has_gone: claude = Claude, codex = Codex);
+fn commands_still_run_after_a_hidden_path_has_gone(kind: Kind) {
+    let bench = Bench::new();
+    let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
+    let _listener = UnixListener::bind(elsewhere.path().join("agent")).unwrap();
+    let wait = format!("touch begun; while test -e {}; do sleep 0.1; done", elsewhere.path().display());
+    let job = bench.job(kind, json!([sh(&wait), sh("mv begun after")]), |_| {});
+    let keeper = job.spawn();
+    eventually("the command", || job.order.home.worktree(job.order.slot).join("begun").exists());
+    drop(elsewhere);
+    keeper.finish();
+    assert_eq!(bench.rig.changed(&finished(&job)), "after");
+}
+
 for_agents!(the_repositorys_guide_is_read_and_its_hooks_are_not_run);
 fn the_repositorys_guide_is_read_and_its_hooks_are_not_run(kind: Kind) {
     let bench = Bench::new();

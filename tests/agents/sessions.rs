@@ -82,7 +82,10 @@ fn the_file_tool_writes_the_worktree_and_the_outbox(kind: Kind) {
         Kind::Claude => json!({ "tool": "Write", "input": { "file_path": path, "content": "x\n" } }),
         Kind::Gemini => json!({ "tool": "write_file", "input": { "file_path": path, "content": "x\n" } }),
         Kind::Opencode => json!({ "tool": "write", "input": { "filePath": path, "content": "x\n" } }),
-        _ => sh(&format!("apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEND", path.display())),
+        _ => sh(&format!(
+            "apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEND",
+            path.display()
+        )),
     };
     let paths = [job.order.home.worktree(job.order.slot).join("b.txt"), job.outbox().join("handoff.md")];
     bench.script(json!({ "worker": [paths.map(write)] }));
@@ -133,6 +136,16 @@ fn opencode_waiting_in_silence_for_a_limit_is_not_called_idle() {
     let limit = json!({ "status": 429, "headers": { "retry-after": 7200 } });
     let job = bench.job(Kind::Opencode, json!([limit]), |it| it.idle_timeout = SignedDuration::from_secs(15));
     assert_trouble(&job, Trouble::Outage);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_code_goes_on_after_a_change_of_login() {
+    let mut bench = Bench::new();
+    let first = finished(&bench.job(Kind::Claude, json!([]), |_| {}));
+    bench.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
+    bench.rig.set("CLAUDE_CODE_OAUTH_TOKEN", "another");
+    finished(&bench.job(Kind::Claude, json!([]), |session| session.conversation = first.conversation));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::path::Path;
 use jiff::civil::date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use orchestrate::agent::{Exit, Kind, Pulse, Report, Trouble, Usage};
+use orchestrate::agent::{Exit, Kind, Pulse, Report, Terms, Trouble, Usage};
 
 const DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/captures");
 
@@ -56,8 +56,7 @@ struct Capture {
     code: Option<i32>,
     stdout: String,
     stderr: String,
-    used_before: Usage,
-    sandboxed: bool,
+    terms: Terms,
 }
 
 impl Capture {
@@ -66,19 +65,12 @@ impl Capture {
         let (exit, streams) = text.split_once("\n--- stdout\n").unwrap();
         let (stdout, stderr) = streams.split_once("--- stderr\n").unwrap();
         let code = exit.strip_prefix("exit ").unwrap().parse().ok();
-        Self {
-            kind,
-            code,
-            stdout: stdout.into(),
-            stderr: stderr.into(),
-            used_before: Usage::default(),
-            sandboxed: false,
-        }
+        Self { kind, code, stdout: stdout.into(), stderr: stderr.into(), terms: Terms::default() }
     }
 
     /// Reads it as a keeper does, which ends the session at the first abort. Gives the lines that were read.
     fn read(&self) -> (Report, usize) {
-        let mut reader = self.kind.adapter().reader(self.used_before, self.sandboxed);
+        let mut reader = self.kind.adapter().reader(self.terms);
         let abort = self.stdout.lines().position(|line| reader.line(line) == Pulse::Abort);
         let code = self.code.filter(|_| abort.is_none());
         let report = reader.finish(&Exit {
@@ -186,9 +178,10 @@ fn usage_is_counted_even_for_a_session_that_was_killed() {
 #[test]
 fn running_totals_lose_what_was_used_before() {
     let used_before = Usage { cost_usd: 0.006, input_tokens: 1000, output_tokens: 100 };
-    let codex = Capture { used_before, ..Capture::of(Kind::Codex, "resume") };
+    let terms = Terms { used_before, ..Terms::default() };
+    let codex = Capture { terms, ..Capture::of(Kind::Codex, "resume") };
     assert_eq!(figures(codex.read().0.usage), "3000 100 0.0000");
-    let mut older_claude = Capture { used_before, ..Capture::of(Kind::Claude, "success") };
+    let mut older_claude = Capture { terms, ..Capture::of(Kind::Claude, "success") };
     older_claude.stdout = older_claude.stdout.replace("model_usage_since_last_result", "absent");
     assert_eq!(figures(older_claude.read().0.usage), "2000 200 0.0120");
 }
@@ -197,9 +190,26 @@ fn running_totals_lose_what_was_used_before() {
 fn a_hopeless_or_unconfined_session_is_aborted_early() {
     assert_eq!(Capture::of(Kind::Claude, "401").read().1, 2);
     assert_eq!(Capture::of(Kind::Opencode, "context").read().1, 11);
-    let (report, lines) = Capture { sandboxed: true, ..Capture::of(Kind::Claude, "success") }.read();
+    let terms = Terms { sandboxed: true, ..Terms::default() };
+    let (report, lines) = Capture { terms, ..Capture::of(Kind::Claude, "success") }.read();
     assert_eq!((class(&report).as_str(), lines), ("failed", 1));
     assert!(report.detail.contains("sandbox off"));
+}
+
+#[test]
+fn a_token_that_may_be_renewed_gets_another_try() {
+    let mut capture = Capture::of(Kind::Claude, "401");
+    capture.stdout = capture.stdout.replace("ANTHROPIC_API_KEY", "none");
+    let (report, lines) = capture.read();
+    assert_eq!((report.trouble, lines), (Some(Trouble::Login), 4));
+}
+
+#[test]
+fn opencode_is_stopped_at_its_allowance_unless_it_is_done() {
+    for (allowance, expected) in [(0.001, "Allowance"), (0.002, "finished")] {
+        let terms = Terms { allowance: Some(allowance), ..Terms::default() };
+        assert_eq!(class(&Capture { terms, ..Capture::of(Kind::Opencode, "success") }.read().0), expected);
+    }
 }
 
 #[test]
@@ -219,7 +229,7 @@ fn a_shell_command_speaks_by_its_exit_code() {
     let now = local(1, 0, 0);
     let end = |code| {
         let exit = Exit { code, stderr: "", outbox: outbox.path(), now };
-        Kind::Command.adapter().reader(Usage::default(), true).finish(&exit)
+        Kind::Command.adapter().reader(Terms::default()).finish(&exit)
     };
     let classes = [Some(0), Some(1), Some(128), Some(137), None, Some(75)].map(|code| class(&end(code)));
     assert_eq!(classes, ["finished", "finished", "finished", "failed", "failed", "Limit"]);
