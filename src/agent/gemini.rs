@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use json_comments::StripComments;
 use serde_json::{Value, json};
 use walkdir::{DirEntry, WalkDir};
 
@@ -19,8 +20,7 @@ const PROGRAM: Program = Program { name: "gemini", npm_package: "@google/gemini-
 
 /// The files of the user's `.gemini` that a session sees. Its list of trusted folders is not among them.
 const LOGINS: &[&str] = &[".env", "gemini-credentials.json", "oauth_creds.json"];
-const SETTINGS: &[&str] =
-    &["GEMINI.md", "google_accounts.json", "installation_id", "policies", "settings.json"];
+const SETTINGS: &[&str] = &["GEMINI.md", "google_accounts.json", "installation_id", "policies"];
 
 pub struct Gemini;
 
@@ -43,12 +43,12 @@ impl Adapter for Gemini {
         for name in LOGINS.iter().chain(SETTINGS).filter(|name| home().join(name).exists()) {
             symlink(home().join(name), dir.join(name))?;
         }
+        let mut settings = user_settings()?;
+        let patience = program::COMMAND_TIMEOUT.as_secs();
+        lay_over(&mut settings, json!({ "tools": { "shell": { "inactivityTimeout": patience } } }));
+        lay_over(&mut settings, json!({ "advanced": { "ignoreLocalEnv": true } }));
+        disk::replace(&dir.join("settings.json"), disk::json(&settings)?)?;
         call.set("GEMINI_CLI_HOME", own_home.display());
-        let defaults = launch.desk.join("gemini.json");
-        let patience =
-            json!({ "tools": { "shell": { "inactivityTimeout": program::COMMAND_TIMEOUT.as_secs() } } });
-        disk::replace(&defaults, disk::json(&patience)?)?;
-        call.set("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults.display());
         call.confine = launch.policy.is_some();
         call.state = vec![own_home, chats];
         Ok(call)
@@ -85,6 +85,7 @@ impl Adapter for Gemini {
 
     fn preflight(&self, _: bool) -> Result<Billing> {
         PROGRAM.require()?;
+        user_settings()?;
         let keyed =
             ["GEMINI_API_KEY", "GOOGLE_API_KEY"].into_iter().any(|name| program::variable(name).is_some());
         let method = login_method();
@@ -129,8 +130,27 @@ fn chat(id: &str) -> Option<PathBuf> {
     files.find(|file| file.file_name().to_string_lossy().ends_with(&name)).map(DirEntry::into_path)
 }
 
+fn user_settings() -> Result<Value> {
+    let file = home().join("settings.json");
+    match program::settings(&file).trim() {
+        "" => Ok(json!({})),
+        text => serde_json::from_reader(StripComments::new(text.as_bytes()))
+            .with_context(|| format!("cannot read {}", file.display())),
+    }
+}
+
+fn lay_over(settings: &mut Value, more: Value) {
+    match (settings, more) {
+        (Value::Object(settings), Value::Object(more)) => {
+            more.into_iter()
+                .for_each(|(key, value)| lay_over(settings.entry(key).or_insert(Value::Null), value));
+        }
+        (setting, value) => *setting = value,
+    }
+}
+
 fn login_method() -> String {
-    let settings = event::parse(&program::settings(&home().join("settings.json")));
+    let settings = user_settings().unwrap_or_default();
     let vertex = program::variable("GOOGLE_GENAI_USE_VERTEXAI").map(|_| "vertex-ai");
     settings["security"]["auth"]["selectedType"].as_str().or(vertex).unwrap_or_default().to_owned()
 }

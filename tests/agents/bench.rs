@@ -76,7 +76,7 @@ impl Bench {
             "privacy": { "usageStatisticsEnabled": false },
             "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
         });
-        rig.write("home/.gemini/settings.json", &gemini.to_string());
+        rig.write("home/.gemini/settings.json", &format!("// Gemini CLI allows comments.\n{gemini}"));
         let codex = toml::toml! {
             model_provider = "mock"
             check_for_update_on_startup = false

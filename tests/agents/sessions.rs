@@ -150,6 +150,16 @@ fn claude_code_goes_on_after_a_change_of_login() {
 
 #[test]
 #[ignore = "needs the agent CLIs"]
+fn gemini_waits_for_a_silent_command_whatever_the_user_set() {
+    let bench = Bench::new();
+    let file = "home/.gemini/settings.json";
+    let hasty = r#"{"tools": {"shell": {"inactivityTimeout": 1}},"#;
+    bench.rig.write(file, &read(&bench.rig.root.join(file)).replacen('{', hasty, 1));
+    assert_eq!(bench.shell(Kind::Gemini, "sleep 3; echo waited").1, "waited\n");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
 fn claude_code_stops_at_its_allowance() {
     let bench = Bench::new();
     let job = bench.job(Kind::Claude, json!(vec![sh("true"); 9]), |session| session.allowance = Some(0.01));

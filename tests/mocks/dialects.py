@@ -97,7 +97,9 @@ def chat(step: Json, _: Json) -> list[Json]:
     else:
         name, arguments = call(step, "bash", "command", description="run")
         function = {"name": name, "arguments": json.dumps(arguments)}
-        delta = {"tool_calls": [{"index": 0, "id": fresh("call"), "function": function}]}
+        delta = {
+            "tool_calls": [{"index": 0, "id": fresh("call"), "function": function}]
+        }
     usage = {
         "prompt_tokens": 1000,
         "prompt_tokens_details": {"cached_tokens": 200},
