@@ -11,6 +11,7 @@ mod outcome;
 mod place;
 mod preflight;
 mod print;
+mod report;
 mod resume;
 mod run;
 mod status;
@@ -69,6 +70,7 @@ enum Verb {
     Attach(attach::Args),
     Grant(steer::Grant),
     Revoke(steer::Revoke),
+    Report(report::Args),
     Validate(validate::Args),
     Demo(demo::Args),
     /// Keep one job: the engine starts this
@@ -121,6 +123,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Attach(args) => args.run(&place()?),
         Verb::Grant(args) => args.run(&place()?),
         Verb::Revoke(args) => args.run(&place()?),
+        Verb::Report(args) => args.run(&place()?),
         Verb::Validate(args) => args.run(),
         Verb::Demo(args) => args.run(),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::Snapshot;
+use super::account::ledger;
+use super::{Report, Snapshot};
 use crate::disk;
 use crate::run::State;
 use crate::store::Folder;
@@ -27,20 +28,23 @@ impl Files {
     pub fn refresh(&mut self, state: &State, changed: bool, waiting: bool) {
         self.is_stale |= changed;
         if self.is_stale && (waiting || Instant::now() >= self.not_before) {
-            self.write_live(state);
+            self.write_live(state, true);
         }
     }
 
     /// Writes every view, for a run that has stopped.
     pub fn write_all(&mut self, state: &State) {
-        self.write_live(state);
+        self.write_live(state, false);
+        let _ = Report::of(&self.folder, state, false).and_then(|report| report.write(&self.folder));
     }
 
-    fn write_live(&mut self, state: &State) {
+    fn write_live(&mut self, state: &State, is_live: bool) {
         let began = Instant::now();
         let snapshot = Snapshot::of(&self.folder, state);
         self.is_stale =
             disk::json(&snapshot).and_then(|json| disk::replace(&self.folder.state_json(), json)).is_err();
+        let path = self.folder.path.join("ORCHESTRATION.md");
+        self.is_stale |= ledger(state, is_live).and_then(|ledger| disk::replace(&path, ledger)).is_err();
         self.not_before = Instant::now() + LEAST_PAUSE.max(began.elapsed() * SHARE);
     }
 }

@@ -4,3 +4,4 @@ mod harness;
 
 mod demo;
 mod main_job;
+mod report;

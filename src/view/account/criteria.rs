@@ -1,0 +1,184 @@
+//! Each acceptance criterion, with what verifiers found about it.
+//!
+//! A finding is free text, so it counts for a criterion only if it repeats nearly all of that criterion's words. It is
+//! always shown as it was written. A criterion with no such finding has no evidence, whatever the verdict was.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{Few, LISTED, Reading};
+use crate::disk;
+use crate::handoff::{Finding, HANDOFF_LIMIT, Handoff};
+use crate::run::{Paper, Phase, ROOT, TaskId};
+use crate::store::Folder;
+
+/// The part of a criterion's words that a finding must repeat.
+const LIKENESS: f64 = 0.75;
+
+/// Words that say nothing about which criterion is meant.
+const FILLER: [&str; 12] = ["a", "an", "and", "are", "be", "for", "in", "is", "it", "of", "the", "to"];
+
+/// The most findings that are shown in one place.
+const FINDINGS: usize = 10;
+
+/// The result or one task, as its verifiers judged it.
+#[derive(Serialize)]
+pub struct Judgement {
+    pub id: TaskId,
+    path: String,
+    criteria: Few<Criterion>,
+    met: usize,
+    /// Findings that name no criterion.
+    others: Few<Evidence>,
+}
+
+#[derive(Serialize)]
+struct Criterion {
+    text: String,
+    /// `met`, `not met` or `no evidence`.
+    standing: &'static str,
+    evidence: Few<Evidence>,
+}
+
+#[derive(Clone, Serialize)]
+struct Evidence {
+    text: String,
+    by: String,
+    commit: String,
+    /// It is about an earlier commit, and so proves nothing now.
+    is_stale: bool,
+    #[serde(skip)]
+    passed: Option<bool>,
+}
+
+impl Reading<'_> {
+    /// The tasks that have criteria, until there are too many of those.
+    pub(super) fn judgements(&self, folder: &Folder, tasks: impl Iterator<Item = TaskId>) -> Few<Judgement> {
+        let state = self.state;
+        let is_judged = |&id: &TaskId| state.target(id).is_none() && state.tasks[id].phase != Phase::Dropped;
+        let mut counted = 0;
+        let sized =
+            tasks.filter(is_judged).map(|id| (id, self.criteria(id).len())).filter(|&(_, size)| size > 0);
+        let (fit, rest): (Vec<_>, Vec<_>) = sized.partition(|&(_, size)| {
+            counted += size.min(LISTED);
+            counted <= 2 * LISTED
+        });
+        Few { shown: fit.into_iter().map(|(id, _)| self.judgement(folder, id)).collect(), more: rest.len() }
+    }
+
+    pub(super) fn judgement(&self, folder: &Folder, id: TaskId) -> Judgement {
+        let criteria = self.criteria(id);
+        let wordings = criteria.iter().map(|criterion| words(criterion)).collect::<Vec<_>>();
+        let (mut found, mut others) = (vec![Vec::new(); criteria.len()], Vec::new());
+        for evidence in self.evidence(folder, id) {
+            subject(&evidence.text, &wordings).map_or(&mut others, |index| &mut found[index]).push(evidence);
+        }
+        let met = found.iter().filter(|evidence| standing(evidence) == "met").count();
+        let criteria = Few::of(criteria.into_iter().zip(found), LISTED, |(text, evidence)| Criterion {
+            text: text.clone(),
+            standing: standing(&evidence),
+            evidence: Few::of(evidence, FINDINGS, |evidence| evidence),
+        });
+        let others = Few::of(others, FINDINGS, |evidence| evidence);
+        Judgement { id, path: self.state.name(id).into(), criteria, met, others }
+    }
+
+    /// All that the task's verifiers are asked to judge.
+    fn criteria(&self, id: TaskId) -> Vec<&String> {
+        let state = self.state;
+        let own =
+            if id == ROOT { &state.plans[ROOT].acceptance_criteria } else { &state.specs[id].acceptance };
+        let all =
+            own.iter().chain(state.verifiers(id).flat_map(|verifier| &state.specs[verifier].acceptance));
+        let mut seen = BTreeSet::new();
+        all.filter(|criterion| seen.insert(*criterion)).collect()
+    }
+
+    fn evidence(&self, folder: &Folder, id: TaskId) -> Vec<Evidence> {
+        let state = self.state;
+        let current = if id == ROOT { Some(&state.scopes[ROOT].tip) } else { state.tasks[id].work.as_ref() };
+        let mut all = Vec::new();
+        for verifier in state.verifiers(id) {
+            let Some(paper @ Paper::Handoff(job)) = state.tasks[verifier].handoff else { continue };
+            let Ok(text) = disk::read_text_file(&folder.paper(state, paper), HANDOFF_LIMIT) else { continue };
+            let judged = &state.jobs[job].rev;
+            let by = match state.tasks[verifier].implicit {
+                _ if state.in_rounds() => self.role(verifier),
+                Some(ROOT) => "the audit".into(),
+                Some(_) => "its verifier".into(),
+                None => state.name(verifier).into(),
+            };
+            all.extend(Handoff::parse(&text).findings().into_iter().map(|Finding { passed, text }| {
+                Evidence {
+                    text,
+                    by: by.clone(),
+                    commit: judged.commit.short().into(),
+                    is_stale: current != Some(judged),
+                    passed,
+                }
+            }));
+        }
+        all
+    }
+}
+
+fn standing(evidence: &[Evidence]) -> &'static str {
+    let says = |passed| evidence.iter().any(|found| !found.is_stale && found.passed == Some(passed));
+    match (says(false), says(true)) {
+        (true, _) => "not met",
+        (false, true) => "met",
+        (false, false) => "no evidence",
+    }
+}
+
+fn words(text: &str) -> BTreeSet<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase);
+    words.filter(|word| !word.is_empty() && !FILLER.contains(&word.as_str())).collect()
+}
+
+/// The one criterion that a finding is about. A number must be the same, and a tie decides nothing.
+fn subject(finding: &str, criteria: &[BTreeSet<String>]) -> Option<usize> {
+    let said = words(finding);
+    let scores = criteria.iter().enumerate().filter_map(|(index, criterion)| {
+        let has_numbers = criterion.difference(&said).all(|word| !word.contains(char::is_numeric));
+        let shared = criterion.intersection(&said).count();
+        let likeness = shared as f64 / criterion.len() as f64;
+        (has_numbers && likeness >= LIKENESS).then_some(((likeness, shared), index))
+    });
+    let mut scores = scores.collect::<Vec<_>>();
+    scores.sort_by(|(a, _), (b, _)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+    match scores[..] {
+        [(best, _), (next, _), ..] if best == next => None,
+        _ => scores.first().map(|&(_, index)| index),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finding_counts_for_the_one_criterion_that_it_repeats() {
+        let criteria = [
+            "The command exports the report as CSV",
+            "The command exports the report as JSON",
+            "A missing page answers with 404",
+            "Login works",
+            "Login works offline",
+            "—",
+        ]
+        .map(words);
+        for (finding, expected) in [
+            ("PASS: the command exports the report as `CSV`; ran `app export`", Some(0)),
+            ("FAIL: **The Command exports the report as JSON**", Some(1)),
+            ("PASS: the command exports the report", None),
+            ("PASS: a missing page answers with 500", None),
+            ("PASS: login works offline", Some(4)),
+            ("PASS: login works", Some(3)),
+            ("PASS: all is well", None),
+        ] {
+            assert_eq!(subject(finding, &criteria), expected, "{finding}");
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The tree of tasks: what is in the result, what is not, and where that work is.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::cost::dollars;
+use super::{Few, LISTED, Reading};
+use crate::job::Role;
+use crate::run::{Phase, ROOT, State, TaskId, TaskStatus};
+use crate::text;
+use crate::view::why::why;
+
+#[derive(Serialize)]
+pub struct Tasks {
+    /// In the order of the tree. Where there are too many, those that landed are the first to be left out.
+    pub shown: Vec<Row>,
+    more: usize,
+    /// These three count the tasks that do work, and not those that plan or verify it.
+    pub landed: usize,
+    dropped: usize,
+    unfinished: usize,
+    changed: Few<Changed>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub id: TaskId,
+    path: String,
+    name: String,
+    depth: usize,
+    role: String,
+    plans: bool,
+    goal: String,
+    /// In rounds mode, its phase and round.
+    round: Option<(u32, u32)>,
+    status: TaskStatus,
+    in_result: bool,
+    why: String,
+    attempts: u32,
+    commit: Option<String>,
+    verdict: Option<String>,
+    measured: Vec<String>,
+    /// The ref that keeps work which is not in the result.
+    work: Option<String>,
+    began: Option<String>,
+    ended: Option<String>,
+    took: Option<String>,
+    usd: Option<String>,
+}
+
+/// A test that existed on the base, or a protected file, which the result changes.
+#[derive(Serialize)]
+struct Changed {
+    path: String,
+    kind: &'static str,
+    by: String,
+}
+
+/// The task and every planner above it have landed.
+fn is_in_result(state: &State, id: TaskId) -> bool {
+    state.lineage(id).all(|id| id == ROOT || state.tasks[id].phase == Phase::Landed)
+}
+
+/// For each worker that changed something and is not in the result, the ref that keeps its latest work.
+pub fn unlanded_work(state: &State) -> BTreeMap<TaskId, String> {
+    let jobs = state.jobs.values().filter(|job| {
+        let work = job.end.as_ref().and_then(|end| end.work.as_ref());
+        work.is_some_and(|work| *work != job.rev.commit)
+            && state.role(job.task) == Role::Worker
+            && !is_in_result(state, job.task)
+    });
+    jobs.map(|job| (job.task, state.charter.work_ref(&job.name))).collect()
+}
+
+impl Reading<'_> {
+    pub(super) fn tasks(&self) -> Tasks {
+        let state = self.state;
+        let (mut all, mut stack) = (Vec::new(), vec![ROOT]);
+        while let Some(id) = stack.pop() {
+            all.extend((id != ROOT).then_some(id));
+            stack.extend(state.planned(id).collect::<Vec<_>>().into_iter().rev());
+        }
+        let workers = all.iter().copied().filter(|&id| state.role(id) == Role::Worker);
+        let (landed, others): (Vec<_>, Vec<_>) = workers.partition(|&id| is_in_result(state, id));
+        let dropped = others.iter().filter(|&&id| state.tasks[id].phase == Phase::Dropped).count();
+        let (chosen, mut work) = (self.choose(&all), unlanded_work(state));
+        let shown = all.iter().filter(|id| chosen.contains(id)).map(|&id| self.row(id, work.remove(&id)));
+        Tasks {
+            shown: shown.collect(),
+            more: all.len() - chosen.len(),
+            landed: landed.len(),
+            dropped,
+            unfinished: others.len() - dropped,
+            changed: self.changed(&all),
+        }
+    }
+
+    /// The tasks that matter most, each with the planners above it.
+    fn choose(&self, all: &[TaskId]) -> BTreeSet<TaskId> {
+        let mut ranked = all.to_vec();
+        ranked.sort_by_cached_key(|&id| match self.state.tasks[id].phase {
+            Phase::Failed | Phase::Blocked | Phase::Asking => 0,
+            Phase::Dropped => 2,
+            Phase::Pending => 3,
+            Phase::Landed => 4,
+            _ => 1,
+        });
+        let mut chosen = BTreeSet::new();
+        for id in ranked {
+            if chosen.len() >= LISTED {
+                break;
+            }
+            chosen.extend(self.state.lineage(id).filter(|&id| id != ROOT));
+        }
+        chosen
+    }
+
+    fn row(&self, id: TaskId, work: Option<String>) -> Row {
+        let (state, task, spec) = (self.state, &self.state.tasks[id], &self.state.specs[id]);
+        let in_result = is_in_result(state, id);
+        Row {
+            id,
+            path: task.path.clone(),
+            name: spec.name.clone(),
+            depth: state.depth(id),
+            role: self.role(id),
+            plans: state.role(id).plans(),
+            goal: spec.scoped_goal.clone(),
+            round: task.round,
+            status: state.status(id),
+            in_result,
+            why: self.remark(id, in_result),
+            attempts: task.attempts,
+            commit: task.commit.as_ref().map(|commit| commit.short().into()),
+            verdict: state.verdict(id).map(|verdict| verdict.to_string()),
+            measured: task.measured.clone(),
+            work,
+            began: task.began.map(|at| self.time(at)),
+            ended: task.ended.map(|at| self.time(at)),
+            took: task.began.map(|began| text::span(task.ended.unwrap_or(self.until).duration_since(began))),
+            usd: dollars(task.spent),
+        }
+    }
+
+    /// What the task's status leaves unsaid.
+    fn remark(&self, id: TaskId, in_result: bool) -> String {
+        let (state, task) = (self.state, &self.state.tasks[id]);
+        let is_accepted = |id: &TaskId| state.scopes.get(id).is_some_and(|scope| scope.accepted);
+        match task.phase {
+            Phase::Landed if !in_result => {
+                format!("it landed in `{}`, which is not in the result as a whole", state.name(task.parent))
+            }
+            Phase::Landed if is_accepted(&id) => "accepted as it was, without its unfinished tasks".into(),
+            Phase::Landed if state.specs[id].read_only => "it only reports".into(),
+            Phase::Landed if task.no_change => "its handoff says that no change was needed".into(),
+            Phase::Dropped => {
+                let accepted = state.lineage(id).skip(1).find(is_accepted);
+                let how = accepted
+                    .map(|scope| format!("dropped when `{}` was accepted as it was", state.name(scope)));
+                let last =
+                    task.setback.as_ref().map(|setback| format!("before it was dropped, {}", setback.reason));
+                how.into_iter().chain(last).collect::<Vec<_>>().join("; ")
+            }
+            _ => why(state, id),
+        }
+    }
+
+    fn changed(&self, all: &[TaskId]) -> Few<Changed> {
+        let state = self.state;
+        // A scope that landed early has changed the result, although it is still open.
+        let has_reached = |id| {
+            let offered = |id| state.scopes.get(&id).is_some_and(|scope| scope.offered.is_some());
+            state.lineage(id).all(|id| id == ROOT || state.tasks[id].phase == Phase::Landed || offered(id))
+        };
+        let mut files = BTreeMap::<_, Vec<TaskId>>::new();
+        for &id in all.iter().filter(|&&id| has_reached(id)) {
+            let task = &state.tasks[id];
+            let protected = task.changed_protected.iter().map(|path| ("protected file", path.as_str()));
+            let tests = task.changed_tests.iter().filter_map(|test| test.split_once(' '));
+            let tests = tests
+                .map(|(how, path)| (if how == "deleted" { "deleted test" } else { "modified test" }, path));
+            for (kind, path) in protected.chain(tests) {
+                let by = files.entry((kind, path)).or_default();
+                // A planner's changes are those of its tasks, which come after it.
+                by.pop_if(|last| state.is_within(id, *last));
+                by.push(id);
+            }
+        }
+        Few::of(files, LISTED, |((kind, path), by)| Changed { path: path.into(), kind, by: state.names(&by) })
+    }
+}
