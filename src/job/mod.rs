@@ -4,6 +4,8 @@ mod order;
 mod outcome;
 mod paths;
 
-pub use order::{ChecksOrder, Confinement, Grant, Order, Pool, Role, SessionOrder, Slot, Work, Workspace};
+pub use order::{
+    ChecksOrder, Confinement, Grant, Order, PORTS, Pool, Role, SessionOrder, Slot, Work, Workspace,
+};
 pub use outcome::{CheckOutcome, Ending, Outcome, SessionOutcome, Yield};
 pub use paths::{Home, JobDir};

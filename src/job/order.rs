@@ -1,6 +1,7 @@
 //! Everything a keeper needs to run one session or one set of checks, on this machine or another.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use jiff::SignedDuration;
@@ -10,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::Home;
 use crate::agent::{Agent, Usage};
 use crate::git::Oid;
+
+/// Ports are leased in tens, below the range from which systems pick their own.
+pub const PORTS: Range<u16> = 10_000..32_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

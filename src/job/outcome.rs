@@ -25,6 +25,8 @@ pub enum Yield {
     SetupFailed(String),
     /// Checks that were cancelled or lost with their keeper, or a session cancelled before its agent started.
     Interrupted,
+    /// It was taken out of a cluster's queue before it began.
+    Withdrawn,
     /// The worktree could not be prepared, or nothing could be started in it.
     Broken(String),
 }

@@ -40,6 +40,11 @@ impl JobDir {
         self.0.join("whereabouts")
     }
 
+    /// For a job on a cluster, the commit that carries its order. It exists before anything is sent.
+    pub fn sent(&self) -> PathBuf {
+        self.0.join("sent")
+    }
+
     /// Its presence tells the keeper to end the job.
     pub fn cancel(&self) -> PathBuf {
         self.0.join("cancel")

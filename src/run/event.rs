@@ -30,6 +30,8 @@ pub enum Event {
     Asked(JobId, Vec<String>),
     /// A manual session's worktree is ready. Holds the words for the person.
     Invited(JobId, String),
+    /// A job has left a cluster's queue for a node.
+    Placed(JobId),
     Ended(JobId, Box<Outcome>, Box<Papers>),
     /// An errand's result, or why it has none.
     Returned(Errand, Result<Finding, String>),
@@ -51,6 +53,7 @@ impl Event {
             Event::LowDisk(_) => "disk",
             Event::Asked(..) => "asked",
             Event::Invited(..) => "invited",
+            Event::Placed(_) => "placed",
             Event::Ended(..) => "ended",
             Event::Returned(Errand::Inspect { .. }, _) => "inspected",
             Event::Returned(Errand::Merge { .. }, _) => "merged",

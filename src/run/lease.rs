@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use super::*;
 use crate::agent::{Kind, Usage};
 use crate::git::{Oid, Rev};
-use crate::job::{Pool, Slot};
+use crate::job::{PORTS, Pool, Slot};
 
-/// Ports are leased in tens, below the range from which systems pick their own.
-const FIRST_PORT: usize = 10_000;
-const LEASES: usize = 2_200;
+const FIRST_PORT: usize = PORTS.start as usize;
+const LEASES: usize = (PORTS.end - PORTS.start) as usize / 10;
 
 impl State {
     pub(super) fn issue(

@@ -16,6 +16,7 @@ mod job;
 mod lease;
 mod money;
 mod parks;
+mod placement;
 mod planner;
 mod proof;
 mod questions;

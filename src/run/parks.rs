@@ -54,8 +54,8 @@ impl State {
     }
 
     fn probe_age(&self, park: &Park) -> Option<SignedDuration> {
-        let probe = &self.jobs[park.probe?];
-        probe.end.is_none().then(|| self.now.duration_since(probe.issued))
+        let probe = park.probe.filter(|&probe| self.jobs[probe].end.is_none())?;
+        Some(self.now.duration_since(self.running_since(probe).unwrap_or(self.now)))
     }
 
     pub(super) fn is_parked(&self, kind: Kind) -> bool {

@@ -23,6 +23,7 @@ impl State {
         let task = self.jobs[id].task;
         self.jobs[id].end = Some(end_of(&outcome, &papers));
         self.index_end(id);
+        self.agenda.placed.remove(&id);
         if self.tasks[task].job == Some(id) {
             self.tasks[task].job = None;
         } else {
@@ -36,6 +37,7 @@ impl State {
             Yield::Session(session) => self.session_ended(id, *session, papers),
             Yield::Checks(checks) => self.checks_ended(id, Ok(checks), papers),
             Yield::SetupFailed(output) => self.checks_ended(id, Err(output), papers),
+            Yield::Withdrawn => return self.withdrawn(id),
             Yield::Broken(error) => return self.never_ran(id, &error),
             Yield::Interrupted => return self.never_ran(id, "a job was lost before it had a result"),
         }
@@ -103,7 +105,9 @@ impl State {
                 format!("{percent:.0}% of {kind}'s weekly allowance is used (see weekly_limit)"),
             );
         }
-        if let Some(why) = &outcome.unsaved {
+        if let Some(why) = outcome.unsaved.as_ref().filter(|_| self.is_remote(&self.jobs[job])) {
+            self.note(Tone::Attention, id, format!("its work could not be saved, and is left there: {why}"));
+        } else if let Some(why) = &outcome.unsaved {
             self.control.unsaved.insert(slot);
             let worktree = self.charter.home.worktree(slot);
             self.note(
@@ -288,6 +292,7 @@ fn end_of(outcome: &Outcome, papers: &Papers) -> End {
         }
         Yield::SetupFailed(_) => return end(false, "set-up failed"),
         Yield::Interrupted => return end(false, "interrupted"),
+        Yield::Withdrawn => return end(false, "withdrawn"),
         Yield::Broken(_) => return end(false, "could not start"),
     };
     let said = papers.handoff.as_ref().and_then(|handoff| {

@@ -34,6 +34,8 @@ pub struct Agenda {
     pub gathering: BTreeMap<TaskId, Timestamp>,
     /// Where each scope's ref is known to be.
     pub refs: BTreeMap<TaskId, Oid>,
+    /// When each open job on a cluster was first seen on a node.
+    pub placed: BTreeMap<JobId, Timestamp>,
     pub stumbles: BTreeMap<TaskId, u32>,
     /// For each role, the tasks of the sessions in a row that failed at once.
     pub misfires: BTreeMap<Role, Vec<TaskId>>,
@@ -53,6 +55,7 @@ impl State {
             Event::LowDisk(low) => self.low_disk(low),
             Event::Asked(job, questions) => self.take_questions(job, questions),
             Event::Invited(job, words) => self.note(Tone::Attention, self.jobs[job].task, words),
+            Event::Placed(job) => drop(self.agenda.placed.insert(job, now)),
             Event::Ended(job, outcome, papers) => self.job_ended(job, *outcome, *papers),
             Event::Returned(errand, finding) => self.returned(errand, finding),
             Event::Request(request) => self.agenda.out.reply = Some(self.request(request)),
