@@ -68,6 +68,7 @@ pub const SOCKETS: &[&str] = &[
     "/run/docker",
     "/run/docker.sock",
     "/run/libvirt",
+    "/run/munge",
     "/run/podman",
     "/run/screen",
     "/run/secrets",
