@@ -15,6 +15,7 @@ pub mod prompt;
 pub mod run;
 pub mod session;
 pub mod settings;
+pub mod slurm;
 pub mod store;
 pub mod text;
 pub mod view;

@@ -12,7 +12,10 @@ use super::lock::{self, Lock};
 use super::supervisor::Supervisor;
 use super::{agent_run, checks};
 use crate::disk;
-use crate::job::{JobDir, Order, Outcome, Work, Yield};
+use crate::job::{JobDir, Order, Outcome, SessionOutcome, Work, Yield};
+
+/// How often a job gets a keeper when each dies without an outcome.
+pub const KEEPERS: usize = 4;
 
 /// The command that keeps a job. The keeper detaches itself.
 pub fn spawn_keeper(dir: &JobDir) -> Command {
@@ -39,6 +42,19 @@ pub fn keep(dir: &JobDir) -> Result<()> {
     }
     Desk::of(&order).remove();
     Ok(())
+}
+
+/// The outcome of a job that no keeper could finish. A session that had begun may have left work in its worktree,
+/// which must then not be reset.
+pub fn without_keeper(dir: &JobDir, error: String) -> Outcome {
+    let is_checks = matches!(disk::read_json(&dir.order()), Ok(Order { work: Work::Checks(_), .. }));
+    let result = match !is_checks && dir.started().exists() {
+        true => {
+            Yield::Session(Box::new(SessionOutcome { unsaved: Some(error), ..SessionOutcome::default() }))
+        }
+        false => Yield::Broken(error),
+    };
+    Outcome { began: Timestamp::now(), ended: Timestamp::now(), result }
 }
 
 fn carry_out(job: &Job) -> Result<Yield> {

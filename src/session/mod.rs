@@ -21,7 +21,7 @@ mod seatbelt;
 mod setup;
 mod supervisor;
 
-pub use keeper::{keep, spawn_keeper};
+pub use keeper::{KEEPERS, keep, spawn_keeper, without_keeper};
 pub use lock::keeper_lives;
 pub use outbox::{ask, questions};
 pub use sandbox::probe_sandbox;

@@ -1,0 +1,25 @@
+//! Keeping jobs on the nodes of a Slurm cluster, with git as the only transport.
+//!
+//! Each job has one ref on the remote, and every move of it is a compare-and-swap:
+//!
+//! ```text
+//! order ──▶ claim ──▶ result      the engine pushes the order, and a node the other two
+//!   └─────▶ closed                the engine takes back an order that no node has claimed
+//! ```
+//!
+//! So a job runs at most once, however often it is submitted, and its work and papers arrive together. The ref is
+//! the truth. Slurm only says whether to keep waiting.
+
+mod commands;
+mod dispatcher;
+mod lease;
+mod moves;
+mod node;
+mod parcel;
+mod probe;
+mod route;
+
+pub use dispatcher::{Cluster, Consignment, News};
+pub use node::{Assignment, serve};
+pub use probe::probe;
+pub use route::{Route, clean_remote, preflight};

@@ -1,0 +1,248 @@
+//! The node's side: claim the order, have a keeper carry it out in this node's clone, and push the result.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use signal_hook::consts::SIGTERM;
+
+use super::lease::{Lease, is_unsaved};
+use super::route::job_ref;
+use super::{commands, parcel, probe};
+use crate::git::{Oid, Remote, Repo, Swap};
+use crate::job::{Ending, Home, JobDir, Order, Outcome, PORTS, Slot, Yield};
+use crate::{disk, session, settings};
+
+/// How long a remote that is away is waited for. Before the claim, nothing is lost by giving up.
+const TO_CLAIM: Duration = Duration::from_secs(30);
+const TO_RETURN: Duration = Duration::from_secs(3600);
+
+/// A run's clone and slots go once no job of it has come to the node for this long.
+const FORGOTTEN: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// All that a job's script says.
+#[derive(clap::Args)]
+pub struct Assignment {
+    pub(super) remote: String,
+    pub(super) run: String,
+    pub(super) job: String,
+    /// The order's commit. Since it comes by way of Slurm, nobody can swap the order on the remote.
+    pub(super) order: String,
+}
+
+pub fn serve(assignment: &Assignment) -> Result<()> {
+    let variable =
+        |name| env::var(name).with_context(|| format!("{name} is not set; this runs in a Slurm job"));
+    let (name, id) = (variable("SLURMD_NODENAME")?, variable("SLURM_JOB_ID")?);
+    let served = Node::open(assignment, &name).and_then(|node| node.serve(&id));
+    served.inspect_err(|error| commands::complain(&id, &format!("on {name}, {error:#}")))
+}
+
+struct Node {
+    name: String,
+    /// This node's own directory, also where nodes share a home.
+    root: PathBuf,
+    home: Home,
+    dir: JobDir,
+    repo: Repo,
+    remote: Remote,
+    job_ref: String,
+    order: Oid,
+}
+
+impl Node {
+    fn open(assignment: &Assignment, name: &str) -> Result<Node> {
+        let root = settings::state_dir()?.join("nodes").join(name);
+        let jobs = root.join("runs").join(&assignment.run).join("jobs");
+        forget_old_runs(&root.join("runs"), &assignment.run);
+        fs::create_dir_all(&jobs).with_context(|| format!("cannot create {}", jobs.display()))?;
+        let root = root.canonicalize()?;
+        let home = Home(root.join("runs").join(&assignment.run));
+        let (remote, order) = (Remote::parse(&assignment.remote)?, Oid::new(&assignment.order));
+        let repo = in_turn(&home, || remote.clone_at(&home.0.join("clone.git"), &order))?;
+        let dir = JobDir(home.0.join("jobs").join(&assignment.job));
+        let job_ref = job_ref(&assignment.run, &assignment.job);
+        Ok(Node { name: name.into(), root, home, dir, repo, remote, job_ref, order })
+    }
+
+    fn serve(&self, id: &str) -> Result<()> {
+        if !persist(TO_CLAIM, || self.fetch_order())? {
+            return Ok(());
+        }
+        let terminated = Arc::new(AtomicBool::new(false));
+        signal_hook::flag::register(SIGTERM, terminated.clone())?;
+        let claim = parcel::claim(&self.repo, &self.order, &self.name, id)?;
+        if !self.advance(&self.order, &claim, TO_CLAIM)? {
+            return Ok(());
+        }
+        parcel::open_order(&self.repo, &self.order, &self.dir)?;
+        let is_probe = self.dir.0.join(parcel::PROBE).exists();
+        let mut leases = Vec::new();
+        let outcome = match is_probe {
+            true => probe::look_around(&self.dir, &self.name),
+            false => self.move_in(&mut leases).and_then(|()| self.keep(&terminated)),
+        };
+        let outcome =
+            outcome.unwrap_or_else(|error| session::without_keeper(&self.dir, format!("{error:#}")));
+        let outcome = self.as_seen_from_afar(outcome, terminated.load(Ordering::Relaxed));
+
+        let result = parcel::result(&self.repo, &self.dir, &claim, &outcome)?;
+        drop(leases);
+        let is_returned = self.advance(&claim, &result, TO_RETURN);
+        let is_returned =
+            is_returned.with_context(|| format!("the result is left in {}", self.home.0.display()))?;
+        if is_returned && !is_unsaved(&outcome) {
+            let _ = fs::remove_dir_all(if is_probe { &self.home.0 } else { &self.dir.0 });
+        }
+        Ok(())
+    }
+
+    /// False if the job was claimed by a twin, or taken back.
+    fn fetch_order(&self) -> Result<bool> {
+        if !self.is_at(&self.order)? {
+            return Ok(false);
+        }
+        in_turn(&self.home, || {
+            self.remote.fetch(&self.repo, std::slice::from_ref(&self.job_ref))?;
+            // The next fetch tells the remote of this ref, and so brings only what is new.
+            self.repo.set_ref(&self.job_ref, &self.order)
+        })?;
+        Ok(true)
+    }
+
+    fn is_at(&self, commit: &Oid) -> Result<bool> {
+        Ok(self.remote.refs(&self.repo, &self.job_ref)?.get(&self.job_ref) == Some(commit))
+    }
+
+    /// False if someone else has moved the ref.
+    fn advance(&self, from: &Oid, to: &Oid, patience: Duration) -> Result<bool> {
+        let swap = [Swap { name: self.job_ref.clone(), from: Some(from.clone()), to: Some(to.clone()) }];
+        match persist(patience, || self.remote.swap(&self.repo, &swap))?.pop_first() {
+            None => Ok(true),
+            Some((_, why)) if self.is_at(from)? => bail!("the remote refused {}: {why}", self.job_ref),
+            Some(_) => Ok(false),
+        }
+    }
+
+    /// Leases a slot and ports, and puts this node's paths in the order and the prompt.
+    fn move_in(&self, leases: &mut Vec<Lease>) -> Result<()> {
+        let sent: Order = disk::read_json(&self.dir.order())?;
+        // The lowest slot that is free is the warmest.
+        let slots = (0..).map(|number| Slot { number, ..sent.slot });
+        let (slot, slot_lease) = Lease::take(&self.home.0.join("leases"), slots, &self.dir)?;
+        // The engine's choice may be in use by a lost job or another run. The ports next to it are its next choices.
+        let ports = [sent.port].into_iter().chain(PORTS.step_by(10).rev());
+        let (port, port_lease) = Lease::take(&self.root.join("ports"), ports, &self.dir)?;
+        leases.extend([slot_lease, port_lease]);
+        if let Ok(prompt) = fs::read_to_string(self.dir.prompt()) {
+            disk::replace(
+                &self.dir.prompt(),
+                relocate(&prompt, (&sent.home, sent.slot), (&self.home, slot)),
+            )?;
+        }
+        let (git_dir, home) = (self.repo.git_dir().to_owned(), self.home.clone());
+        let order = Order { git_dir, checkout: None, home, slot, port, ..sent };
+        disk::replace_durably(&self.dir.order(), disk::json(&order)?)
+    }
+
+    /// Unlike a signal, the cancel file also reaches a keeper that has yet to start.
+    fn keep(&self, terminated: &AtomicBool) -> Result<Outcome> {
+        for _ in 0..session::KEEPERS {
+            let mut keeper = session::spawn_keeper(&self.dir).spawn()?;
+            while keeper.try_wait()?.is_none() {
+                if terminated.load(Ordering::Relaxed) && !self.dir.cancel().exists() {
+                    let _ = disk::replace(&self.dir.cancel(), "");
+                }
+                thread::sleep(Duration::from_millis(50));
+            }
+            if self.dir.exit().exists() {
+                break;
+            }
+        }
+        ensure!(self.dir.exit().exists(), "its keeper died {} times", session::KEEPERS);
+        disk::read_json(&self.dir.exit())
+    }
+
+    /// Slurm signals every process of a job that it ends, so a failure at that time is nobody's fault.
+    fn as_seen_from_afar(&self, mut outcome: Outcome, terminated: bool) -> Outcome {
+        let here = |words: &str| format!("on {}, {words}", self.name);
+        match &mut outcome.result {
+            Yield::Session(session) => {
+                // The next session may be on any node, and a conversation stays on this one.
+                session.conversation = None;
+                session.unsaved = session.unsaved.as_deref().map(here);
+                if terminated && !(session.ending == Ending::Finished && self.dir.handoff().exists()) {
+                    (session.ending, session.detail) = (Ending::Lost, here("Slurm ended its job"));
+                }
+            }
+            Yield::Checks(checks) if checks.iter().all(|check| check.passed) => {}
+            result if terminated => *result = Yield::Interrupted,
+            Yield::Broken(error) => *error = here(error),
+            _ => {}
+        }
+        outcome
+    }
+}
+
+/// Jobs that arrive together take turns, so that the repository is downloaded once.
+fn in_turn<T>(home: &Home, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let path = home.0.join("clone.lock");
+    let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
+    let _lock = lock.with_context(|| format!("cannot lock {}", path.display()))?;
+    work()
+}
+
+fn persist<T>(patience: Duration, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    let since = Instant::now();
+    loop {
+        match attempt() {
+            Err(_) if since.elapsed() < patience => {
+                thread::sleep((since.elapsed() / 4).clamp(Duration::from_secs(1), Duration::from_secs(30)));
+            }
+            answer => return answer,
+        }
+    }
+}
+
+fn relocate(prompt: &str, (from, old): (&Home, Slot), (to, new): (&Home, Slot)) -> String {
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let (old, new) = (text(&from.worktree(old)), text(&to.worktree(new)));
+    prompt.split(&old).map(|part| part.replace(&text(&from.0), &text(&to.0))).collect::<Vec<_>>().join(&new)
+}
+
+/// `clean` cannot reach the nodes. A job's directory stays while it runs or has not returned all, and keeps its run's.
+fn forget_old_runs(runs: &Path, current: &str) {
+    for run in fs::read_dir(runs).into_iter().flatten().flatten().filter(|run| run.file_name() != current) {
+        let jobs = run.path().join("jobs");
+        let idle = fs::metadata(&jobs).and_then(|jobs| jobs.modified()).ok().and_then(|at| at.elapsed().ok());
+        if idle.is_some_and(|idle| idle > FORGOTTEN) && fs::remove_dir(&jobs).is_ok() {
+            let _ = fs::remove_dir_all(run.path());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn only_runs_that_are_long_idle_and_owe_nothing_are_forgotten() {
+        let runs = tempfile::tempdir().unwrap();
+        for jobs in ["old/jobs", "current/jobs", "recent/jobs", "owing/jobs/0001-a"] {
+            fs::create_dir_all(runs.path().join(jobs)).unwrap();
+        }
+        for run in ["old", "current", "owing"] {
+            let jobs = File::open(runs.path().join(run).join("jobs")).unwrap();
+            jobs.set_modified(SystemTime::now() - FORGOTTEN * 2).unwrap();
+        }
+        forget_old_runs(runs.path(), "current");
+        let left = ["old", "current", "recent", "owing"].map(|run| runs.path().join(run).exists());
+        assert_eq!(left, [false, true, true, true]);
+    }
+}

@@ -1,0 +1,69 @@
+//! Where a run's jobs go, and what they are called there.
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+
+use super::commands;
+use crate::git::{Remote, Repo, Swap};
+use crate::run::State;
+use crate::settings::{Executor, Slurm};
+
+#[derive(Clone)]
+pub struct Route {
+    pub(super) repo: Repo,
+    pub(super) remote: Remote,
+    pub(super) settings: Slurm,
+    /// Tells the run from every other, whichever repository it is in and whatever had its slug before.
+    pub(super) run: String,
+}
+
+impl Route {
+    pub fn of(repo: &Repo, state: &State) -> Result<Route> {
+        // The home's name is the slug and a hash of the repository's path.
+        let home = state.charter.home.0.file_name().unwrap_or_default();
+        Route::new(repo, &state.settings().slurm, &home.to_string_lossy(), state.charter.created)
+    }
+
+    pub(super) fn new(repo: &Repo, settings: &Slurm, stem: &str, created: Timestamp) -> Result<Route> {
+        let url = settings.remote.as_deref().context(
+            "--executor slurm needs a git repository that this machine and the nodes can push to; \
+             name it with --remote, or as `remote` under [slurm] in the config",
+        )?;
+        let run = format!("{stem}-{:x}", created.as_microsecond());
+        Ok(Route { repo: repo.clone(), remote: Remote::parse(url)?, settings: settings.clone(), run })
+    }
+
+    pub(super) fn job_name(&self, job: &str) -> String {
+        format!("{job}@{}", self.run)
+    }
+
+    /// Deletes the run's refs from the remote, and says how many there were.
+    pub(super) fn clear(&self) -> Result<usize> {
+        let refs = self.remote.refs(&self.repo, &job_ref(&self.run, "*"))?;
+        let swaps = refs.into_iter().map(|(name, at)| Swap { name, from: Some(at), to: None });
+        let swaps = swaps.collect::<Vec<_>>();
+        if let Some((name, why)) = self.remote.swap(&self.repo, &swaps)?.pop_first() {
+            bail!("the remote {} did not delete {name}: {why}", self.remote.url());
+        }
+        Ok(swaps.len())
+    }
+}
+
+pub(super) fn job_ref(run: &str, job: &str) -> String {
+    format!("refs/orchestrate/_slurm/{run}/{job}")
+}
+
+/// Proves what can be proved without a job: the remote answers, and Slurm would take one.
+pub fn preflight(repo: &Repo, settings: &Slurm) -> Result<()> {
+    let route = Route::new(repo, settings, "preflight", Timestamp::now())?;
+    route.remote.refs(repo, &job_ref(&route.run, "*"))?;
+    commands::rehearse(settings)
+}
+
+/// Deletes all that the run pushed, and says how many refs that was. A job that is still out can then push nothing.
+pub fn clean_remote(repo: &Repo, state: &State) -> Result<usize> {
+    match state.settings().executor {
+        Executor::Local => Ok(0),
+        Executor::Slurm => Route::of(repo, state)?.clear(),
+    }
+}
