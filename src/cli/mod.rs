@@ -78,6 +78,9 @@ enum Verb {
     Keep {
         dir: PathBuf,
     },
+    /// Keep one job on a node of a cluster: Slurm starts this
+    #[command(hide = true)]
+    Node(crate::slurm::Assignment),
     /// Be the engine of a detached run: `--detach` starts this
     #[command(hide = true)]
     Engine,
@@ -127,6 +130,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Validate(args) => args.run(),
         Verb::Demo(args) => args.run(),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
+        Verb::Node(assignment) => crate::slurm::serve(&assignment).map(|()| Exit::Done),
         Verb::Engine => drive::as_daemon(&place()?),
     }
 }

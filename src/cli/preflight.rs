@@ -7,12 +7,20 @@ use jiff::tz::TimeZone;
 
 use super::print;
 use crate::agent::{Billing, Kind};
+use crate::git::Repo;
 use crate::plan::TaskSpec;
-use crate::settings::Settings;
-use crate::{engine, session, text};
+use crate::settings::{Executor, Settings};
+use crate::{engine, session, slurm, text};
 
-/// Proves the sandbox and each agent that the settings or these tasks name, and says who pays for each.
-pub fn check<'a>(settings: &Settings, tasks: impl Iterator<Item = &'a TaskSpec>) -> Result<Vec<Billing>> {
+/// Proves the cluster, the sandbox and each agent that the settings or these tasks name, and says who pays for each.
+pub fn check<'a>(
+    repo: &Repo,
+    settings: &Settings,
+    tasks: impl Iterator<Item = &'a TaskSpec>,
+) -> Result<Vec<Billing>> {
+    if settings.executor == Executor::Slurm {
+        slurm::preflight(repo, &settings.slurm)?;
+    }
     let kinds =
         settings.cast.all().into_iter().map(|agent| agent.kind).chain(tasks.filter_map(|task| task.agent));
     let kinds = kinds.filter(|&kind| kind != Kind::Manual).collect::<BTreeSet<_>>();
@@ -37,6 +45,12 @@ pub fn announce(settings: &Settings, billings: &[Billing]) {
         until.map(|until| format!("until {}", until.strftime("%a %H:%M"))),
     ];
     print::aside(format!("Limits: {}.", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+    if let (Executor::Slurm, Some(remote)) = (settings.executor, &settings.slurm.remote) {
+        print::aside(format!(
+            "Workers, verifiers and checks run on Slurm's nodes, with the logins and the sandbox there. Commits and \
+             prompts go through {remote}. Ignored files, such as those in `copy`, stay here."
+        ));
+    }
     if !settings.sandbox {
         print::aside("The sandbox is off: sessions and checks can write whatever you can.");
     }

@@ -63,7 +63,7 @@ impl Args {
         }
         let lock = Lock::take(&place.folder)?;
         let unfinished = state.specs.iter().filter(|&(&id, _)| !state.tasks[id].phase.is_settled());
-        let billings = preflight::check(&settings, unfinished.map(|(_, spec)| spec))?;
+        let billings = preflight::check(&place.repo, &settings, unfinished.map(|(_, spec)| spec))?;
         settings.bound_spending(&billings);
         preflight::announce(&settings, &billings);
         if settings != *state.settings() {

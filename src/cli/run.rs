@@ -108,7 +108,7 @@ impl Args {
             .map(|(path, draft)| first_plan(&repo, path, draft, &settings, &grants));
         let revision = revision.transpose()?;
         let billings =
-            preflight::check(&settings, revision.iter().flat_map(|revision| &revision.plan.tasks))?;
+            preflight::check(&repo, &settings, revision.iter().flat_map(|revision| &revision.plan.tasks))?;
         settings.bound_spending(&billings);
 
         let place = Place { folder: Folder::of(&repo, &slug), repo };

@@ -1,28 +1,28 @@
-//! Seeing that each open job has a keeper, and bringing its outcome back to the loop.
+//! Seeing that each open job has a keeper, here or on a node, and bringing its outcome back to the loop.
 //!
 //! A new job and one left by an earlier engine are treated alike. A keeper waits for any other keeper of its job, so
 //! starting one and waiting for it is all that adoption takes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use jiff::Timestamp;
+use anyhow::{Context, Result, bail};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
 use super::errands::Errands;
-use super::orders::order;
+use super::orders::{consignment, order};
 use super::papers::Collector;
 use super::writer::{Input, Sender};
+use crate::disk;
 use crate::git::Repo;
-use crate::job::{JobDir, Order, Outcome, SessionOutcome, Work, Yield};
+use crate::job::{JobDir, Order, Outcome};
 use crate::prompt::Brief;
 use crate::run::{Event, JobId, State};
+use crate::session::{self, KEEPERS};
+use crate::settings::Executor;
+use crate::slurm::{Cluster, Consignment, News, Route};
 use crate::store::Folder;
-use crate::{disk, session};
-
-/// How often a job gets a keeper when each dies without an outcome.
-const KEEPERS: usize = 4;
 
 pub struct Keepers {
     repo: Repo,
@@ -31,11 +31,32 @@ pub struct Keepers {
     sender: Sender,
     /// Each closes once its job's first keeper has been spawned.
     launches: Vec<oneshot::Receiver<()>>,
+    cluster: Option<Cluster>,
+    /// The jobs that the cluster has been told must not begin.
+    withheld: BTreeSet<JobId>,
+}
+
+/// Where a job's keeper runs. Either way, the job's directory ends up the same.
+enum Site {
+    /// Holds what is dropped once the keeper has been spawned.
+    Here(oneshot::Sender<()>),
+    Node(Box<Cluster>, Consignment),
 }
 
 impl Keepers {
-    pub fn new(repo: &Repo, folder: &Folder, errands: Arc<Errands>, sender: Sender) -> Self {
-        Self { repo: repo.clone(), folder: folder.clone(), errands, sender, launches: Vec::new() }
+    pub fn new(
+        repo: &Repo,
+        folder: &Folder,
+        state: &State,
+        errands: Arc<Errands>,
+        sender: Sender,
+    ) -> Result<Self> {
+        let cluster = match state.settings().executor {
+            Executor::Local => None,
+            Executor::Slurm => Some(open_cluster(Route::of(repo, state)?, sender.clone())),
+        };
+        let (repo, folder) = (repo.clone(), folder.clone());
+        Ok(Self { repo, folder, errands, sender, launches: Vec::new(), cluster, withheld: BTreeSet::new() })
     }
 
     pub fn start(&mut self, state: &State, id: JobId) {
@@ -44,21 +65,21 @@ impl Keepers {
         let collector = Collector::new(&self.repo, &self.folder, state, id);
         let (errands, checks, sender) =
             (self.errands.clone(), state.guarded_checks(state.jobs[id].task), self.sender.clone());
-        let (launch, launched) = oneshot::channel();
-        self.launches.retain_mut(|launched| launched.try_recv() == Err(oneshot::error::TryRecvError::Empty));
-        self.launches.push(launched);
+        let site = self.site(state, id);
         tokio::spawn(async move {
-            let is_session = matches!(order.work, Work::Session(_));
             let papers_dir = dir.clone();
             let kept = async {
                 spawn_blocking(move || {
                     write_order(&papers_dir, &order, brief, || errands.protected(&checks))
                 })
                 .await??;
-                keep(&dir, launch).await
+                match site {
+                    Site::Here(launch) => keep(&dir, launch).await,
+                    Site::Node(cluster, job) => keep_afar(&cluster, job).await,
+                }
             };
             let outcome =
-                kept.await.unwrap_or_else(|error| without_keeper(&dir, is_session, format!("{error:#}")));
+                kept.await.unwrap_or_else(|error| session::without_keeper(&dir, format!("{error:#}")));
             if let Ok((papers, outcome)) =
                 spawn_blocking(move || (collector.collect(&outcome), outcome)).await
             {
@@ -67,8 +88,37 @@ impl Keepers {
         });
     }
 
+    fn site(&mut self, state: &State, id: JobId) -> Site {
+        if let Some(cluster) = self.cluster.clone().filter(|_| state.is_remote(&state.jobs[id])) {
+            return Site::Node(Box::new(cluster), consignment(&self.folder, state, id));
+        }
+        let (launch, launched) = oneshot::channel();
+        self.launches.retain_mut(|launched| launched.try_recv() == Err(oneshot::error::TryRecvError::Empty));
+        self.launches.push(launched);
+        Site::Here(launch)
+    }
+
     pub fn cancel(&self, state: &State, id: JobId) -> Result<()> {
-        disk::replace(&self.folder.job(&state.jobs[id]).cancel(), "")
+        disk::replace(&self.folder.job(&state.jobs[id]).cancel(), "")?;
+        self.cluster.iter().for_each(Cluster::hurry);
+        Ok(())
+    }
+
+    /// Keeps the queued jobs from beginning that the run would not start now.
+    pub fn withhold(&mut self, state: &State) {
+        let Some(cluster) = &self.cluster else { return };
+        let withheld = state.withheld();
+        if withheld != self.withheld {
+            cluster.withhold(withheld.clone());
+            self.withheld = withheld;
+        }
+    }
+
+    /// A keeper on a node sees no file here, so a visit must pass a stop on before it leaves.
+    pub fn recall(&self, state: &State) {
+        if let Some(cluster) = &self.cluster {
+            cluster.recall(self.withheld.iter().map(|&id| consignment(&self.folder, state, id)).collect());
+        }
     }
 
     /// Waits until the jobs that were started no longer need this process.
@@ -86,7 +136,8 @@ fn write_order(
     brief: Option<Brief>,
     protected: impl Fn() -> Result<Vec<String>>,
 ) -> Result<()> {
-    let is_in_use = dir.started().exists() || dir.exit().exists() || session::keeper_lives(dir);
+    let is_in_use = [dir.started(), dir.sent(), dir.exit()].iter().any(|file| file.exists())
+        || session::keeper_lives(dir);
     if is_in_use && disk::read_json::<Order>(&dir.order()).is_ok() {
         return Ok(());
     }
@@ -110,13 +161,17 @@ async fn keep(dir: &JobDir, launch: oneshot::Sender<()>) -> Result<Outcome> {
     bail!("its keeper died {KEEPERS} times; `orchestrate keep {}` shows why", dir.0.display())
 }
 
-/// A session that had begun may have left work in its worktree, which must then not be reset.
-fn without_keeper(dir: &JobDir, is_session: bool, error: String) -> Outcome {
-    let result = match is_session && dir.started().exists() {
-        true => {
-            Yield::Session(Box::new(SessionOutcome { unsaved: Some(error), ..SessionOutcome::default() }))
-        }
-        false => Yield::Broken(error),
-    };
-    Outcome { began: Timestamp::now(), ended: Timestamp::now(), result }
+async fn keep_afar(cluster: &Cluster, job: Consignment) -> Result<Outcome> {
+    let (done, outcome) = oneshot::channel();
+    cluster.follow(job, move |outcome| drop(done.send(outcome)));
+    outcome.await.context("the thread that follows the cluster's jobs has died")
+}
+
+fn open_cluster(route: Route, sender: Sender) -> Cluster {
+    Cluster::open(route, move |news| {
+        let _ = sender.send(Input::Event(match news {
+            News::Placed(job) => Event::Placed(job),
+            News::Trouble(words) => Event::Damage(vec![words]),
+        }));
+    })
 }

@@ -3,6 +3,8 @@
 use crate::git::Repo;
 use crate::job::{ChecksOrder, Order, SessionOrder, Work};
 use crate::run::{Duty, JobId, State};
+use crate::slurm::Consignment;
+use crate::store::Folder;
 
 pub fn order(repo: &Repo, state: &State, id: JobId) -> Order {
     let (job, charter, settings) = (&state.jobs[id], &state.charter, state.settings());
@@ -36,5 +38,17 @@ pub fn order(repo: &Repo, state: &State, id: JobId) -> Order {
         workspace: settings.workspace.clone(),
         confinement: settings.confinement(&job.grants),
         work,
+    }
+}
+
+/// What the cluster needs to know of a job, beside the files in its directory.
+pub fn consignment(folder: &Folder, state: &State, id: JobId) -> Consignment {
+    let job = &state.jobs[id];
+    Consignment {
+        id,
+        name: job.name.clone(),
+        dir: folder.job(job),
+        commits: [&job.rev.commit].into_iter().chain(&job.merge).cloned().collect(),
+        work_ref: job.session().map(|_| state.charter.work_ref(&job.name)),
     }
 }

@@ -59,7 +59,7 @@ impl Writer {
             repo: repo.clone(),
             folder: folder.clone(),
             journal,
-            keepers: Keepers::new(repo, folder, errands.clone(), sender.clone()),
+            keepers: Keepers::new(repo, folder, &state, errands.clone(), sender.clone())?,
             errands,
             lookout: Lookout::new(repo, folder, sender.clone()),
             plans: Plans::new(repo, folder),
@@ -125,6 +125,7 @@ impl Writer {
         self.take_requests()?;
         self.commit()?;
         self.keepers.launched().await;
+        self.keepers.recall(&self.state);
         self.files.write_all(&self.state);
         Ok(())
     }
@@ -174,6 +175,7 @@ impl Writer {
         if matches!(event, Event::Ended(..)) {
             self.lookout.suspect();
         }
+        self.changed |= matches!(event, Event::Placed(_));
         let (now, name) = (Timestamp::now(), event.name());
         let step = self.state.step(now, event);
         let changes = self.state.take_changes();
@@ -203,6 +205,7 @@ impl Writer {
         super::machine::crash_point(must_sync);
         self.journal.flush(must_sync)?;
         super::machine::crash_point(must_sync);
+        self.keepers.withhold(&self.state);
         for action in actions {
             self.perform(action)?;
         }
