@@ -1,0 +1,44 @@
+//! A cluster that is set up wrongly says how.
+
+use serde_json::json;
+
+use crate::cluster::on_a_cluster;
+use crate::harness::{Project, worker};
+
+#[test]
+fn a_missing_or_unsafe_remote_is_refused_before_anything_starts() {
+    let project = Project::new();
+    let run = |more: &[&str]| project.run(&[&["A goal", "--executor", "slurm"], more].concat()).exits(2);
+
+    run(&[]).says("--remote");
+    run(&["--remote", "ext::true"]).says("not allowed");
+    run(&["--remote", project.stage("nothing.git").to_str().unwrap()]).says("cannot reach the remote");
+    assert!(!project.file("").exists());
+}
+
+#[test]
+#[ignore = "needs Slurm and root"]
+fn a_partition_that_does_not_exist_is_refused_before_anything_starts() {
+    on_a_cluster(|cluster| {
+        cluster.configure("[slurm]\npartition = 'nowhere'");
+        cluster.start_workers(json!([worker("a")]), &[]).finish().exits(2).says("invalid partition");
+    });
+}
+
+#[test]
+#[ignore = "needs Slurm and root"]
+fn a_missing_binary_and_another_version_are_named_and_cost_no_attempt() {
+    on_a_cluster(|cluster| {
+        let binary = cluster.stage("on the node").display().to_string();
+        cluster.configure(&format!("[slurm]\nbinary = '{binary}'"));
+        let run = cluster.start_workers(json!([worker("a")]), &[]);
+        crate::harness::wait_until("it is missed", || {
+            run.output().stderr.contains("on the node does not run")
+        });
+
+        cluster.program("on the node", "#!/bin/sh\necho orchestrate 0.0.0");
+
+        run.finish().exits(3).says("is orchestrate 0.0.0, but the run needs orchestrate");
+        assert_eq!(cluster.task("a")["attempts"], 0);
+    });
+}
