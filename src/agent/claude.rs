@@ -77,6 +77,9 @@ const CLOUDS: &[(&str, &str)] = &[
 /// The arguments of `bwrap` with which Claude Code says to try its sandbox.
 const TRIAL: &[&str] = &["--unshare-user", "--unshare-net", "--dev-bind", "/", "/", "true"];
 
+/// The settings for one session, on its desk.
+const SETTINGS: &str = "claude.json";
+
 pub struct Claude;
 
 impl Adapter for Claude {
@@ -101,7 +104,7 @@ impl Adapter for Claude {
             Some(policy) => confine(launch, policy, &mut call, &mut settings)?,
             None => permit(&mut settings, "allow", ["Edit".into(), "Write".into()]),
         }
-        let file = launch.desk.join("claude.json");
+        let file = launch.desk.join(SETTINGS);
         disk::replace(&file, disk::json(&settings)?)?;
         call.option("--settings", Some(file.display()));
 
@@ -247,7 +250,9 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
         None => read_only.push(&git_dir),
     }
 
-    let hidden = policy.hidden_with(Claude.logins());
+    let mut hidden = policy.hidden_with(Claude.logins());
+    // These settings hold the command that fetches its key.
+    hidden.extend(settings.get("apiKeyHelper").map(|_| launch.desk.join(SETTINGS)));
     let secrets = program::secrets(&Claude, call.env.iter().map(|(name, _)| name.clone()));
     let secrets: Vec<_> = secrets.iter().map(|name| json!({ "name": name, "mode": "deny" })).collect();
     permit(settings, "allow", elsewhere.iter().map(|path| rule("Edit", path)));

@@ -1,6 +1,7 @@
 //! What a session of each CLI can and cannot reach.
 
 use std::fs;
+use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
 use orchestrate::agent::Kind;
@@ -85,6 +86,20 @@ END"#,
         elsewhere.path().display()
     );
     assert_eq!(bench.shell(kind, &script).1, "True\n");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn an_empty_network_list_takes_codex_offline() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let script =
+        format!("bash -c ': > /dev/tcp/127.0.0.1/{port}' 2> /dev/null && echo online || echo offline");
+    for (network, expected) in [(None, "online\n"), (Some(Vec::new()), "offline\n")] {
+        let mut bench = Bench::new();
+        bench.rig.confinement.network = network;
+        assert_eq!(bench.shell(Kind::Codex, &script).1, expected);
+    }
 }
 
 for_agents!(commands_still_run_after_a_hidden_path_has_gone: claude = Claude, codex = Codex);

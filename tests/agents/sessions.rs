@@ -175,6 +175,7 @@ fn claude_code_logs_in_by_the_users_settings() {
         let mut bench = Bench::new();
         bench.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
         bench.rig.write("home/.claude/settings.json", &settings.to_string());
-        assert_eq!(bench.shell(Kind::Claude, "echo \"key: $ANTHROPIC_API_KEY\"").1, "key: \n");
+        let look = format!("env | grep {KEY}; grep -s {KEY} $ORCHESTRATE_OUTBOX/../*.json; echo looked");
+        assert_eq!(bench.shell(Kind::Claude, &look).1, "looked\n");
     }
 }

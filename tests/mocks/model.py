@@ -88,7 +88,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         # A request without tools is for a title or a summary, and is not a turn.
         turn = request.get("tools") or "input" in request
-        step = self.director.step(body) if turn else {"say": "aside"}
+        step: Json = self.director.step(body) if turn else {"say": "aside"}
         if "status" in step:
             error = {"message": "mock", **step.get("error", {})}
             self.reply(step, "application/json", json.dumps({"error": error}))
