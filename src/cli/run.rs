@@ -296,6 +296,9 @@ fn announce(place: &Place, state: &State, is_unchecked: bool) -> Result<()> {
             text::list(&uncommitted, 5)
         ));
     }
+    if place.repo.signs_commits()? {
+        print::aside("The run's commits are not signed, since nobody will be there to unlock a key.");
+    }
     if is_unchecked {
         print::aside("This run has no check, so no command proves its result. Give one with --check.");
     }

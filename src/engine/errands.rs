@@ -20,7 +20,7 @@ pub struct Errands {
     repo: Repo,
     charter: Charter,
     /// What is protected, by the checks that it follows from.
-    protection: Mutex<Vec<(Vec<String>, Arc<Protection>)>>,
+    protection: Mutex<Option<(Vec<String>, Arc<Protection>)>>,
 }
 
 struct Protection {
@@ -46,7 +46,7 @@ impl Errands {
         let this = self.clone();
         let work: Box<dyn FnOnce() -> Result<Finding> + Send> = match errand.clone() {
             Errand::Inspect { task, against, commit } => {
-                let (checks, conflicted) = (state.guarded_checks(task), state.tasks[task].conflicted.clone());
+                let (checks, conflicted) = (state.guarded_checks(), state.tasks[task].conflicted.clone());
                 Box::new(move || this.inspect(&checks, &against, &commit, conflicted))
             }
             Errand::Merge { tip, work, .. } => {
@@ -83,9 +83,7 @@ impl Errands {
             guard: Guard::new(&self.repo, base, checks, protect)?,
             listed: gate::protected(&self.repo, base, checks, protect)?,
         });
-        // Most tasks share the run's checks. Those with their own are seldom asked about twice.
-        known.truncate(8);
-        known.push((checks.to_vec(), protection.clone()));
+        *known = Some((checks.to_vec(), protection.clone()));
         Ok(protection)
     }
 

@@ -63,8 +63,7 @@ impl Keepers {
         let (dir, order) = (self.folder.job(&state.jobs[id]), order(&self.repo, state, id));
         let brief = state.jobs[id].session().map(|_| Brief::gather(state, &self.folder, id));
         let collector = Collector::new(&self.repo, &self.folder, state, id);
-        let (errands, checks, sender) =
-            (self.errands.clone(), state.guarded_checks(state.jobs[id].task), self.sender.clone());
+        let (errands, checks, sender) = (self.errands.clone(), state.guarded_checks(), self.sender.clone());
         let site = self.site(state, id);
         tokio::spawn(async move {
             let papers_dir = dir.clone();

@@ -112,7 +112,7 @@ impl Facts<'_> {
             "summary": state.plans[task.parent].summary.clone().unwrap_or_default(),
             "acceptance": spec.acceptance,
             "verify": spec.verify,
-            "checks": spec.checks,
+            "checks": state.own_checks(id).into_iter().filter(|check| !state.checks().contains(check)).collect::<Vec<_>>(),
             "measurements": spec.measurements,
             "readOnly": spec.read_only,
             "lanes": lanes.collect::<Vec<_>>(),

@@ -4,11 +4,15 @@ use super::*;
 use crate::gate::Inspection;
 use crate::git::Oid;
 use crate::handoff::Status;
+use crate::job::Role;
 use crate::plan::{self, Lane};
 use crate::text;
 
 /// How many paths a refusal names.
 const NAMED: usize = 20;
+
+const NOTHING_CHANGED: &str = "the handoff says `success`, but nothing was changed. See that the work is done; or, if \
+                               none is needed, give the reason under `## No change`";
 
 impl State {
     /// A worker has finished with a handoff.
@@ -46,7 +50,13 @@ impl State {
             self.fired(id);
             self.land(id, self.scopes[self.tasks[id].parent].tip.commit.clone());
         } else if id == ROOT {
-            self.begin_checking(id);
+            let has_reported = self.planned(ROOT).any(|child| self.tasks[child].phase == Phase::Landed);
+            let is_empty = self.settings().replan && !self.tasks[ROOT].no_change && !has_reported;
+            if is_empty {
+                self.refuse(ROOT, Setback::new(NOTHING_CHANGED))
+            } else {
+                self.begin_checking(ROOT)
+            }
         } else if self.scopes.get(&id).is_some_and(|scope| scope.accepted) {
             self.set_phase(id, Phase::Queued);
         } else {
@@ -76,12 +86,13 @@ impl State {
             return;
         }
         let task = &self.tasks[id];
-        let did_tasks = self.planned(id).any(|child| self.tasks[child].phase == Phase::Landed);
-        if inspection.changes.is_empty() && !task.no_change && task.carries.is_none() && !did_tasks {
-            let reason = "the handoff says `success`, but nothing was changed. Do the work; or, if none is needed, \
-                          give the reason under `## No change`";
+        if inspection.changes.is_empty()
+            && !task.no_change
+            && task.carries.is_none()
+            && !self.has_landed_work(id)
+        {
             let session = task.handoff.map(Paper::job);
-            self.refuse(id, Setback::new(reason));
+            self.refuse(id, Setback::new(NOTHING_CHANGED));
             return session.into_iter().for_each(|job| self.misfired(job, "it changed nothing"));
         }
         self.fired(id);
@@ -130,18 +141,27 @@ impl State {
         faults
     }
 
-    /// The commands that must pass on the task's own commit. For the root, those are the run's checks.
+    /// The commands that must pass on the task's own commit, its verifiers' too. The root's are the run's checks.
     pub fn own_checks(&self, id: TaskId) -> Vec<String> {
-        let mut checks = if id == ROOT { self.checks() } else { self.specs[id].checks.clone() };
-        let planned = self.plans.get(&id).into_iter().flat_map(|plan| &plan.checks);
-        checks.extend(planned.filter(|check| !self.specs[id].checks.contains(check)).cloned());
+        let mut checks = if id == ROOT { self.checks() } else { Vec::new() };
+        let listed = [id].into_iter().chain(self.verifiers(id)).flat_map(|id| &self.specs[id].checks);
+        for check in listed.chain(self.plans.get(&id).into_iter().flat_map(|plan| &plan.checks)) {
+            if !checks.contains(check) {
+                checks.push(check.clone());
+            }
+        }
         checks
     }
 
-    /// The commands whose scripts the task may not change: the run's checks, and all that will judge its work.
-    pub fn guarded_checks(&self, id: TaskId) -> Vec<String> {
-        let measures = self.specs[id].measurements.iter().map(|measurement| measurement.command.clone());
-        self.lineage(id).flat_map(|id| self.own_checks(id)).chain(measures).collect()
+    /// The commands whose scripts are protected: every check and measurement of the run, whichever task it judges.
+    pub fn guarded_checks(&self) -> Vec<String> {
+        self.checks().into_iter().chain(self.index.commands.iter().cloned()).collect()
+    }
+
+    /// A planner whose scope has landed work has changed something, even if the parent has come by the same.
+    fn has_landed_work(&self, id: TaskId) -> bool {
+        let is_work = |child: TaskId| self.role(child) != Role::Verifier && !self.specs[child].read_only;
+        self.planned(id).any(|child| self.tasks[child].phase == Phase::Landed && is_work(child))
     }
 
     fn begin_checking(&mut self, id: TaskId) {

@@ -16,6 +16,8 @@ pub struct Index {
     pub open_jobs: BTreeSet<JobId>,
     /// Sessions that count against the limit, the running ones among them.
     pub sessions: usize,
+    /// The checks and measurements of every task and subplanner.
+    pub commands: BTreeSet<String>,
     /// The holder of each resource.
     pub holders: BTreeMap<String, TaskId>,
     /// Unfinished tasks with money set aside.
@@ -110,8 +112,11 @@ impl State {
             let links = self.links_mut(id);
             (links.verifiers, links.dependants, links.chain) = (verifiers, Vec::new(), chain + after_scope);
         }
+        self.index.commands.extend(self.plans[scope].checks.iter().cloned());
         for id in planned {
             let spec = &self.specs[id];
+            let measures = spec.measurements.iter().map(|measurement| &measurement.command);
+            self.index.commands.extend(spec.checks.iter().chain(measures).cloned());
             let needs = spec.depends_on.iter().filter_map(|name| self.child(scope, name)).collect::<Vec<_>>();
             let target = spec.verifies.as_deref().and_then(|name| self.child(scope, name));
             for &need in &needs {

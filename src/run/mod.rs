@@ -7,6 +7,7 @@
 mod claims;
 mod control;
 mod deadline;
+mod edits;
 mod ending;
 mod event;
 mod fate;
@@ -31,6 +32,7 @@ mod table;
 mod task;
 mod tree;
 mod verify;
+mod vet;
 mod waits;
 
 pub use control::{
@@ -39,10 +41,10 @@ pub use control::{
 pub use event::{Action, Errand, Event, Finding, Papers, Reading, Request, Revision, Step};
 pub use job::{Cancel, CheckResult, Conversation, Duty, End, Job, JobId, Paper, Purpose, Session};
 pub use questions::question_id;
-pub use revise::review_first_plan;
 pub use state::{Changes, State};
 pub use task::{
     Close, Landing, Letter, Phase, Proposal, ROOT, Scope, Setback, Source, Task, TaskId, TaskStatus,
 };
 pub use tree::ROOT_NAME;
+pub use vet::review_first_plan;
 pub use waits::Wait;

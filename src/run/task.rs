@@ -92,6 +92,8 @@ pub struct Task {
     pub path: String,
     /// The scope whose plan holds it. The root is its own parent.
     pub parent: TaskId,
+    /// How many revisions its scope had had when it was added.
+    pub revision: u32,
     /// For a verifier that no plan lists, the task that the engine made it for.
     pub implicit: Option<TaskId>,
     pub phase: Phase,

@@ -38,7 +38,13 @@ impl State {
     pub(super) fn verify(&mut self, id: TaskId) {
         self.add_implicit_verifiers(id);
         if self.verifiers(id).all(|verifier| self.tasks[verifier].phase == Phase::Landed) {
-            return self.set_phase(id, Phase::Queued);
+            // A verifier that was added late may have brought checks of its own.
+            let tree = self.work(id).tree;
+            let is_checked = self
+                .own_checks(id)
+                .iter()
+                .all(|check| self.result(&tree, check).is_some_and(|result| result.passed));
+            return self.set_phase(id, if is_checked { Phase::Queued } else { Phase::Checking });
         }
         if self.next_verifier(id).is_none() {
             // What its verifiers wait for may be waiting for its lane.
