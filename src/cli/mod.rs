@@ -4,11 +4,16 @@ mod andon;
 mod approve;
 mod ask;
 mod attach;
+mod clean;
 mod demo;
 mod drive;
+mod github;
 mod limits;
+mod merge;
+mod offer;
 mod outcome;
 mod place;
+mod pr;
 mod preflight;
 mod print;
 mod report;
@@ -17,6 +22,7 @@ mod run;
 mod status;
 mod steer;
 mod stop;
+mod trial;
 mod validate;
 mod wait;
 
@@ -71,6 +77,9 @@ enum Verb {
     Grant(steer::Grant),
     Revoke(steer::Revoke),
     Report(report::Args),
+    Merge(merge::Args),
+    Pr(pr::Args),
+    Clean(clean::Args),
     Validate(validate::Args),
     Demo(demo::Args),
     /// Keep one job: the engine starts this
@@ -127,6 +136,9 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Grant(args) => args.run(&place()?),
         Verb::Revoke(args) => args.run(&place()?),
         Verb::Report(args) => args.run(&place()?),
+        Verb::Merge(args) => args.run(&place()?),
+        Verb::Pr(args) => args.run(&place()?),
+        Verb::Clean(args) => args.run(slug.as_deref()),
         Verb::Validate(args) => args.run(),
         Verb::Demo(args) => args.run(),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),

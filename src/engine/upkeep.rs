@@ -1,12 +1,11 @@
 //! What an engine puts in order before it leaves: the run's refs, and the worktrees of a run that is over.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 
 use anyhow::Result;
 
 use super::errands::Errands;
-use crate::git::{Repo, Worktree};
+use crate::git::{self, Repo, Worktree};
 use crate::run::{Finding, Phase, ROOT, RunStatus, State};
 
 /// Returns what a person should know of it.
@@ -66,8 +65,8 @@ pub fn remove_worktrees(repo: &Repo, state: &State) -> Result<()> {
             .into_iter()
             .try_for_each(|removal| removal.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })?;
-    if kept.is_empty() && home.0.exists() {
-        fs::remove_dir_all(&home.0)?;
+    if kept.is_empty() {
+        git::remove_all(&home.0)?;
     }
     Ok(())
 }

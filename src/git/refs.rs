@@ -63,7 +63,7 @@ impl Repo {
     }
 
     /// The checkout that is on a branch, or will return to it after a rebase or a bisection.
-    fn checkout_on(&self, branch: &str) -> Result<Option<PathBuf>> {
+    pub fn checkout_on(&self, branch: &str) -> Result<Option<PathBuf>> {
         if self.is_on(self.git_dir(), branch)? {
             let beside = self.git_dir().parent().filter(|_| self.git_dir().ends_with(".git"));
             return Ok(Some(beside.unwrap_or(self.git_dir()).to_owned()));

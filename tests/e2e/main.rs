@@ -2,6 +2,9 @@
 
 mod harness;
 
+mod clean;
 mod demo;
 mod main_job;
+mod merge;
+mod pr;
 mod report;

@@ -222,6 +222,24 @@ fn the_ledger_follows_a_live_run_and_a_report_knows_when_the_engine_is_gone() {
     has(&project.read("ORCHESTRATION.md"), &["**Done**", "- `b` landed as"]);
 }
 
+#[test]
+fn the_critical_path_goes_through_the_tasks_that_the_end_waited_for() {
+    let project = Project::new();
+    project.script("[ $WHO != worker:slow ] || await go");
+    let tasks = json!([worker("quick"), worker("slow"), task("last", json!({ "dependsOn": ["slow"] }))]);
+    let run = project.start_tasks(tasks, &["--verifiers", "planned"]);
+    project.wait_for_status("quick", "landed");
+    project.signal("go");
+    run.finish().exits(0);
+
+    let rows = [
+        "task-1\" class=\"task in\"",
+        "task-2\" class=\"task in critical",
+        "task-3\" class=\"task in critical",
+    ];
+    has(&project.read("report.html"), &rows);
+}
+
 /// A run with markup in all that an agent or a person writes.
 fn hostile_run() -> Project {
     let project = Project::new();

@@ -23,6 +23,7 @@ use anyhow::Result;
 use super::listing::entries;
 use super::{Oid, Repo};
 use admin::Admin;
+pub use files::remove as remove_all;
 pub use prepare::Prepared;
 use record::Record;
 pub use snapshot::Snapshot;
