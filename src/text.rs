@@ -1,8 +1,16 @@
 //! Text from people and agents, made fit for one line, one terminal or one shell word.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// Removes what a terminal would obey or reorder. Line breaks and tabs stay.
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    // Colours go whole. Of any other sequence the rest stays in sight, so that it can hide no text.
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("the pattern is fixed"));
+    let text = if text.contains('\x1b') { COLOUR.replace_all(text, "") } else { text.into() };
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
 }
 

@@ -132,7 +132,7 @@ impl Args {
             (_, Some(path)) => disk::read_text_file(path, GOAL_LIMIT)?,
             (None, None) => draft.and_then(|draft| draft.plan.goal.clone()).unwrap_or_default(),
         };
-        let goal = goal.replace("\r\n", "\n").trim().to_owned();
+        let goal = goal.replace("\r\n", "\n").replace('\r', "\n").trim().to_owned();
         ensure!(
             !goal.is_empty(),
             "the goal is empty; say what you want, as in `orchestrate run \"Add a REST API\"`"

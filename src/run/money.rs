@@ -41,19 +41,26 @@ impl State {
         left.min_by(f64::total_cmp)
     }
 
-    /// The most that the task's next session may spend, or the purse that has nothing for it.
-    pub(super) fn allowance(&self, id: TaskId) -> Result<Option<f64>, TaskId> {
-        let mut least = None::<f64>;
-        for (purse, left) in self.purses(id) {
-            let room = left - self.reserved(purse) - self.earmarked(purse, id);
-            if room < DUST {
-                return Err(purse);
-            }
-            let takers = if self.role(purse).plans() { self.free_places().max(1) } else { 1 };
-            let share = (room / takers as f64).max(room.min(SMALLEST_SHARE));
-            least = Some(least.map_or(share, |least| least.min(share)));
-        }
-        Ok(least)
+    /// The first purse that has nothing for the task's next session.
+    pub(super) fn empty_purse(&self, id: TaskId) -> Option<TaskId> {
+        self.rooms(id).find(|&(_, room)| room < DUST).map(|(purse, _)| purse)
+    }
+
+    fn rooms(&self, id: TaskId) -> impl Iterator<Item = (TaskId, f64)> {
+        self.purses(id)
+            .map(move |(purse, left)| (purse, left - self.reserved(purse) - self.earmarked(purse, id)))
+    }
+
+    /// The most that the task's next session may spend: of each purse, an even share with those that may start beside it.
+    pub(super) fn allowance(&self, id: TaskId) -> Option<f64> {
+        let may_start =
+            |&below: &TaskId| !self.tasks[below].phase.is_over() && self.tasks[below].job.is_none();
+        let shares = self.rooms(id).map(|(purse, room)| {
+            let takers =
+                self.descendants(purse).into_iter().filter(may_start).take(self.free_places()).count();
+            (room / takers.max(1) as f64).max(room.min(SMALLEST_SHARE))
+        });
+        shares.min_by(f64::total_cmp)
     }
 
     /// Sets a task's `budget` aside, at its first session.

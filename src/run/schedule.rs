@@ -102,7 +102,7 @@ impl State {
         }
         self.open_purse(id);
         let costs = !matches!(agent.kind, Kind::Manual | Kind::Command);
-        let allowance = self.allowance(id).ok().flatten().filter(|_| costs);
+        let allowance = costs.then(|| self.allowance(id)).flatten();
         let (rev, merge) = match role {
             Role::Planner | Role::Subplanner => self.begin_wake(id),
             Role::Worker => self.begin_work(id),

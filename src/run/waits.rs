@@ -79,7 +79,7 @@ impl State {
             .or_else(|| self.clash(self.principal(id)))
             .or_else(|| when(self.index.sessions >= self.settings().limits.max_sessions, Wait::Sessions))
             .or_else(|| when(self.is_too_late(id), Wait::Deadline))
-            .or_else(|| self.allowance(id).err().map(Wait::Budget))
+            .or_else(|| self.empty_purse(id).map(Wait::Budget))
             .or_else(|| when(control.andon.is_some(), Wait::Andon))
             .or_else(|| when(control.low_disk.is_some(), Wait::Disk))
             .or_else(|| when(self.is_parked(kind), Wait::Parked(kind)))

@@ -208,7 +208,9 @@ fn with_suggestion(message: &str) -> String {
             Some(nearest) => format!("unknown setting `{key}`; did you mean `{nearest}`?"),
             None => message.replacen("field", "setting", 1),
         },
-        None => message.to_owned(),
+        None => message
+            .replace("expected f64", "expected a number")
+            .replace("expected usize", "expected a whole number"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Laying one source of settings over another, and filling in the defaults.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 
 use super::{Cast, Choice, Config, Limits, Settings, Slurm, Span};
@@ -102,6 +102,9 @@ impl Config {
             self.checks.iter().all(|check| !check.trim().is_empty()),
             "a check is empty; give it a command"
         );
+        if let Some((name, _)) = self.grants.iter().find(|(_, grant)| grant.meaning.trim().is_empty()) {
+            bail!("the grant `{name}` has an empty `meaning`; say in a sentence what its holder may do");
+        }
         Ok(Settings {
             cast: self.cast(found)?,
             limits: self.limits_over(defaults)?,
