@@ -44,6 +44,14 @@ type State = Vec<usize>;
 
 impl Globs {
     pub fn new(patterns: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        Self::with_files(patterns, |_| false)
+    }
+
+    /// A literal path that `is_file` picks matches only itself. Any other may be a directory, and covers all in it.
+    pub(super) fn with_files(
+        patterns: impl IntoIterator<Item: AsRef<str>>,
+        is_file: impl Fn(&str) -> bool,
+    ) -> Self {
         let mut globs = Self::default();
         let mut starts = Vec::new();
         for pattern in
@@ -51,7 +59,7 @@ impl Globs {
         {
             let literal_brackets = pattern.contains('[').then_some(&['*', '?'][..]);
             for wildcards in [&['*', '?', '['][..]].into_iter().chain(literal_brackets) {
-                for tokens in compile(&pattern, wildcards) {
+                for tokens in compile(&pattern, wildcards, is_file(&pattern)) {
                     starts.push(globs.tokens.len());
                     globs.tokens.extend(tokens.into_iter().chain([Token::End]));
                 }
@@ -207,7 +215,7 @@ fn braces(text: &str) -> Option<Vec<usize>> {
 }
 
 /// The token sequences of one pattern without braces, in which only `wildcards` are special.
-fn compile(pattern: &str, wildcards: &[char]) -> Vec<Vec<Token>> {
+fn compile(pattern: &str, wildcards: &[char], is_file: bool) -> Vec<Vec<Token>> {
     let mut tokens = Vec::new();
     let mut names = names(pattern).peekable();
     while let Some(name) = names.next() {
@@ -225,7 +233,7 @@ fn compile(pattern: &str, wildcards: &[char]) -> Vec<Vec<Token>> {
     let inside = [tokens.as_slice(), &[Token::Char('/'), Token::Deep]].concat();
     if tokens.is_empty() {
         vec![vec![Token::Deep]]
-    } else if tokens.iter().all(|token| matches!(token, Token::Char(_))) {
+    } else if !is_file && tokens.iter().all(|token| matches!(token, Token::Char(_))) {
         vec![tokens, inside]
     } else if pattern.ends_with('/') {
         vec![inside]

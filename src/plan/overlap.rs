@@ -1,6 +1,7 @@
 //! Which tasks must not run together, because they could change the same file or need the same resource.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::fault::quoted;
 use super::glob::{Globs, stem};
@@ -26,10 +27,20 @@ pub fn overlap(a: &TaskSpec, b: &TaskSpec, shared: &[String]) -> Option<String> 
     let (left, right) = pairs.filter(|(left, right)| stem(left).zip(stem(right)).all(|(l, r)| l == r)).find(
         |(left, right)| {
             let except = except.get_or_insert_with(|| Globs::new(&mut excepted));
-            left == right && !has_exceptions || Globs::new([left]).meets(&Globs::new([right]), except)
+            left == right && !has_exceptions || paths(left, right).meets(&paths(right, left), except)
         },
     )?;
     Some(if left == right { quoted(left) } else { format!("{} and {}", quoted(left), quoted(right)) })
+}
+
+/// What a pattern matches, if a last name with an extension is a file's: `README.md` holds no `*.rs`.
+///
+/// A `/` after that name, here or in the `other` pattern, shows that it is a directory after all.
+fn paths(pattern: &str, other: &str) -> Globs {
+    Globs::with_files([pattern], |path| {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        Path::new(name).extension().is_some() && !other.contains(&format!("{name}/"))
+    })
 }
 
 /// The lane that the task declares. Verifiers and scouts land no changes, so theirs is of no account.

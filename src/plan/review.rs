@@ -34,7 +34,7 @@ pub struct Context<'a> {
     pub no_subplanners: Option<&'a str>,
     /// Why verifiers are refused here, if they are.
     pub no_verifiers: Option<&'a str>,
-    /// No task's budget may pass this.
+    /// The budgets of the draft's tasks together may not pass this.
     pub budget_left: Option<f64>,
     /// The agents on offer. `None` allows any.
     pub agents: Option<&'a [Kind]>,
@@ -46,6 +46,9 @@ pub struct Context<'a> {
 
 /// A suggestion searches every name, so only so many are made and a review stays linear.
 const SUGGESTIONS: usize = 20;
+
+/// Lets budgets that add up exactly in decimal do so in binary too.
+const ROUNDING: f64 = 1e-9;
 
 impl Draft {
     /// The draft's own faults, and every fault of applying it to the scope.
@@ -83,6 +86,7 @@ impl<'a> Review<'a> {
     fn finish(mut self) -> Vec<Fault> {
         let mut values = Values::default();
         let mut first = HashMap::new();
+        let mut budgeted = 0.0;
         for (index, task) in self.plan.tasks.iter().enumerate() {
             let earlier = *first.entry(&task.name).or_insert(index);
             if earlier != index && !task.name.is_empty() {
@@ -99,6 +103,10 @@ impl<'a> Review<'a> {
                 self.dependencies(index, task);
                 self.target(index, task);
                 self.authority(index, task);
+                if let Some(budget) = task.budget {
+                    self.budget(index, budget, budgeted);
+                    budgeted += budget;
+                }
             }
         }
         self.endings();
@@ -198,14 +206,7 @@ impl<'a> Review<'a> {
             }
             (TaskType::Verifier, Some(name)) => match (self.task(name), self.dropped_with(name)) {
                 (None, _) => (self.unknown(name), None),
-                (Some((target, _)), _) if !is_verifiable(target) => (unverifiable(target), None),
-                (Some((_, Standing::Landed)), _) => {
-                    let advice = "to examine landed work, add a `readOnly` worker";
-                    (
-                        format!("{} has landed, and a verifier runs before that; {advice}", quoted(name)),
-                        Some(name),
-                    )
-                }
+                (Some((target, _)), _) if target.kind == TaskType::Verifier => (unverifiable(target), None),
                 (_, Some(dropped)) => (
                     format!("{} is dropped; remove this verifier", quoted(name)),
                     self.dropped_earlier(dropped),
@@ -256,15 +257,22 @@ impl<'a> Review<'a> {
         {
             self.report(index, "agent", not_offered(&agent.to_string(), "agents on offer", offered), None);
         }
-        if let Some((budget, left)) = task.budget.zip(cx.budget_left).filter(|(budget, left)| budget > left) {
-            let left = (left.max(0.0) * 100.0).floor() / 100.0;
-            self.report(
-                index,
-                "budget",
-                format!("{budget} USD is more than the {left:.2} USD that is left"),
-                None,
-            );
-        }
+    }
+
+    /// `earlier` is what the tasks before this one take.
+    fn budget(&mut self, index: usize, budget: f64, earlier: f64) {
+        let Some(left) = self.cx.budget_left.filter(|left| earlier + budget > left + ROUNDING) else {
+            return;
+        };
+        let left = ((left.max(0.0) + ROUNDING) * 100.0).floor() / 100.0;
+        let with = if earlier > 0.0 {
+            format!(", with {earlier:.2} USD for the tasks above,")
+        } else {
+            String::new()
+        };
+        let message =
+            format!("{budget} USD{with} is more than the {left:.2} USD that is left; lower a budget");
+        self.report(index, "budget", message, None);
     }
 
     /// The faults in `drop` and `accept`.
@@ -317,11 +325,10 @@ impl<'a> Review<'a> {
             }
             if let Some(&index) = task.verifies.as_deref().and_then(|name| self.stated.get(name))
                 && let target = &self.plan.tasks[index]
-                && !is_verifiable(target)
+                && target.kind == TaskType::Verifier
             {
-                let field = if target.read_only { "readOnly" } else { "type" };
                 let message = format!("{}; drop its verifier {}", unverifiable(target), quoted(&task.name));
-                self.report(index, field, message, None);
+                self.report(index, "type", message, None);
             }
         }
         for (position, names) in orphans {
@@ -372,16 +379,8 @@ fn fixed<'a>(cx: &Context<'a>, name: &str) -> Option<&'a TaskSpec> {
     matches!(standing, Standing::Started | Standing::Landed).then_some(task)
 }
 
-fn is_verifiable(task: &TaskSpec) -> bool {
-    task.kind != TaskType::Verifier && !task.read_only
-}
-
-fn unverifiable(task: &TaskSpec) -> String {
-    let what = if task.kind == TaskType::Verifier { "a verifier" } else { "`readOnly`" };
-    format!(
-        "{} is {what}, and only a worker or subplanner that changes files can be verified",
-        quoted(&task.name)
-    )
+fn unverifiable(verifier: &TaskSpec) -> String {
+    format!("{} is a verifier, and only a worker or subplanner can be verified", quoted(&verifier.name))
 }
 
 fn not_offered(value: &str, what: &str, offered: impl IntoIterator<Item: ToString>) -> String {

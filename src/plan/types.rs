@@ -74,7 +74,7 @@ pub struct TaskSpec {
     /// Siblings that must land first. Their handoffs are relayed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
-    /// For a verifier, the sibling that it judges before that sibling lands.
+    /// For a verifier, the sibling that it judges: before that lands, or on the tip if it has landed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verifies: Option<String>,
     /// The lane: globs in which `*` stops at `/`, and a directory's name covers all in it.

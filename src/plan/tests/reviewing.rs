@@ -38,6 +38,7 @@ fn sound_revisions_have_no_fault() {
         json!({"tasks": [after("started", &[]), after("landed", &[]), after("dropped", &["landed"])]}),
         json!({"tasks": [verifier("v", "started", &["started"]), verifier("w", "started", &["v"]), after("x", &["w"])]}),
         json!({"tasks": [verifier("v", "stranded", &["landed"])], "accept": ["stranded"]}),
+        json!({"tasks": [verifier("v", "landed", &[]), task("open", json!({"readOnly": true}))]}),
         json!({"drop": ["open", "next", "started", "dropped"]}),
         json!({"drop": ["open"], "tasks": [after("next", &[])]}),
     ] {
@@ -48,21 +49,20 @@ fn sound_revisions_have_no_fault() {
 #[test]
 fn faults_of_standing_say_which_task_they_are_about() {
     let faults = review(json!({"drop": ["landed"], "accept": ["open"], "tasks": [
-        after("started", &["landed"]), after("a", &["dropped"]), verifier("v", "landed", &[]), verifier("w", "dropped", &[]),
+        after("started", &["landed"]), after("a", &["dropped"]), verifier("w", "dropped", &[]),
     ]}));
     assert_faults(
         &faults,
         &[
             ("tasks[0].name (started)", "cannot be replaced"),
             ("tasks[1].dependsOn[0] (a)", "is dropped"),
-            ("tasks[2].verifies (v)", "has landed"),
-            ("tasks[3].verifies (w)", "is dropped"),
+            ("tasks[2].verifies (w)", "is dropped"),
             ("drop[0]", "has landed"),
             ("accept[0]", "nothing to accept"),
         ],
     );
     let about: Vec<_> = faults.iter().filter_map(|fault| fault.about.as_deref()).collect();
-    assert_eq!(about, ["started", "dropped", "landed", "dropped", "landed", "open"]);
+    assert_eq!(about, ["started", "dropped", "dropped", "landed", "open"]);
 }
 
 #[test]
@@ -81,8 +81,8 @@ fn a_revision_cannot_strand_other_tasks() {
         ],
     );
     assert!(faults.iter().all(|fault| fault.about.is_none()));
-    let faults = review(json!({"tasks": [task("open", json!({"readOnly": true}))]}));
-    assert_faults(&faults, &[("tasks[0].readOnly (open)", "drop its verifier `judge`")]);
+    let faults = review(json!({"tasks": [verifier("open", "started", &[])]}));
+    assert_faults(&faults, &[("tasks[0].type (open)", "drop its verifier `judge`")]);
 }
 
 #[test]
@@ -145,6 +145,20 @@ fn a_planner_passes_on_only_what_it_has() {
             ("answers[1].id", "(Q-1)"),
         ],
     );
+}
+
+#[test]
+fn the_budgets_of_a_revision_count_together() {
+    let running = spec("running", json!({"budget": 9}));
+    let existing = [("running", (&running, Standing::Started))].into();
+    let cx = Context { existing, budget_left: Some(0.3), ..Context::default() };
+    let faults = |last: f64| {
+        let tasks = [("running", 9.0), ("a", 0.1), ("b", last)];
+        let tasks = tasks.map(|(name, budget)| task(name, json!({"budget": budget})));
+        read_revision(&json!({"tasks": tasks}).to_string()).review(&cx)
+    };
+    assert_faults(&faults(0.2), &[]);
+    assert_faults(&faults(0.21), &[("tasks[2].budget (b)", "with 0.10 USD for the tasks above")]);
 }
 
 #[test]
