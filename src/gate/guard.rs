@@ -13,12 +13,16 @@ use crate::git::{ChangeKind, Oid, Repo};
 use crate::plan::{Globs, glob_fault};
 
 const CONFIG: &str = "orchestrate.toml";
+/// Linux's own limits on the links in one path, and on the length of a link's target.
+const MOST_LINKS: usize = 40;
+const LONGEST_TARGET: usize = 4096;
 
 /// What a commit changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inspection {
+    /// The paths that must be in its lane. A merge has to change those that both sides changed, so they are left out.
     pub changes: Vec<String>,
-    /// Those of the changes that are protected.
+    /// The protected paths that it changes.
     pub protected: Vec<String>,
     /// The tests that it weakens or could weaken, as `deleted tests/a.rs` or `modified tests/b.rs`.
     pub tests: Vec<String>,
@@ -71,8 +75,9 @@ impl Guard {
 
     fn protect_first(&mut self, repo: &Repo, candidates: &[String]) -> Result<()> {
         for (index, path) in candidates.iter().enumerate() {
-            if repo.read_file(&self.base, path)?.is_some() {
-                self.files.insert(path.clone());
+            let route = route(repo, &self.base, path)?;
+            if !route.is_empty() {
+                self.files.extend(route);
                 self.shadows.extend(candidates[..index].iter().cloned());
                 break;
             }
@@ -105,10 +110,14 @@ impl Guard {
     pub fn inspect(&self, repo: &Repo, against: &[Oid], commit: &Oid) -> Result<Inspection> {
         let Some((first, others)) = against.split_first() else { bail!("nothing to compare {commit} with") };
         let mut changes = repo.changes(first, commit)?;
+        let changed = |against, commit| -> Result<HashSet<String>> {
+            Ok(repo.changes(against, commit)?.into_iter().map(|change| change.path).collect())
+        };
+        let mut contested = HashSet::new();
         for other in others {
-            let also: HashSet<_> =
-                repo.changes(other, commit)?.into_iter().map(|change| change.path).collect();
+            let also = changed(other, commit)?;
             changes.retain(|change| also.contains(&change.path));
+            contested.extend(&changed(first, other)? & &changed(other, first)?);
         }
         let mut inspection = Inspection::default();
         for change in changes {
@@ -122,7 +131,9 @@ impl Guard {
                 ChangeKind::Modified if is_test(&path) => inspection.tests.push(format!("modified {path}")),
                 _ => {}
             }
-            inspection.changes.push(path);
+            if !contested.contains(&path) {
+                inspection.changes.push(path);
+            }
         }
         Ok(inspection)
     }
@@ -141,6 +152,26 @@ impl Guard {
         let now = scripts(repo, commit, path)?.unwrap_or_default();
         Ok(names.iter().any(|name| inherited.iter().all(|before| before.get(name) != now.get(name))))
     }
+}
+
+/// The links that lead from `path` to a file, and that file. Changing any of them changes what is run.
+///
+/// Git stores a link as a file that holds its target, with no line break. A script that holds only a path runs
+/// that path too, so the two need not be told apart.
+fn route(repo: &Repo, commit: &Oid, path: &str) -> Result<Vec<String>> {
+    let (mut route, mut next) = (Vec::new(), Some(path.to_owned()));
+    while let Some(path) = next.take().filter(|_| route.len() < MOST_LINKS) {
+        for end in path.match_indices('/').map(|(at, _)| at).chain([path.len()]) {
+            let (file, rest) = path.split_at(end);
+            let Some(contents) = repo.read_file(commit, file)? else { continue };
+            route.push(file.to_owned());
+            let is_target = |text: &String| text.len() < LONGEST_TARGET && !text.contains(['\n', '\0']);
+            let target = String::from_utf8(contents).ok().filter(is_target);
+            next = target.and_then(|target| resolve(&resolve(file, "..")?, &(target + rest)));
+            break;
+        }
+    }
+    Ok(route)
 }
 
 /// The `scripts` of a `package.json`, or `None` without that file. A broken file has no entries.
