@@ -2,9 +2,26 @@
 
 mod harness;
 
+mod andon;
+mod audit;
+mod checks;
 mod clean;
+mod conflicts;
 mod demo;
+mod lanes;
 mod main_job;
+mod manual;
 mod merge;
+mod merge_queue;
 mod pr;
+mod prompts;
+mod protected;
+mod questions;
+mod refusals;
+mod replanning;
 mod report;
+mod steering;
+mod subplanners;
+mod verifiers;
+mod workers;
+mod worktrees;

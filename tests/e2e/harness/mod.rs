@@ -1,5 +1,7 @@
 //! A throw-away project with a hermetic environment, and ways to run `orchestrate` in it.
 
+pub mod expect;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};

@@ -1,0 +1,79 @@
+//! Verdicts bind, and each is about one commit.
+
+use serde_json::{Value, json};
+
+use crate::harness::expect::{UNVERIFIED, assert_has, publish};
+use crate::harness::{Project, task, worker};
+
+const FAIL: &str = "verdict verifier-failed '## Findings\n- FAIL: it is upside down'";
+
+fn verifier(name: &str, target: &str) -> Value {
+    task(name, json!({ "type": "verifier", "verifies": target }))
+}
+
+#[test]
+fn a_failed_verdict_sends_the_task_back_until_its_attempts_are_spent() {
+    let project = Project::new();
+    project.acts(&[("verifier:a.*", FAIL)]);
+
+    project.run_tasks(json!([worker("a"), worker("b")]), &[]).exits(1);
+
+    assert_has(&project.prompt("worker:a", 3), &["sent back: verifier-failed", "it is upside down"]);
+    project.assert_tasks(&[("a", "failed", 3), ("b", "landed", 0)]);
+    assert_eq!(project.landed(), ["README.md", "b.txt"]);
+}
+
+#[test]
+fn mended_work_faces_every_verifier_again() {
+    let project = Project::new();
+    project.acts(&[
+        ("worker:a.*", "echo $N >> tries"),
+        (
+            "verifier:a.*",
+            &format!("echo $ORCHESTRATE_TASK $(cat tries) >> $STAGE/judged; [ $N != 2 ] || {FAIL}"),
+        ),
+    ]);
+    let a = task("a", json!({ "acceptance": ["It is upright"] }));
+
+    project.run_tasks(json!([a, verifier("one", "a"), verifier("two", "a")]), &[]).exits(0);
+
+    assert_eq!(project.staged("judged"), "one 1\ntwo 1\none 1 2\ntwo 1 2\n");
+    assert_has(&project.prompt("verifier:a", 1), &["It is upright", "The work of worker:a."]);
+    project.assert_tasks(&[("a", "landed", 1), ("one", "landed", 0), ("two", "landed", 0)]);
+}
+
+#[test]
+fn a_verifier_with_no_verdict_spends_its_own_attempts_and_then_blocks_its_target() {
+    let project = Project::new();
+    project.acts(&[
+        ("verifier:*.1", "exit 1"),
+        ("verifier:unlucky.2", "handoff success"),
+        ("verifier:unlucky.3", "verdict unit-test-verified '## Findings\n- FAIL: it crashes'"),
+    ]);
+
+    project.run_tasks(json!([worker("lucky"), worker("unlucky")]), &[]).exits(1);
+
+    project.assert_tasks(&[("lucky", "landed", 0), ("unlucky", "blocked", 0)]);
+    assert_eq!((project.times("verifier:unlucky"), project.times("worker:unlucky")), (3, 1));
+
+    project.orchestrate(&["retry", "unlucky"]).exits(0);
+    project.orchestrate(&["resume"]).exits(0);
+    assert_eq!((project.times("verifier:unlucky"), project.times("worker:unlucky")), (4, 1));
+}
+
+#[test]
+fn a_blocked_verifier_goes_straight_to_the_planner_who_can_replace_it() {
+    let project = Project::new();
+    let mended = task("judge", json!({ "type": "verifier", "verifies": "a", "brief": "Use curl." }));
+    project.acts(&[
+        ("planner.1", &publish(json!([worker("a"), verifier("judge", "a")]))),
+        ("verifier:a.1", "verdict 'verifier-blocked\nThere is no browser.'"),
+        ("planner.2", &publish(json!([mended]))),
+    ]);
+
+    project.start_planning(UNVERIFIED).finish().exits(0);
+
+    assert_has(&project.prompt("planner", 2), &["a is blocked", "There is no browser."]);
+    assert_has(&project.prompt("verifier:a", 2), &["Use curl."]);
+    assert_eq!(project.sessions(), ["planner", "worker:a", "verifier:a", "planner", "verifier:a", "planner"]);
+}
