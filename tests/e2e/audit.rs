@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::expect::{assert_has, publish};
+use crate::harness::expect::{UNVERIFIED, assert_has, publish};
 use crate::harness::{Project, revise, worker};
 
 const FAIL: &str = "verdict verifier-failed '## Findings\n- FAIL: the goal also asks for b'";
@@ -60,4 +60,14 @@ fn a_root_that_closes_partial_exits_1_with_no_audit() {
 
     assert_eq!(project.sessions(), ["planner", "worker:a", "verifier:a", "planner"]);
     project.orchestrate(&["wait"]).exits(1);
+}
+
+#[test]
+fn a_root_that_did_nothing_must_say_why() {
+    let project = Project::new();
+    project.acts(&[("planner.2", "handoff success '## No change\nIt is there already.'")]);
+
+    project.start_planning(UNVERIFIED).finish().exits(0);
+
+    assert_has(&project.prompt("planner", 2), &["nothing was changed"]);
 }

@@ -41,6 +41,19 @@ fn a_worker_cannot_replace_the_test_script_with_exit_0() {
 }
 
 #[test]
+fn a_task_cannot_weaken_the_script_of_another_tasks_check() {
+    let project = Project::new();
+    project.write("strict.sh", "test ! -e bug\n");
+    project.commit();
+    project.acts(&[("worker:first.*", "echo 'exit 0' > strict.sh"), ("worker:second.*", "touch bug")]);
+    let second = task("second", json!({ "dependsOn": ["first"], "checks": ["sh strict.sh"] }));
+
+    project.run_tasks(json!([task("first", json!({ "maxAttempts": 1 })), second]), UNVERIFIED).exits(1);
+
+    assert_has(&project.task("first")["why"].to_string(), &["protected", "strict.sh"]);
+}
+
+#[test]
 fn a_protected_file_needs_its_exact_name_and_verifiers_see_it_with_the_changed_tests() {
     let project = Project::new();
     for path in ["ci/check.sh", "tests/gone.rs", "tests/weak.rs"] {

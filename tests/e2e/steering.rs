@@ -163,6 +163,29 @@ fn a_bad_edit_is_reported_harms_nothing_and_is_not_overwritten_unsaved() {
 }
 
 #[test]
+fn an_edit_from_a_stale_buffer_drops_no_task_that_the_person_never_saw() {
+    let project = Project::new();
+    project.acts(&[
+        ("planner.1", &publish(json!([worker("slow")]))),
+        ("worker:slow.1", "signal working; await go"),
+        ("planner.2", &publish(json!([after("unseen", "slow")]))),
+    ]);
+    let run = project.start_planning(UNVERIFIED);
+    project.await_signal("working");
+    let mut buffer: Value = serde_json::from_str(&project.read("plan.json")).unwrap();
+    project.orchestrate(&["tell", "One more"]).exits(0);
+    wait_until("the planner's task is shown", || project.read("plan.json").contains("unseen"));
+
+    buffer["tasks"].as_array_mut().unwrap().push(worker("added"));
+    fs::write(project.file("plan.json"), buffer.to_string()).unwrap();
+    project.wait_for_status("added", "landed");
+    project.signal("go");
+
+    run.finish().exits(0);
+    project.assert_tasks(&[("unseen", "landed", 0)]);
+}
+
+#[test]
 fn approval_is_for_the_plan_as_edited_and_waits_while_the_edit_is_bad() {
     let project = Project::new();
     project.acts(&[("planner.1", &publish(json!([worker("a"), worker("unwanted")])))]);

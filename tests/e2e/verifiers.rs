@@ -77,3 +77,14 @@ fn a_blocked_verifier_goes_straight_to_the_planner_who_can_replace_it() {
     assert_has(&project.prompt("verifier:a", 2), &["Use curl."]);
     assert_eq!(project.sessions(), ["planner", "worker:a", "verifier:a", "planner", "verifier:a", "planner"]);
 }
+
+#[test]
+fn the_checks_that_a_verifier_lists_must_pass_on_its_targets_commit() {
+    let project = Project::new();
+    project.acts(&[("worker:a.2", "touch mended")]);
+    let judge = task("judge", json!({ "type": "verifier", "verifies": "a", "checks": ["test -e mended"] }));
+
+    project.run_tasks(json!([worker("a"), judge]), &[]).exits(0);
+
+    assert_eq!(project.landed(), ["README.md", "a.txt", "mended"]);
+}

@@ -280,7 +280,8 @@ fn no_commit_waits_for_a_signing_prompt() {
     project.git(&["config", "commit.gpgsign", "true"]);
     project.acts(&[("worker:own.1", "touch own; git add own; git commit -qm own")]);
 
-    project.run_tasks(json!([worker("a"), worker("own")]), UNVERIFIED).exits(0);
+    let run = project.run_tasks(json!([worker("a"), worker("own")]), UNVERIFIED).exits(0);
 
     assert!(!project.stage("prompted").exists());
+    run.says("not signed");
 }
