@@ -76,7 +76,7 @@ fn a_protected_file_needs_its_exact_name_and_verifiers_see_it_with_the_changed_t
         assert_has(&prompt, &["- ci/check.sh", "- deleted tests/gone.rs", "- modified tests/weak.rs"]);
         assert_lacks(&prompt, &["tests/new.rs"]);
     }
-    assert_has(&project.read("report.md"), &["deleted tests/gone.rs", "modified tests/weak.rs"]);
+    assert_has(&project.read("report.md"), &["`tests/gone.rs`", "`tests/weak.rs`", "file `ci/check.sh`"]);
 }
 
 #[test]
