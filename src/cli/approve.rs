@@ -1,6 +1,7 @@
 //! `orchestrate approve`, and the same question asked at the terminal.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -57,11 +58,7 @@ pub fn ask(place: &Place) -> Result<bool> {
                 }
             }
             "e" | "edit" => {
-                let editor = Command::new("sh")
-                    .args(["-c", "${VISUAL:-${EDITOR:-vi}} \"$0\""])
-                    .arg(place.folder.plan(&state, ROOT))
-                    .status();
-                editor.context("cannot start your editor")?;
+                edit(&place.folder.plan(&state, ROOT))?;
                 engine::visit(&place.repo, &place.folder, Lock::take(&place.folder)?)?;
                 // A good edit may have checks to be tried on the base, which takes the engine.
                 if place.folder.load()?.control.bad_edit.is_none() {
@@ -76,6 +73,22 @@ pub fn ask(place: &Place) -> Result<bool> {
             Err(error) => print::error(&error),
         }
     }
+}
+
+/// As in git, the editor's variable holds a shell command.
+fn edit(path: &Path) -> Result<()> {
+    let editor = ["VISUAL", "EDITOR"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()));
+    let editor = editor.as_deref().unwrap_or("vi");
+    let status = Command::new("sh").arg("-c").arg(format!("{editor} \"$0\"")).arg(path).status();
+    if !status.context("cannot start your editor")?.success() {
+        read_line(&format!(
+            "`{editor}` failed. You can also edit {} elsewhere. Press Enter to go on: ",
+            path.display()
+        ))?;
+    }
+    Ok(())
 }
 
 /// `None` at the end of input.

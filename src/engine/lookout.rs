@@ -10,6 +10,7 @@ use super::machine;
 use super::writer::{Input, Sender};
 use crate::git::{Repo, Survey};
 use crate::run::{Event, JobId, State};
+use crate::settings::Executor;
 use crate::store::Folder;
 use crate::{session, view};
 
@@ -72,6 +73,8 @@ impl Lookout {
             let _ = self.folder.mend_link(checkout);
         }
         let mut events = Vec::from_iter(self.disk(state));
+        // A cluster job moves from the queue to a node with no event.
+        *changed |= state.settings().executor == Executor::Slurm && state.open_jobs().next().is_some();
         self.begun.retain(|&id| state.jobs[id].end.is_none());
         for (id, job) in state.open_jobs() {
             let Some(session) = job.session() else { continue };
