@@ -12,7 +12,7 @@ use super::trial::Trial;
 use super::{Exit, place, print};
 use crate::git::{self, Oid, Repo, Worktree};
 use crate::job::Slot;
-use crate::run::{ROOT, RunStatus, State};
+use crate::run::{Phase, ROOT, RunStatus, State};
 use crate::store::{Folder, Lock};
 use crate::{engine, session, text, view};
 
@@ -146,6 +146,9 @@ fn unmerged(repo: &Repo, state: &State) -> Result<Vec<String>> {
         && !is_merged(repo, state, &at.commit)?
     {
         found.push(format!("{branch} has other commits that are not merged"));
+    }
+    if *tip == charter.base.commit && state.planned(ROOT).any(|id| state.tasks[id].phase == Phase::Landed) {
+        found.push("it changed no file, so its handoffs are its only result".into());
     }
     let tasks = view::unlanded_work(state).into_keys().collect::<Vec<_>>();
     if !tasks.is_empty() {

@@ -72,6 +72,14 @@ fn the_work_of_a_task_that_never_landed_goes_only_by_force() {
 }
 
 #[test]
+fn a_run_that_only_reported_keeps_its_handoffs() {
+    let project = Project::new();
+    project.run_tasks(json!([task("scout", json!({ "readOnly": true }))]), QUICK).exits(0);
+    project.orchestrate(&["clean"]).exits(0).says("its handoffs are its only result");
+    assert!(project.file("handoffs/scout.md").exists());
+}
+
+#[test]
 fn a_stopped_run_loses_only_its_worktrees_and_can_go_on() {
     let project = Project::new();
     project.run_tasks(json!([worker("a"), task("b", json!({ "needsApproval": true }))]), QUICK).exits(3);

@@ -47,7 +47,7 @@ fn a_criterion_has_the_evidence_that_a_verifier_gave_for_it_and_no_other() {
             &format!(
                 "- **met**: The file a.txt exists\n  - PASS: the file a.txt exists; ls shows it (the audit on `{commit}`)"
             ),
-            "- **no evidence**: The moon is cheese\n\nFindings that repeat no criterion:\n\n- PASS: all is well",
+            "- **no evidence**: The moon is cheese\n\nFindings that quote no criterion:\n\n- PASS: all is well",
             "### Of `a`\n\n- **met**: It names its worker",
         ],
     );

@@ -1,8 +1,9 @@
 //! Each acceptance criterion, with what verifiers found about it.
 //!
-//! A finding is free text, so it counts for a criterion only if it repeats nearly all of that criterion's words. It is
-//! always shown as it was written. A criterion with no such finding has no evidence, whatever the verdict was.
+//! A finding counts for a criterion only if it quotes it, as verifiers are asked to: one word can be all that tells two
+//! criteria apart. A criterion with no such finding has no evidence, whatever the verdict was.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
@@ -13,11 +14,8 @@ use crate::handoff::{Finding, HANDOFF_LIMIT, Handoff};
 use crate::run::{Paper, Phase, ROOT, TaskId};
 use crate::store::Folder;
 
-/// The part of a criterion's words that a finding must repeat.
-const LIKENESS: f64 = 0.75;
-
-/// Words that say nothing about which criterion is meant.
-const FILLER: [&str; 12] = ["a", "an", "and", "are", "be", "for", "in", "is", "it", "of", "the", "to"];
+/// Words that a quotation may gain or lose.
+const FILLER: [&str; 3] = ["a", "an", "the"];
 
 /// The most findings that are shown in one place.
 const FINDINGS: usize = 10;
@@ -132,25 +130,24 @@ fn standing(evidence: &[Evidence]) -> &'static str {
     }
 }
 
-fn words(text: &str) -> BTreeSet<String> {
+/// The text without its case, marks and filler. A space stands on both sides of each word.
+fn words(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase);
-    words.filter(|word| !word.is_empty() && !FILLER.contains(&word.as_str())).collect()
+    let words = words.filter(|word| !word.is_empty() && !FILLER.contains(&word.as_str()));
+    format!(" {} ", words.collect::<Vec<_>>().join(" "))
 }
 
-/// The one criterion that a finding is about. A number must be the same, and a tie decides nothing.
-fn subject(finding: &str, criteria: &[BTreeSet<String>]) -> Option<usize> {
+/// The criterion that a finding quotes first; of those that begin alike, the longest. A tie decides nothing.
+fn subject(finding: &str, criteria: &[String]) -> Option<usize> {
     let said = words(finding);
-    let scores = criteria.iter().enumerate().filter_map(|(index, criterion)| {
-        let has_numbers = criterion.difference(&said).all(|word| !word.contains(char::is_numeric));
-        let shared = criterion.intersection(&said).count();
-        let likeness = shared as f64 / criterion.len() as f64;
-        (has_numbers && likeness >= LIKENESS).then_some(((likeness, shared), index))
-    });
-    let mut scores = scores.collect::<Vec<_>>();
-    scores.sort_by(|(a, _), (b, _)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-    match scores[..] {
+    let quoted = criteria.iter().enumerate().filter(|(_, criterion)| !criterion.trim().is_empty());
+    let ranks = quoted
+        .filter_map(|(index, criterion)| Some(((said.find(criterion)?, Reverse(criterion.len())), index)));
+    let mut ranks = ranks.collect::<Vec<_>>();
+    ranks.sort();
+    match ranks[..] {
         [(best, _), (next, _), ..] if best == next => None,
-        _ => scores.first().map(|&(_, index)| index),
+        _ => ranks.first().map(|&(_, index)| index),
     }
 }
 
@@ -159,7 +156,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_finding_counts_for_the_one_criterion_that_it_repeats() {
+    fn a_finding_counts_for_the_one_criterion_that_it_quotes() {
         let criteria = [
             "The command exports the report as CSV",
             "The command exports the report as JSON",
@@ -172,7 +169,8 @@ mod tests {
         for (finding, expected) in [
             ("PASS: the command exports the report as `CSV`; ran `app export`", Some(0)),
             ("FAIL: **The Command exports the report as JSON**", Some(1)),
-            ("PASS: the command exports the report", None),
+            ("PASS: the command exports the report as XML", None),
+            ("PASS: login works; so a missing page answers with 404", Some(3)),
             ("PASS: a missing page answers with 500", None),
             ("PASS: login works offline", Some(4)),
             ("PASS: login works", Some(3)),
