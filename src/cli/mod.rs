@@ -8,7 +8,10 @@ mod clean;
 mod demo;
 mod drive;
 mod github;
+mod handoff;
 mod limits;
+mod list;
+mod logs;
 mod merge;
 mod offer;
 mod outcome;
@@ -16,6 +19,7 @@ mod place;
 mod pr;
 mod preflight;
 mod print;
+mod prompt;
 mod report;
 mod resume;
 mod run;
@@ -25,6 +29,7 @@ mod stop;
 mod trial;
 mod validate;
 mod wait;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -66,6 +71,11 @@ enum Verb {
     Stop(stop::Args),
     Wait(wait::Args),
     Status(status::Args),
+    Watch(watch::Args),
+    List(list::Args),
+    Logs(logs::Args),
+    Handoff(handoff::Args),
+    Prompt(prompt::Args),
     Andon(andon::Args),
     Approve(approve::Args),
     Tell(steer::Tell),
@@ -90,6 +100,11 @@ enum Verb {
     /// Keep one job on a node of a cluster: Slurm starts this
     #[command(hide = true)]
     Node(crate::slurm::Assignment),
+    /// Show one session until it ends: `--panes` starts this
+    #[command(hide = true)]
+    Pane {
+        dir: PathBuf,
+    },
     /// Be the engine of a detached run: `--detach` starts this
     #[command(hide = true)]
     Engine,
@@ -98,7 +113,17 @@ enum Verb {
 impl Verb {
     /// Whether a session may use it. The rest start runs, give a person's consent, or go outward.
     fn is_for_agents_too(&self) -> bool {
-        matches!(self, Verb::Ask(_) | Verb::Validate(_) | Verb::Status(_) | Verb::Keep { .. })
+        matches!(
+            self,
+            Verb::Ask(_)
+                | Verb::Validate(_)
+                | Verb::Status(_)
+                | Verb::List(_)
+                | Verb::Logs(_)
+                | Verb::Handoff(_)
+                | Verb::Prompt(_)
+                | Verb::Keep { .. }
+        )
     }
 }
 
@@ -125,6 +150,11 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Stop(args) => args.run(&place()?),
         Verb::Wait(args) => args.run(&place()?),
         Verb::Status(args) => args.run(&place()?),
+        Verb::Watch(args) => args.run(&place()?),
+        Verb::List(args) => args.run(),
+        Verb::Logs(args) => args.run(&place()?),
+        Verb::Handoff(args) => args.run(&place()?),
+        Verb::Prompt(args) => args.run(&place()?),
         Verb::Andon(args) => args.run(&place()?),
         Verb::Approve(args) => args.run(&place()?),
         Verb::Tell(args) => args.run(&place()?),
@@ -143,6 +173,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Demo(args) => args.run(),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
         Verb::Node(assignment) => crate::slurm::serve(&assignment).map(|()| Exit::Done),
+        Verb::Pane { dir } => Ok(logs::pane(&JobDir(dir))),
         Verb::Engine => drive::as_daemon(&place()?),
     }
 }

@@ -18,6 +18,7 @@ pub fn check<'a>(
     settings: &Settings,
     tasks: impl Iterator<Item = &'a TaskSpec>,
 ) -> Result<Vec<Billing>> {
+    settings.panes.then(crate::view::check_panes).transpose()?;
     if settings.executor == Executor::Slurm {
         slurm::preflight(repo, &settings.slurm)?;
     }

@@ -4,8 +4,7 @@ use anyhow::Result;
 
 use super::place::Place;
 use super::{Exit, print};
-use crate::disk;
-use crate::view::Snapshot;
+use crate::view::{self, Screen, Snapshot};
 
 /// Show a run's tree: each task's state, time and cost, and why it waits
 #[derive(clap::Args)]
@@ -13,6 +12,9 @@ use crate::view::Snapshot;
     after_help = "Example:\n  orchestrate status --json | jq '.tasks[] | select(.status == \"failed\")'"
 )]
 pub struct Args {
+    /// Show every task, even if they do not fit on the screen
+    #[arg(long, conflicts_with = "json")]
+    all: bool,
     /// Print state.json
     #[arg(long)]
     json: bool,
@@ -22,13 +24,14 @@ impl Args {
     pub fn run(self, place: &Place) -> Result<Exit> {
         let snapshot = Snapshot::read(&place.folder)?;
         if self.json {
-            print::result(disk::json(&snapshot)?);
-        } else {
-            snapshot
-                .tasks
-                .iter()
-                .for_each(|task| print::result(format!("{} {} {}", task.path, task.status, task.why)));
+            print::result(snapshot.json()?);
+            return Ok(Exit::Done);
         }
+        let mut screen = Screen::of(std::io::stdout()).unwrap_or(Screen::ENDLESS);
+        if self.all {
+            screen.height = Screen::ENDLESS.height;
+        }
+        view::show(&view::status(&snapshot, screen, &|verb| place.command(verb)));
         Ok(Exit::Done)
     }
 }

@@ -1,28 +1,128 @@
-//! What `run` prints while it works, on standard error.
+//! What `run` prints on standard error while it works: a line for each note, and on a terminal a live footer.
 
-use std::io::Write;
+use std::io::{Write, stderr};
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::run::{Note, State};
+use super::panes::Panes;
+use super::screen::{Ink, Line, Screen, takes_colour};
+use super::tally::{dollars, dotted, tally};
+use crate::run::{Note, ROOT, State, Tone};
 use crate::store::Folder;
+use crate::text;
+
+/// The footer counts every task, so it is worked out no more often than this.
+const PAUSE: Duration = Duration::from_millis(250);
+
+/// The cursor rests at the footer's start, so this erases the footer even after the terminal has changed its width.
+const ERASE: &str = "\r\x1b[J";
 
 pub struct Progress {
     zone: TimeZone,
+    in_colour: bool,
+    /// The footer as it is on the screen, and when it was worked out.
+    footer: (String, Option<Instant>),
+    /// A thread does the writing, so that a full pipe or Ctrl-S does not hold up the run.
+    printer: Option<(Sender<String>, JoinHandle<()>)>,
+    panes: Option<Panes>,
 }
 
 impl Progress {
-    pub fn new(_folder: &Folder, _state: &State) -> Self {
-        Self { zone: TimeZone::system() }
+    pub fn new(folder: &Folder, state: &State) -> Self {
+        let (sender, texts) = mpsc::channel::<String>();
+        let print = move || texts.iter().for_each(|text| drop(stderr().write_all(text.as_bytes())));
+        Self {
+            zone: TimeZone::system(),
+            in_colour: takes_colour(&stderr()),
+            footer: (String::new(), None),
+            printer: thread::Builder::new().spawn(print).ok().map(|thread| (sender, thread)),
+            panes: state.settings().panes.then(|| Panes::new(folder)).flatten(),
+        }
     }
 
     /// Called at every turn of the engine, with the notes of that turn. A closed terminal stops nothing.
-    pub fn show(&mut self, _state: &State, notes: &[Note]) {
-        for note in notes {
-            let at = note.at.to_zoned_datetime(self.zone.clone());
-            let task = if note.task.is_empty() { String::new() } else { format!("{}: ", note.task) };
-            let _ = anstream::stderr()
-                .write_all(format!("{} {task}{}\n", at.strftime("%T"), note.text).as_bytes());
+    pub fn show(&mut self, state: &State, notes: &[Note]) {
+        if let Some(panes) = &mut self.panes {
+            panes.show(state);
+        }
+        let screen = own_screen();
+        let lines = notes.iter().map(|note| self.note(note, screen).render(self.in_colour) + "\n");
+        let (lines, old) = (lines.collect::<String>(), self.footer.0.clone());
+        if self.footer.1.is_none_or(|made| made.elapsed() > PAUSE) {
+            let footer = screen.map(|screen| self.draw(footer(state), screen));
+            self.footer = (footer.unwrap_or_default(), Some(Instant::now()));
+        }
+        if !lines.is_empty() || self.footer.0 != old {
+            self.print(format!("{}{lines}{}", if old.is_empty() { "" } else { ERASE }, self.footer.0));
         }
     }
+
+    fn note(&self, note: &Note, screen: Option<Screen>) -> Line {
+        let (ink, sign) = match note.tone {
+            Tone::Plain => (Ink::Plain, "  "),
+            Tone::Good => (Ink::Good, "✓ "),
+            Tone::Bad => (Ink::Bad, "✗ "),
+            Tone::Attention => (Ink::Attention, "! "),
+        };
+        let at = note.at.to_zoned_datetime(self.zone.clone()).strftime("%T ").to_string();
+        let task = if note.task.is_empty() { String::new() } else { format!("{}: ", note.task) };
+        let line = Line::of(Ink::Faint, at).and(ink, screen.map_or("", |_| sign));
+        let line = line.and(Ink::Strong, task).and(ink, &note.text);
+        match (screen, note.tone) {
+            (Some(screen), Tone::Plain | Tone::Good) => line.cut(screen.width),
+            _ => line,
+        }
+    }
+
+    fn draw(&self, footer: [Line; 2], screen: Screen) -> String {
+        let lines = footer.map(|line| line.cut(screen.width - 1).render(self.in_colour));
+        format!("\n{}\x1b[{}A\r", lines.join("\n"), lines.len())
+    }
+
+    fn print(&self, text: String) {
+        let _ = self.printer.as_ref().map(|(sender, _)| sender.send(text));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if !self.footer.0.is_empty() {
+            self.print(ERASE.into());
+        }
+        if let Some((sender, thread)) = self.printer.take() {
+            drop(sender);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// The terminal, if it can move its cursor and this process is not one of its shell's background jobs.
+fn own_screen() -> Option<Screen> {
+    let is_ours = || rustix::termios::tcgetpgrp(stderr()) == Ok(rustix::process::getpgrp());
+    Screen::of(stderr()).filter(|_| is_ours() && std::env::var_os("TERM").is_some_and(|term| term != "dumb"))
+}
+
+fn footer(state: &State) -> [Line; 2] {
+    let now = Timestamp::now();
+    let planned = state.tasks.iter().filter(|&(&id, task)| id != ROOT && task.implicit.is_none());
+    let figures = [text::span(now.duration_since(state.charter.created)), dollars(state.tasks[ROOT].spent)];
+    let figures = figures.map(|figure| Line::of(Ink::Strong, figure));
+    let andon = state.control.andon.as_ref().map(|_| Line::of(Ink::Attention, "the andon is raised"));
+    let jobs = state.open_jobs().map(|(_, job)| {
+        let who = match (job.session(), state.persona(job.task)) {
+            (None, _) => "checks",
+            (Some(_), Some(persona)) => persona,
+            (Some(_), None) if job.task == ROOT => "root planner",
+            (Some(_), None) => state.name(job.task),
+        };
+        Line::of(Ink::Plain, who).and(Ink::Faint, format!(" {}", text::span(now.duration_since(job.issued))))
+    });
+    [
+        dotted(figures.into_iter().chain([tally(planned.map(|(&id, _)| state.status(id)))])),
+        dotted(andon.into_iter().chain(jobs)),
+    ]
 }

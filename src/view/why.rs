@@ -2,55 +2,93 @@
 
 use jiff::tz::TimeZone;
 
-use crate::run::{Phase, State, TaskId, Wait, question_id};
+use crate::run::{Phase, ROOT, State, TaskId, Wait, question_id};
 
 /// Empty where the task's status says it all.
 pub fn why(state: &State, id: TaskId) -> String {
     let task = &state.tasks[id];
-    let asked = || {
-        state
-            .open_questions()
-            .filter(|(_, question)| question.task == id)
-            .map(|(number, _)| question_id(number))
-    };
     match task.phase {
-        Phase::Landed | Phase::Dropped | Phase::Running => String::new(),
+        Phase::Landed | Phase::Dropped => String::new(),
         Phase::Failed | Phase::Blocked => {
             task.setback.as_ref().map(|setback| setback.reason.clone()).unwrap_or_default()
         }
+        Phase::Running => running(state, id),
         _ if !state.is_active(id) => "its planner's scope is closed".into(),
         Phase::Open if task.job.is_some() => "planning".into(),
         Phase::Open | Phase::Asking if state.is_asking(id) => {
-            format!("waits for the answer to {}", asked().collect::<Vec<_>>().join(", "))
+            let own = state.open_questions().filter(|(_, question)| question.task == id);
+            let own = own.map(|(number, _)| question_id(number)).collect::<Vec<_>>();
+            format!("waits for the answer to {}", own.join(", "))
         }
-        Phase::Open | Phase::Asking => String::new(),
+        Phase::Open => asleep(state, id),
+        Phase::Asking => "has its answer, and is about to go on".into(),
         Phase::Pending => pending(state, id),
         Phase::Inspecting | Phase::Checking => "its checks are running".into(),
         Phase::Measuring => "being measured".into(),
-        Phase::Verifying => {
-            match state.verifiers(id).find(|&verifier| state.tasks[verifier].phase != Phase::Landed) {
-                Some(verifier) if state.tasks[verifier].phase != Phase::Running => {
-                    format!("its verifier {}", why(state, verifier))
-                }
-                _ => "being verified".into(),
-            }
-        }
+        Phase::Verifying => verifying(state, id),
         Phase::Queued | Phase::Landing => "in the merge queue".into(),
     }
 }
 
-fn pending(state: &State, id: TaskId) -> String {
-    let mut unmet = state.unmet(id).take(100).collect::<Vec<_>>();
-    unmet.reverse();
-    unmet.extend(
-        state
-            .target(id)
-            .filter(|&target| !matches!(state.tasks[target].phase, Phase::Verifying | Phase::Landed)),
-    );
-    if !unmet.is_empty() {
-        return format!("waits for {}", state.names(&unmet));
+fn running(state: &State, id: TaskId) -> String {
+    let task = &state.tasks[id];
+    let who = match task.job.is_some_and(|job| state.jobs[job].is_manual()) {
+        true => Some("the session is yours".to_owned()),
+        false => state.persona(id).map(|persona| format!("{persona} is at work")),
+    };
+    let again = task.setback.as_ref().map(|setback| {
+        format!("attempt {} of {}, after: {}", task.attempts + 1, state.max_attempts(id), setback.reason)
+    });
+    who.into_iter().chain(again).collect::<Vec<_>>().join("; ")
+}
+
+/// A planner whose scope is open, and who has no session.
+fn asleep(state: &State, id: TaskId) -> String {
+    let scope = &state.scopes[id];
+    let has_news = scope.urgent > scope.read || !scope.faults.is_empty();
+    if id == ROOT && state.awaits_approval() {
+        "waits for the plan's approval".into()
+    } else if scope.job.is_some() {
+        "the run's checks are running".into()
+    } else if let Some(reason) = &scope.leaderless {
+        reason.clone()
+    } else if has_news || state.planned(id).all(|child| state.tasks[child].phase.is_over()) {
+        held(state, id)
+    } else {
+        "waits for its tasks".into()
     }
+}
+
+fn verifying(state: &State, id: TaskId) -> String {
+    let Some(verifier) = state.verifiers(id).find(|&id| state.tasks[id].phase != Phase::Landed) else {
+        return "being verified".into();
+    };
+    match (state.tasks[verifier].phase, state.persona(verifier)) {
+        (Phase::Running, Some(persona)) => format!("{persona} is at work"),
+        (Phase::Running, None) => "being verified".into(),
+        (_, persona) => format!("{} {}", persona.unwrap_or("its verifier"), why(state, verifier)),
+    }
+}
+
+fn pending(state: &State, id: TaskId) -> String {
+    let mut unmet = state.unmet(id).collect::<Vec<_>>();
+    unmet.reverse();
+    let is_unready =
+        |&target: &TaskId| !matches!(state.tasks[target].phase, Phase::Verifying | Phase::Landed);
+    unmet.extend(state.target(id).filter(is_unready));
+    let has_stopped =
+        |&&need: &&TaskId| state.tasks[need].phase.is_over() && state.tasks[need].phase != Phase::Landed;
+    match unmet.iter().find(has_stopped) {
+        Some(&need) => format!("waits for {} ({})", state.name(need), state.status(need)),
+        None if unmet.is_empty() => held(state, id),
+        None => format!("waits for {}", state.names(&unmet)),
+    }
+}
+
+/// What keeps a task that wants a session from having one.
+fn held(state: &State, id: TaskId) -> String {
     match state.wait(id) {
+        None if state.in_rounds() => "waits for its turn".into(),
         None => "waits for a free job".into(),
         Some(Wait::Halted) => "waits for the run to be resumed".into(),
         Some(Wait::Plan) => "waits for the plan's approval".into(),

@@ -3,6 +3,7 @@
 mod harness;
 
 mod andon;
+mod approval_screen;
 mod audit;
 mod checks;
 mod clean;
@@ -20,8 +21,10 @@ mod questions;
 mod refusals;
 mod replanning;
 mod report;
+mod seeing;
 mod steering;
 mod subplanners;
+mod terminal;
 mod verifiers;
 mod workers;
 mod worktrees;

@@ -1,0 +1,27 @@
+//! `orchestrate handoff`.
+
+use anyhow::{Context, Result};
+
+use super::Exit;
+use super::place::Place;
+use crate::handoff::HANDOFF_LIMIT;
+use crate::{disk, view};
+
+/// Print a task's latest handoff, or the one that the engine wrote when it failed
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate handoff api/routes")]
+pub struct Args {
+    /// The task's path, or _root for the root planner
+    task: String,
+}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let state = place.folder.load()?;
+        let id = state.find(&self.task).map_err(anyhow::Error::msg)?;
+        let path = view::latest_handoff(&place.folder, &state, id)
+            .with_context(|| format!("{} has no handoff; it is {}", state.name(id), state.status(id)))?;
+        view::show_verbatim(&disk::read_text_file(&path, HANDOFF_LIMIT)?);
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,34 @@
+//! `orchestrate prompt`.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::place::Place;
+use super::{Exit, print};
+use crate::view;
+
+/// Print the prompt of a task's latest session. For a manual one, its paths and launch line go to stderr
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate prompt api/routes | less")]
+pub struct Args {
+    /// The task's path, or _root for the root planner. TASK.verifier is the verifier that the engine adds
+    task: String,
+}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        let state = place.folder.load()?;
+        let id = state.find(&self.task).map_err(anyhow::Error::msg)?;
+        let sessions = state.jobs.values().rev().filter(|job| job.task == id && job.session().is_some());
+        let (job, prompt) = sessions
+            .filter_map(|job| Some((job, fs::read_to_string(place.folder.job(job).prompt()).ok()?)))
+            .next()
+            .with_context(|| format!("{} has had no session, so it has no prompt yet", state.name(id)))?;
+        view::show_verbatim(&prompt);
+        if job.is_manual() && job.end.is_none() {
+            print::aside(view::directions(&place.folder, &state, job));
+        }
+        Ok(Exit::Done)
+    }
+}

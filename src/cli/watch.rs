@@ -1,0 +1,78 @@
+//! `orchestrate watch`: the terminal, the loop, and carrying out what the keys ask for.
+
+use std::io::{IsTerminal, stdin, stdout};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use ratatui::crossterm::execute;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::Exit;
+use super::place::Place;
+use crate::disk;
+use crate::view::{Watch, Wish};
+
+const FRAME: Duration = Duration::from_millis(250);
+
+/// Watch a run on a live screen: the tree, each session's output and handoff, and keys to steer
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate watch --slug rest-api")]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, place: &Place) -> Result<Exit> {
+        ensure!(
+            stdin().is_terminal() && stdout().is_terminal(),
+            "watch needs a terminal; without one, use `{}` or `{}`",
+            place.command("status"),
+            place.command("logs TASK -f")
+        );
+        let watch = Watch::open(&place.folder)?;
+        let must_leave = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, must_leave.clone())?;
+        }
+        let watched = ratatui::try_init().map_err(Into::into).and_then(|mut terminal| {
+            execute!(stdout(), EnableBracketedPaste)?;
+            attend(place, watch, &mut terminal, &must_leave)
+        });
+        let _ = execute!(stdout(), DisableBracketedPaste);
+        let _ = ratatui::try_restore();
+        watched.map(|()| Exit::Done)
+    }
+}
+
+fn attend(
+    place: &Place,
+    mut watch: Watch,
+    terminal: &mut DefaultTerminal,
+    must_leave: &AtomicBool,
+) -> Result<()> {
+    while !must_leave.load(Ordering::Relaxed) {
+        watch.refresh(&|verb| place.command(verb))?;
+        terminal.draw(|frame| watch.draw(frame))?;
+        if !event::poll(FRAME)? {
+            continue;
+        }
+        match watch.handle(event::read()?) {
+            Some(Wish::Quit) => break,
+            Some(Wish::Andon { raised }) => watch.report(andon(place, raised)),
+            Some(Wish::Request(request)) => watch.report(place.request(&request)),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+fn andon(place: &Place, raised: bool) -> Result<String> {
+    if raised {
+        disk::replace_durably(&place.folder.andon(), "")?;
+        return Ok("The andon is raised. The same key clears it.".into());
+    }
+    std::fs::remove_file(place.folder.andon())?;
+    Ok("The andon is cleared.".into())
+}

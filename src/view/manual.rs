@@ -1,0 +1,53 @@
+//! What a person needs in order to do a manual session.
+
+use std::path::{Path, PathBuf};
+
+use crate::agent::Kind;
+use crate::run::{Job, JobId, State};
+use crate::store::Folder;
+use crate::text::shell_word;
+
+/// Opens an agent in the session's worktree, on its prompt.
+pub fn launch(folder: &Folder, state: &State, job: &Job) -> String {
+    let word = |path: PathBuf| shell_word(&path.to_string_lossy());
+    let (worktree, outbox) =
+        (word(state.charter.home.worktree(job.slot)), word(state.charter.home.outbox(&job.name)));
+    let (role, port, prompt) = (state.role(job.task), job.port, word(folder.job(job).prompt()));
+    let tool = [Kind::Claude, Kind::Codex]
+        .into_iter()
+        .find(|kind| kind.adapter().installed())
+        .unwrap_or(Kind::Claude);
+    format!(
+        "cd {worktree} && ORCHESTRATE_ROLE={role} ORCHESTRATE_OUTBOX={outbox} ORCHESTRATE_PORT={port} {tool} \"$(cat {prompt})\""
+    )
+}
+
+/// What a person is told when a manual session is ready for them.
+pub fn invitation(folder: &Folder, state: &State, id: JobId) -> String {
+    let (job, home) = (&state.jobs[id], &state.charter.home);
+    format!(
+        "a {} session is yours. Worktree: {}. Prompt: {}. When the handoff is written, create {}/done. To launch: {}",
+        state.role(job.task),
+        home.worktree(job.slot).display(),
+        folder.job(job).prompt().display(),
+        home.outbox(&job.name).display(),
+        launch(folder, state, job)
+    )
+}
+
+/// The same with a line for each path, to copy from.
+pub fn directions(folder: &Folder, state: &State, job: &Job) -> String {
+    let (worktree, outbox) = (state.charter.home.worktree(job.slot), state.charter.home.outbox(&job.name));
+    format!(
+        "\nThis session is yours.\nWorktree: {}\nOutbox:   {}\nLaunch:   {}\nEnd it:   {}",
+        worktree.display(),
+        outbox.display(),
+        launch(folder, state, job),
+        ending(&outbox)
+    )
+}
+
+/// The command that ends the session.
+pub fn ending(outbox: &Path) -> String {
+    format!("touch {}", shell_word(&outbox.join("done").to_string_lossy()))
+}

@@ -1,0 +1,109 @@
+//! The tree's rows in columns: name, state, time, cost, and why.
+
+use jiff::Timestamp;
+
+use super::outline::Row;
+use super::screen::{Ink, Line};
+use super::snapshot::{Snapshot, TaskView};
+use super::tally::{dollars, dotted, sign, tally};
+use crate::run::{RunStatus, TaskStatus};
+use crate::settings::Mode;
+use crate::text;
+
+/// Under this width, a row that must stay on one line gives the room of its state's word to the reason.
+const NARROW: usize = 72;
+
+pub struct Table<'a> {
+    snapshot: &'a Snapshot,
+    width: usize,
+    name_width: usize,
+    cost_width: usize,
+    now: Timestamp,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(snapshot: &'a Snapshot, rows: &[Row], width: usize) -> Self {
+        // Names are ASCII, and each character of a guide takes one column.
+        let name_width = |row: &Row| row.guide.chars().count() + 2 + label(snapshot, row).len();
+        Table {
+            snapshot,
+            width,
+            name_width: rows.iter().map(name_width).max().unwrap_or(0).min(width / 5 * 2),
+            cost_width: Some(dollars(snapshot.cost_usd).len())
+                .filter(|&len| len > 0)
+                .map_or(0, |len| len + 2),
+            now: snapshot.ended.unwrap_or_else(Timestamp::now),
+        }
+    }
+
+    /// The row on one line.
+    pub fn cut(&self, row: &Row) -> Line {
+        self.facts(row, self.width >= NARROW).join(self.why(row)).cut(self.width)
+    }
+
+    /// The row with all of its reason, which goes on below where it is long.
+    pub fn whole(&self, row: &Row) -> Vec<Line> {
+        let (facts, why) = (self.facts(row, true), self.why(row));
+        if facts.width() + why.width() <= self.width {
+            return vec![facts.join(why)];
+        }
+        let stem = Line::of(Ink::Faint, row.guide.replace('├', "│").replace('└', " ") + "    ");
+        let below = why.wrap(self.width.saturating_sub(stem.width())).into_iter();
+        [facts]
+            .into_iter()
+            .chain(below.map(|part| stem.clone().join(part)))
+            .map(|line| line.cut(self.width))
+            .collect()
+    }
+
+    fn facts(&self, row: &Row, with_state: bool) -> Line {
+        let (guide, label) = (Line::of(Ink::Faint, &row.guide), label(self.snapshot, row));
+        let Some(task) = row.task.map(|task| self.snapshot.at(task)) else {
+            return guide.and(Ink::Faint, format!("… {label}")).column(self.name_width).and(Ink::Plain, "  ");
+        };
+        let (ink, sign, state) = self.state(task);
+        let name = guide.and(ink, sign).and(Ink::Plain, format!(" {label}"));
+        let state = if with_state { format!("  {state:10}") } else { String::new() };
+        let until = task.ended.filter(|_| !task.is_under_way()).unwrap_or(self.now);
+        let time = task.began.map(|began| text::span(until.duration_since(began))).unwrap_or_default();
+        let figures = format!(" {time:>5}{:>1$}  ", dollars(task.cost_usd), self.cost_width);
+        name.column(self.name_width).and(ink, state).and(Ink::Faint, figures)
+    }
+
+    fn state(&self, task: &TaskView) -> (Ink, &'static str, String) {
+        if task.path.is_empty() && task.is_under_way() && self.snapshot.status != RunStatus::Running {
+            return (Ink::Attention, "■", "stopped".into());
+        }
+        let (ink, sign) = sign(task.status);
+        (ink, sign, task.status.to_string())
+    }
+
+    fn why(&self, row: &Row) -> Line {
+        let folded = tally(row.folded.iter().map(|&task| self.snapshot.at(task).status));
+        let Some(task) = row.task.map(|task| self.snapshot.at(task)) else { return folded };
+        let ink = match task.status {
+            TaskStatus::Failed | TaskStatus::Blocked => sign(task.status).0,
+            _ if task.needs.is_some() => Ink::Attention,
+            TaskStatus::Running | TaskStatus::HandedOff => Ink::Plain,
+            _ => Ink::Faint,
+        };
+        let round = task.round.map(|round| format!("phase {}, round {}", round.phase, round.number));
+        let verdict = task.verdict.filter(|_| task.status == TaskStatus::Landed);
+        dotted([
+            Line::of(Ink::Faint, round.unwrap_or_default()),
+            Line::of(Ink::Busy, task.whereabouts.as_deref().unwrap_or_default()),
+            folded,
+            Line::of(Ink::Faint, verdict.map(|verdict| verdict.to_string()).unwrap_or_default()),
+            Line::of(ink, &task.why),
+        ])
+    }
+}
+
+fn label(snapshot: &Snapshot, row: &Row) -> String {
+    match row.task {
+        None => format!("{} more", row.folded.len()),
+        Some(0) if snapshot.mode == Mode::Rounds => "Planner".into(),
+        Some(0) => "root planner".into(),
+        Some(task) => snapshot.at(task).path.rsplit('/').next().unwrap_or_default().into(),
+    }
+}
