@@ -55,7 +55,10 @@ fn status_says_why_each_task_waits_and_gives_the_command_for_what_needs_the_pers
             .unwrap()
             .starts_with("t    stopped  1/5 ")
     );
-    assert!(project.orchestrate(&["handoff", "bad"]).exits(0).stdout.contains("without a handoff"));
+    assert_eq!(
+        project.orchestrate(&["handoff", "bad"]).exits(0).stdout,
+        project.read("handoffs/bad.failure.md")
+    );
     project.orchestrate(&["handoff", "after"]).exits(2).says("after has no handoff; it is pending");
     project.orchestrate(&["logs", "god"]).exits(2).says("did you mean `good`?");
     project.orchestrate(&["watch"]).exits(2).says("watch needs a terminal");
@@ -130,7 +133,7 @@ fn reading_verbs_work_in_a_session_and_into_a_closed_pipe() {
 #[test]
 fn a_manual_session_has_its_launch_line_in_status_and_beside_its_prompt() {
     let project = Project::new();
-    let _run = project.start_tasks(json!([task("a", json!({ "agent": "manual" }))]), &[]);
+    let run = project.start_tasks(json!([task("a", json!({ "agent": "manual" }))]), &[]);
     wait_until("the session is ready", || project.state()["sessions"][0]["launch"].is_string());
     let session = project.state()["sessions"][0].clone();
     let launch = session["launch"].as_str().unwrap();
@@ -139,6 +142,9 @@ fn a_manual_session_has_its_launch_line_in_status_and_beside_its_prompt() {
     let prompt = project.orchestrate(&["prompt", "a"]).exits(0);
     assert_eq!(prompt.stdout, fs::read_to_string(session["prompt"].as_str().unwrap()).unwrap());
     assert!(prompt.stderr.contains(launch));
+
+    project.orchestrate(&["drop", "a"]).exits(0);
+    run.finish();
 }
 
 #[test]

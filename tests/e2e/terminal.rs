@@ -94,7 +94,7 @@ fn at_the_prompt_a_person_comments_edits_badly_mends_that_and_approves() {
     )
     .unwrap();
     let terminal = Terminal::open(&project, 110, 70);
-    terminal.enter(&format!("export EDITOR='sh \"$STAGE/editor\"'; {RUN} Things"));
+    terminal.enter(&format!("export EDITOR=\"sh $STAGE/editor\"; {RUN} Things"));
 
     terminal.is_asked("Do a");
     terminal.enter("c");
