@@ -32,7 +32,7 @@ pub fn calls(snapshot: &Snapshot, spell: Spell) -> Vec<Call> {
     for session in &snapshot.sessions {
         let Some(launch) = &session.launch else { continue };
         let who = session.persona.clone().unwrap_or(session.role.to_string());
-        let text = format!("The {who} session of {} is yours. Launch it, and end it:", name(&session.task));
+        let text = format!("The {who} session of {} is yours to launch and to end", name(&session.task));
         call(text, vec![launch.clone(), ending(&session.outbox)]);
     }
     for task in &snapshot.tasks {

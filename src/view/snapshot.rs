@@ -56,7 +56,9 @@ pub struct Snapshot {
     /// The sessions that count against `--max-sessions`.
     pub sessions_used: usize,
     pub max_sessions: usize,
-    /// The root planner, whose path is empty.
+    /// False under `--no-replan`.
+    pub has_planner: bool,
+    /// The root planner, whose path is empty. With none, it stands for the plan as a whole.
     pub planner: TaskView,
     /// Every task of every plan, each after its planner.
     pub tasks: Vec<TaskView>,
@@ -192,6 +194,7 @@ impl Snapshot {
             output_tokens: usages().map(|usage| usage.output_tokens).sum(),
             sessions_used: state.sessions_used(),
             max_sessions: state.settings().limits.max_sessions,
+            has_planner: state.settings().replan,
             planner: view(ROOT),
             tasks,
             sessions: state.open_jobs().filter_map(|(id, _)| SessionView::of(folder, state, id)).collect(),

@@ -102,6 +102,7 @@ impl<'a> Table<'a> {
 fn label(snapshot: &Snapshot, row: &Row) -> String {
     match row.task {
         None => format!("{} more", row.folded.len()),
+        Some(0) if !snapshot.has_planner => "plan".into(),
         Some(0) if snapshot.mode == Mode::Rounds => "Planner".into(),
         Some(0) => "root planner".into(),
         Some(task) => snapshot.at(task).path.rsplit('/').next().unwrap_or_default().into(),

@@ -50,6 +50,8 @@ fn asleep(state: &State, id: TaskId) -> String {
         "waits for the plan's approval".into()
     } else if scope.job.is_some() {
         "the run's checks are running".into()
+    } else if id == ROOT && !state.settings().replan {
+        String::new()
     } else if let Some(reason) = &scope.leaderless {
         reason.clone()
     } else if has_news || state.planned(id).all(|child| state.tasks[child].phase.is_over()) {

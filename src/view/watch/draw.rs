@@ -54,7 +54,8 @@ impl Watch {
             let line = Line::of(Ink::Attention, "! ").join(call.text.clone());
             let commands = Line::of(Ink::Strong, format!("  {}", call.commands.join(" · ")));
             let fits = line.width() + commands.width() <= width;
-            lines.push(if fits { line.join(commands) } else { line.cut(width) });
+            let hint = if fits { commands } else { Line::of(Ink::Faint, "  see `status`") };
+            lines.push(line.cut(width.saturating_sub(hint.width())).join(hint));
         }
         if self.calls.len() > CALLS {
             lines.push(Line::of(
