@@ -19,16 +19,18 @@ pub(super) const FALLBACK_IDENTITY: [(&str, &str); 4] = [
 /// A transport that does not exist. Git's complaint about it tells the agent the rule.
 const NO_PUSH: &str = "url.sessions-may-not-push://";
 
-/// Variables under which git never waits for a person, signs, collects garbage, runs a hook or pushes.
+/// Variables under which git never waits for a person, signs, collects garbage or runs a hook, and pushes only if it may.
 ///
 /// A push to a local path that is not one of the repository's remotes still works, since test suites do that.
-pub fn session_env(worktree: &Path, excludes: Option<&Path>) -> Vec<(String, String)> {
+pub fn session_env(worktree: &Path, excludes: Option<&Path>, may_push: bool) -> Vec<(String, String)> {
     let read = Git::new(worktree).args(["config", "-z", "--get-regexp", r"^user\.|^remote\..*url$"]);
     let read = read.deadline(Duration::from_secs(30)).run();
     let known: Vec<_> = read.map(|output| output.settings().collect()).unwrap_or_default();
 
     let mut config: Vec<_> =
         UNATTENDED.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+    // The log of `HEAD` is how a snapshot finds the commits that the session abandoned.
+    config.push(("core.logAllRefUpdates".into(), "true".into()));
     config.extend(excludes.map(|file| ("core.excludesFile".into(), file.display().to_string())));
     for (key, fallback) in [("user.name", NAME), ("user.email", EMAIL)] {
         if !known.iter().any(|(known, value)| known == key && !value.is_empty()) {
@@ -37,11 +39,13 @@ pub fn session_env(worktree: &Path, excludes: Option<&Path>) -> Vec<(String, Str
     }
     let urls =
         |suffix| known.iter().filter(move |(key, _)| key.ends_with(suffix)).map(|(_, url)| url.as_str());
-    for prefix in urls(".url").chain(["https://", "http://", "ssh://", "git://", "git@"]) {
-        config.push((format!("{NO_PUSH}.pushInsteadOf"), prefix.into()));
+    if !may_push {
+        for prefix in urls(".url").chain(["https://", "http://", "ssh://", "git://", "git@"]) {
+            config.push((format!("{NO_PUSH}.pushInsteadOf"), prefix.into()));
+        }
+        // Git does not apply `pushInsteadOf` to an explicit push address.
+        config.extend(urls(".pushurl").map(|url| (format!("{NO_PUSH}.insteadOf"), url.into())));
     }
-    // Git does not apply `pushInsteadOf` to an explicit push address.
-    config.extend(urls(".pushurl").map(|url| (format!("{NO_PUSH}.insteadOf"), url.into())));
 
     let mut env = vec![
         ("GIT_CONFIG_COUNT".into(), config.len().to_string()),

@@ -6,15 +6,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Repo;
 use crate::text;
 
 /// The state of the person's branches, tags, stash, config, hooks and checkout.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Survey(BTreeMap<Thing, String>);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Survey(Vec<(Thing, String)>);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Thing {
     Branch(String),
     Tag(String),
@@ -60,7 +61,7 @@ impl Repo {
                 things.insert(Thing::Uncommitted(path), state);
             }
         }
-        Ok(Survey(things))
+        Ok(Survey(things.into_iter().collect()))
     }
 
     pub(super) fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {
@@ -71,8 +72,9 @@ impl Repo {
 impl Survey {
     /// One line for each difference. Settings may hold secrets, so their values are never shown.
     pub fn damage_since(&self, before: &Survey) -> Vec<String> {
-        let things: BTreeSet<_> = self.0.keys().chain(before.0.keys()).collect();
-        let states = things.into_iter().map(|thing| (thing, before.0.get(thing), self.0.get(thing)));
+        let [before, now] = [before, self].map(|survey| BTreeMap::from_iter(survey.0.clone()));
+        let things: BTreeSet<_> = now.keys().chain(before.keys()).collect();
+        let states = things.into_iter().map(|thing| (thing, before.get(thing), now.get(thing)));
         let changed = states.filter(|(_, was, is)| was != is);
         changed.map(|(thing, was, is)| text::one_line(&describe(thing, was, is), 400)).collect()
     }

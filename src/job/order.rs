@@ -163,4 +163,7 @@ pub struct Grant {
     /// Hosts that holders may reach, where `network` narrows it.
     #[serde(default)]
     pub hosts: Vec<String>,
+    /// Whether holders may `git push`. The remote's credentials still need `env` or `paths`.
+    #[serde(default)]
+    pub push: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -14,10 +15,13 @@ use super::supervisor::{End, Stop, Stream};
 use super::{outbox, setup};
 use crate::agent::{Exit, Kind, Launch, Pulse, Reader, Report, Terms};
 use crate::disk;
+use crate::git::Snapshot;
 use crate::job::{Ending, SessionOrder, SessionOutcome, Yield};
 
 /// How much of the agent's standard error its adapter sees.
 const STDERR_TAIL: usize = 8 * 1024;
+/// With fewer bytes free than this, a failure to save is put down to the disk.
+const ROOM_TO_SAVE: u64 = 32 << 20;
 
 pub fn run(job: &Job, session: &SessionOrder) -> Result<Yield> {
     job.prepare()?;
@@ -150,10 +154,7 @@ fn conclude(job: &Job, session: &SessionOrder, ending: Ending, report: Report) -
         questions,
         ..SessionOutcome::default()
     };
-    let placeholders = job.started().map(|started| started.placeholders).unwrap_or_default();
-    let placeholders: Vec<&str> = placeholders.iter().map(String::as_str).collect();
-    let message = format!("Save what session {} left", job.order.name);
-    match job.worktree.snapshot(&session.work_ref, &message, &placeholders) {
+    match save(job, session) {
         Ok(snapshot) => (outcome.work, outcome.markers) = (Some(snapshot.work), snapshot.markers),
         Err(error) => outcome.unsaved = Some(format!("{error:#}")),
     }
@@ -163,6 +164,24 @@ fn conclude(job: &Job, session: &SessionOrder, ending: Ending, report: Report) -
         outbox::keep_draft(&job.desk.outbox, job.dir);
     }
     Yield::Session(Box::new(outcome))
+}
+
+/// Tries again, since git may have been killed, and waits out a full disk. The work exists nowhere else.
+fn save(job: &Job, session: &SessionOrder) -> Result<Snapshot> {
+    let placeholders = job.started().map(|started| started.placeholders).unwrap_or_default();
+    let placeholders: Vec<&str> = placeholders.iter().map(String::as_str).collect();
+    let message = format!("Save what session {} left", job.order.name);
+    let is_full = |dir: &PathBuf| {
+        rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_TO_SAVE)
+    };
+    let snapshot = || job.worktree.snapshot(&session.work_ref, &message, &placeholders);
+    let again = |_| {
+        while [&job.order.git_dir, &job.path].into_iter().any(is_full) && job.supervisor.stop().is_none() {
+            job.supervisor.pause();
+        }
+        snapshot()
+    };
+    snapshot().or_else(again).or_else(again)
 }
 
 /// The agent's standard output on its way to its adapter.

@@ -17,6 +17,7 @@ use super::launcher::Launcher;
 use super::output::Log;
 use crate::agent::Pulse;
 use crate::disk;
+use crate::job::Work;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// How much of a failed set-up's output is reported.
@@ -112,6 +113,9 @@ pub fn ensure(job: &Job) -> Result<Option<String>> {
     // A reset undoes edits to tracked files, so a set-up that makes any must run for every tenant.
     let lasts = end.is_success() && !baseline.tracked_files_changed(job)?;
     disk::replace(&stamp_path, disk::json(&Stamp { inputs: inputs.filter(|_| lasts), products })?)?;
+    if matches!(job.order.work, Work::Session(_)) {
+        job.worktree.note_given()?;
+    }
     Ok((!end.is_success()).then(|| {
         format!("`{script}`: {}\n{}", end.describe(&clock), disk::read_tail(&job.dir.setup_output(), TAIL))
     }))

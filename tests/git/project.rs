@@ -109,7 +109,7 @@ impl Project {
     /// Runs a script in the slot, as a session would.
     pub fn agent(&self, script: &str) -> String {
         let mut command = shell(&self.slot, script);
-        command.envs(session_env(&self.slot, None));
+        command.envs(session_env(&self.slot, None, false));
         succeed(command)
     }
 

@@ -32,7 +32,7 @@ fn without_its_git_file_a_worktree_finds_no_repository_above_it() {
 #[test]
 fn an_excludes_file_is_passed_on() {
     with_project(|p| {
-        let env = session_env(&p.checkout, Some(&p.root.join("excludes")));
+        let env = session_env(&p.checkout, Some(&p.root.join("excludes")), false);
         let exports: String = env.iter().map(|(name, value)| format!("export {name}='{value}'\n")).collect();
         assert_eq!(
             p.person(&format!("{exports}echo new > ~/excludes; touch new; git status --porcelain")),

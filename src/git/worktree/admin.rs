@@ -103,6 +103,16 @@ impl Admin {
         lines.iter().find(|line| !line.is_empty()).map_or(Ok(None), |line| self.commit_named(line))
     }
 
+    /// The latest commits that `HEAD` has been on. A log that the session spoiled has none.
+    pub fn visited(&self) -> Result<Vec<Oid>> {
+        if !self.repo.has_reftable() && !files::is_file(&self.dir.join("logs/HEAD")) {
+            return Ok(Vec::new());
+        }
+        let log =
+            self.repo.git().args(["rev-list", "--walk-reflogs", "--max-count=1000", &self.head_ref(), "--"]);
+        Ok(log.attempt()?.text().lines().map(Oid::new).collect())
+    }
+
     pub fn is_merging(&self, commit: &Oid) -> bool {
         read_line(&self.dir.join("MERGE_HEAD")) == commit.as_str()
     }

@@ -7,7 +7,8 @@ use std::fs;
 use anyhow::{Result, ensure};
 
 use super::caches::Caches;
-use super::record::Access;
+use super::given::digest;
+use super::record::{Access, Tenancy};
 use super::{Worktree, files};
 use crate::git::Oid;
 use crate::git::command::{Git, Output, fields, joined, path};
@@ -34,7 +35,18 @@ pub struct Collected {
     pub has_submodules: bool,
 }
 
-impl Collector<'_> {
+impl<'a> Collector<'a> {
+    pub fn new(
+        worktree: &'a Worktree,
+        access: &'a Access,
+        tenancy: &Tenancy,
+        copies: &'a [u8],
+        placeholders: &'a [&'a str],
+    ) -> Result<Self> {
+        let caches = Caches::new(&worktree.path, &tenancy.caches)?;
+        Ok(Collector { worktree, access, caches, copies: fields(copies).collect(), placeholders })
+    }
+
     fn git(&self) -> Result<Git> {
         Ok(self.access.git()?.env("GIT_INDEX_FILE", self.worktree.record.scratch_index()))
     }
@@ -47,7 +59,8 @@ impl Collector<'_> {
         let absent =
             staged.as_deref().map(|staged| self.follow(&listing, staged)).transpose()?.unwrap_or_default();
         let mut changed = self.differences(&listing)?;
-        changed.retain(|name| !absent.contains(name.as_slice()));
+        let untouched = self.untouched(&listing, staged.as_deref().unwrap_or_default())?;
+        changed.retain(|name| !absent.contains(name.as_slice()) && !untouched.contains(name));
         if !changed.is_empty() {
             self.add(&changed)?;
         }
@@ -56,6 +69,20 @@ impl Collector<'_> {
             fields(list).any(|line| line.starts_with(b"160000") || line.starts_with(b"H 160000"))
         });
         Ok(Collected { tree, surely_changed: staged.is_none() && !changed.is_empty(), has_submodules })
+    }
+
+    /// The given files that the session has neither changed nor staged.
+    fn untouched(&self, listing: &[u8], staged: &[u8]) -> Result<HashSet<Vec<u8>>> {
+        let mut given = self.worktree.given()?;
+        if !given.is_empty() {
+            let prepared: HashSet<_> = fields(listing).collect();
+            let lines = fields(staged).filter_map(|line| line.get("H ".len()..));
+            for entry in lines.filter(|line| !prepared.contains(line)).filter_map(Entry::parse) {
+                given.remove(&entry.name());
+            }
+        }
+        given.retain(|name, then| digest(&self.worktree.path.join(name)) == Some(*then));
+        Ok(given.into_keys().map(String::into_bytes).collect())
     }
 
     /// The files of a commit, without the copies.

@@ -9,6 +9,7 @@ mod caches;
 mod collect;
 mod copy;
 mod files;
+mod given;
 mod prepare;
 mod record;
 mod snapshot;

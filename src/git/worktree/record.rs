@@ -128,9 +128,13 @@ impl Record {
         disk::replace_durably(&self.file("copies"), [&self.copies()?, names].concat())
     }
 
+    pub fn given_file(&self) -> PathBuf {
+        self.file("given.json")
+    }
+
     /// Marks the worktree as not whole.
     pub fn forget(&self) -> Result<()> {
-        ["tenancy.json", "copies", "listing", "config-then"]
+        ["tenancy.json", "copies", "given.json", "listing", "config-then"]
             .iter()
             .try_for_each(|name| files::remove(&self.file(name)))
     }

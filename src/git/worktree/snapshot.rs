@@ -2,12 +2,10 @@
 
 use anyhow::{Context, Result};
 
-use super::caches::Caches;
 use super::collect::{Collected, Collector};
 use super::prepare::merge_message;
 use super::record::Tenancy;
 use super::{Worktree, files};
-use crate::git::command::fields;
 use crate::git::{Oid, Rev};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,14 +34,7 @@ impl Worktree {
         let head = real_head.as_ref().unwrap_or(&tenancy.head);
 
         let copies = self.record.copies()?;
-        let caches = Caches::new(&self.path, &tenancy.caches)?;
-        let collector = Collector {
-            worktree: self,
-            access: &access,
-            caches,
-            copies: fields(&copies).collect(),
-            placeholders,
-        };
+        let collector = Collector::new(self, &access, &tenancy, &copies, placeholders)?;
         // A session that deleted its whole directory has not asked for every file to be deleted.
         let has_files = files::is_populated(&self.path);
         files::ensure_dir(&self.path)?;
@@ -72,6 +63,7 @@ impl Worktree {
             work = self.repo.commit(merged.tree, [&work.commit, other], &merge_message(other))?;
         }
         self.repo.set_ref(name, &work.commit)?;
+        self.keep_abandoned(&format!("{name}-abandoned"), &work, &tenancy, &copies)?;
 
         // A branch that the session checked out would stay locked to this worktree.
         self.admin.detach(head)?;
@@ -80,6 +72,32 @@ impl Worktree {
         }
         let markers = self.with_markers(&tenancy, &work.commit, conflicts)?;
         Ok(Snapshot { work, markers })
+    }
+
+    /// Commits that the session made and then left, by a reset, a checkout or an amend, become the parents of one
+    /// commit under a ref of their own. They are no part of the work.
+    fn keep_abandoned(&self, name: &str, work: &Rev, tenancy: &Tenancy, copies: &[u8]) -> Result<()> {
+        let visited = self.admin.visited()?;
+        if visited.is_empty() {
+            return Ok(());
+        }
+        let commits = visited.iter().chain([&work.commit]).map(Oid::as_str);
+        let tips = self.repo.git().args(["merge-base", "--independent"]).args(commits).run()?.text();
+        let mut abandoned = Vec::new();
+        for tip in tips.lines().map(Oid::new).filter(|tip| *tip != work.commit) {
+            if !self.touches(&tip, &tenancy.head, copies)? {
+                abandoned.push(tip);
+            }
+        }
+        if !abandoned.is_empty() {
+            let keeper = self.repo.commit(
+                work.tree.clone(),
+                &abandoned,
+                "Keep the commits that a session abandoned",
+            )?;
+            self.repo.set_ref(name, &keeper.commit)?;
+        }
+        Ok(())
     }
 
     fn has_tree(&self, commit: &Oid, tree: &Oid) -> Result<bool> {

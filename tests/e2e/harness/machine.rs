@@ -1,0 +1,109 @@
+//! What surrounds a run: the user's config, programs on PATH, processes, and the refs that outlast it.
+
+use std::fs;
+
+use rustix::process::{Pid, Signal};
+use serde_json::{Value, json};
+
+use super::{Project, Running, SLUG, wait_until};
+
+/// Keeps a run short where verifiers are beside the point.
+pub const UNVERIFIED: &str = "--verifiers=planned";
+
+pub fn send(pid: Pid, signal: Signal) {
+    rustix::process::kill_process(pid, signal).unwrap();
+}
+
+/// A process that has died counts as gone, even where nobody reaps it.
+pub fn is_gone(pid: Pid) -> bool {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap_or_default();
+    rustix::process::test_kill_process(pid).is_err() || stat.contains(") Z ")
+}
+
+impl Running {
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    #[track_caller]
+    pub fn await_words(&self, words: &str) {
+        wait_until(words, || self.output().stderr.contains(words));
+    }
+}
+
+impl Project {
+    pub fn configure_user(&self, config: &str) {
+        let dir = self.home().join(".config/orchestrate");
+        fs::create_dir_all(&dir).unwrap();
+        fs::write(dir.join("config.toml"), config).unwrap();
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: impl ToString) {
+        self.env.push((name.into(), value.to_string()));
+    }
+
+    /// Runs a script in the checkout, as the person.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        Running::start(self.command("sh").args(["-ec", script]))
+            .finish()
+            .exits(0)
+            .stdout
+            .trim_end()
+            .to_owned()
+    }
+
+    /// Puts a script first on PATH. A child writes it, since a file that this process had open for writing could
+    /// not be run until every concurrent child had started.
+    pub fn install(&mut self, name: &str, script: &str) {
+        fs::write(self.stage(name), script).unwrap();
+        self.shell(&format!("cd $STAGE; mkdir -p bin; cp {name} bin; chmod +x bin/{name}"));
+        let path = std::env::var("PATH").unwrap();
+        self.set_variable("PATH", format!("{}:{path}", self.stage("bin").display()));
+    }
+
+    /// A project whose `claude` is the scripted agent, on an API key. `claude.sh` says what a script can use.
+    pub fn billed() -> Project {
+        let mut project = Project::new();
+        project.install("claude", include_str!("claude.sh"));
+        project.set_variable("ANTHROPIC_API_KEY", "dummy");
+        project
+    }
+
+    /// Starts `run` with the `claude` of [`Project::billed`].
+    pub fn start_billed(&self, args: &[&str]) -> Running {
+        self.start(&[&["run", "--slug", SLUG, "--no-sandbox", "--agent", "claude"], args].concat())
+    }
+
+    pub fn start_billed_tasks(&self, tasks: Value, args: &[&str]) -> Running {
+        let plan = self.plan_file(json!({ "tasks": tasks }));
+        self.start_billed(&[&["--plan", &plan, "--no-replan"], args].concat())
+    }
+
+    /// The lines that sessions have written to this file in `$STAGE`.
+    pub fn noted(&self, name: &str) -> Vec<String> {
+        fs::read_to_string(self.stage(name)).unwrap_or_default().lines().map(String::from).collect()
+    }
+
+    /// Waits for a process to write its id to this file in `$STAGE`.
+    #[track_caller]
+    pub fn await_pid(&self, name: &str) -> Pid {
+        wait_until(name, || !self.noted(name).is_empty());
+        Pid::from_raw(self.noted(name)[0].parse().unwrap()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn await_reason(&self, path: &str, words: &str) {
+        wait_until(&format!("{path} {words}"), || self.task(path)["why"].to_string().contains(words));
+    }
+
+    /// Whether a commit under one of the run's refs has this file.
+    pub fn keeps(&self, file: &str) -> bool {
+        !self.git(&["rev-list", "--full-history", "--glob=refs/orchestrate", "--", file]).is_empty()
+    }
+
+    /// How many worktrees the repository has beside the checkout.
+    pub fn spare_worktrees(&self) -> usize {
+        self.git(&["worktree", "list"]).lines().count() - 1
+    }
+}

@@ -1,0 +1,118 @@
+//! A provider that turns sessions away delays or stops the run, and fails no task.
+
+use serde_json::json;
+
+use crate::harness::machine::UNVERIFIED;
+use crate::harness::{Project, task, worker};
+
+fn limited(seconds: u32) -> String {
+    format!("echo {seconds} >$ORCHESTRATE_OUTBOX/retry-after; exit 75")
+}
+
+#[test]
+fn a_limit_parks_the_whole_tree_for_free_and_one_session_probes() {
+    let project = Project::new();
+    project.script(&format!(
+        "if [ $N = 1 ]; then touch early-$ORCHESTRATE_TASK; {}; fi; signal probing; await go",
+        limited(2)
+    ));
+    let run = project
+        .start_tasks(json!([worker("a"), worker("b"), worker("c")]), &[UNVERIFIED, "--max-sessions=3"]);
+    project.await_signal("probing");
+
+    let probe = project.sessions().pop().unwrap();
+    for name in ["a", "b", "c"].into_iter().filter(|name| !probe.ends_with(name)) {
+        project.await_reason(name, "usage limit");
+    }
+    assert_eq!(project.sessions().len(), 4);
+    project.signal("go");
+
+    run.finish().exits(0);
+    assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "c.txt", "early-a", "early-b", "early-c"]);
+    assert!(["a", "b", "c"].iter().all(|name| project.task(name)["attempts"] == 0));
+    assert_eq!(project.read("attention.log").matches("usage limit").count(), 1);
+}
+
+#[test]
+fn a_verifier_that_was_turned_away_has_given_no_verdict() {
+    let project = Project::new();
+    project.script(&format!(
+        "case $WHO.$N in verifier:a.1) (verdict unit-test-verified); {};; verifier:a.2) verdict verifier-failed;; esac",
+        limited(1)
+    ));
+    project.run_tasks(json!([task("a", json!({ "maxAttempts": 1 }))]), &[]).exits(1);
+    assert_eq!(project.sessions(), ["worker:a", "verifier:a", "verifier:a"]);
+    assert_eq!(project.landed(), ["README.md"]);
+}
+
+#[test]
+fn a_restart_does_not_cut_the_wait_short() {
+    let project = Project::new();
+    project.script(&limited(3600));
+    let run = project.start_tasks(json!([worker("a")]), &[]);
+    project.await_reason("a", "usage limit");
+    drop(run);
+
+    project.orchestrate(&["resume", "--detach"]).exits(0);
+    project.orchestrate(&["stop"]).exits(0);
+
+    project.orchestrate(&["wait"]).exits(3);
+    assert_eq!(project.sessions(), ["worker:a"]);
+}
+
+#[test]
+fn a_reset_over_six_hours_away_stops_the_run() {
+    let project = Project::new();
+    project.script(&format!("if [ $N = 1 ]; then {}; fi", limited(7 * 3600)));
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(3).says("usage limit");
+    project.orchestrate(&["resume"]).exits(0);
+    assert_eq!(project.task("a")["attempts"], 0);
+}
+
+#[test]
+fn the_fallback_agent_goes_on_with_the_work() {
+    let project = Project::billed();
+    project.configure_user("[fallback]\nagent = 'claude'");
+    project.script(&format!("if [ -z \"$CONVERSATION\" ]; then touch early; {}; fi", limited(3600)));
+    project.run_tasks(json!([worker("a")]), &[]).exits(0);
+    assert_eq!(project.sessions(), ["worker:a", "worker:a", "verifier:a"]);
+    assert_eq!(project.landed(), ["README.md", "a.txt", "early"]);
+}
+
+#[test]
+fn after_an_outage_the_same_conversation_goes_on_in_the_same_place() {
+    let project = Project::billed();
+    project.script("echo $CONVERSATION $PWD >>$STAGE/talks; [ $N != 1 ] || refuse overloaded");
+    project.start_billed_tasks(json!([worker("a")]), &[UNVERIFIED]).finish().exits(0).says("trying again in");
+    let talks = project.noted("talks");
+    assert_eq!((talks.len(), &talks[0]), (2, &talks[1]));
+    assert_eq!(project.task("a")["attempts"], 0);
+}
+
+#[test]
+fn a_lost_login_or_no_credit_stops_the_run_with_one_message() {
+    for (error, words) in [("authentication_failed", "login"), ("billing_error", "credit")] {
+        let project = Project::billed();
+        project.script(&format!("[ -e $STAGE/signals/mended ] || refuse {error}"));
+        let tasks = ["a", "b", "c"].map(|name| task(name, json!({ "maxAttempts": 1 })));
+        project.start_billed_tasks(json!(tasks), &[UNVERIFIED, "-j2"]).finish().exits(3).says(words);
+        assert_eq!((project.sessions().len(), project.read("attention.log").lines().count()), (2, 1));
+
+        project.signal("mended");
+        project.orchestrate(&["resume"]).exits(0);
+    }
+}
+
+#[test]
+fn a_subscription_is_not_used_past_four_fifths_of_its_week() {
+    let mut project = Project::billed();
+    project.set_variable("ANTHROPIC_API_KEY", "");
+    let info = json!({ "status": "allowed_warning", "rateLimitType": "seven_day", "utilization": 0.85 });
+    project.script(&format!("echo '{}'", json!({ "type": "rate_limit_event", "rate_limit_info": info })));
+    let run = project.start_billed_tasks(json!([worker("a"), worker("b")]), &[UNVERIFIED, "-j1"]);
+    run.finish().exits(3).says("subscription").says("weekly allowance");
+    assert_eq!(project.sessions().len(), 1);
+
+    project.configure_user("weekly_limit = 0.95");
+    project.orchestrate(&["resume"]).exits(0);
+}
