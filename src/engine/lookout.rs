@@ -1,7 +1,7 @@
 //! What the engine finds out by looking: the andon, the disk, running sessions, and the person's own things.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
@@ -12,7 +12,7 @@ use crate::git::{Repo, Survey};
 use crate::run::{Event, JobId, State};
 use crate::settings::Executor;
 use crate::store::Folder;
-use crate::{session, view};
+use crate::{disk, session, view};
 
 /// The least time between surveys after a session has ended, and the most while any runs.
 const SOON: Duration = Duration::from_secs(2);
@@ -27,7 +27,6 @@ pub struct Lookout {
     sender: Sender,
     /// The open sessions whose worktrees are known to be ready.
     begun: BTreeSet<JobId>,
-    baseline: Arc<Mutex<Option<Survey>>>,
     survey: Option<JoinHandle<()>>,
     surveyed: Instant,
     suspects: bool,
@@ -40,7 +39,6 @@ impl Lookout {
             folder: folder.clone(),
             sender,
             begun: BTreeSet::new(),
-            baseline: Arc::default(),
             survey: None,
             surveyed: Instant::now(),
             suspects: false,
@@ -48,9 +46,16 @@ impl Lookout {
     }
 
     pub fn begin(&mut self, state: &State) {
-        if !state.settings().sandbox {
-            differences(&self.repo, &self.baseline);
+        if !state.settings().sandbox
+            && let Some(event) = differences(&self.repo, &self.baseline())
+        {
+            let _ = self.sender.send(Input::Event(event));
         }
+    }
+
+    /// The last survey. It is a file, because sessions go on while a killed engine is away.
+    fn baseline(&self) -> PathBuf {
+        self.folder.path.join(".seen/survey.json")
     }
 
     /// The andon, if it has changed.
@@ -94,7 +99,7 @@ impl Lookout {
             && self.surveyed.elapsed() > pause
             && (self.suspects || !self.begun.is_empty())
         {
-            let (repo, baseline, sender) = (self.repo.clone(), self.baseline.clone(), self.sender.clone());
+            let (repo, baseline, sender) = (self.repo.clone(), self.baseline(), self.sender.clone());
             (self.suspects, self.surveyed) = (false, Instant::now());
             self.survey = Some(tokio::task::spawn_blocking(move || {
                 if let Some(event) = differences(&repo, &baseline) {
@@ -114,15 +119,20 @@ impl Lookout {
         if let Some(survey) = self.survey.take() {
             let _ = survey.await;
         }
-        (!state.settings().sandbox).then(|| differences(&self.repo, &self.baseline)).flatten()
+        let event = (!state.settings().sandbox).then(|| differences(&self.repo, &self.baseline())).flatten();
+        // What changes while the run is stopped is the person's own doing.
+        let _ = std::fs::remove_file(self.baseline());
+        event
     }
 }
 
 /// Nothing is put back, because the person may have made the change themselves.
-fn differences(repo: &Repo, baseline: &Mutex<Option<Survey>>) -> Option<Event> {
-    let mut baseline = baseline.lock().unwrap_or_else(PoisonError::into_inner);
-    let now = repo.survey().ok()?;
-    let lines = now.damage_since(&baseline.replace(now.clone())?);
+fn differences(repo: &Repo, baseline: &Path) -> Option<Event> {
+    let (before, now) = (disk::read_json::<Survey>(baseline).ok(), repo.survey().ok()?);
+    if before.as_ref() != Some(&now) {
+        disk::replace(baseline, disk::json(&now).ok()?).ok()?;
+    }
+    let lines = now.damage_since(&before?);
     let lines =
         lines.into_iter().take(REPORTED).map(|line| format!("{line}. If that was not you, a session did it"));
     Some(lines.collect::<Vec<_>>()).filter(|lines| !lines.is_empty()).map(Event::Damage)

@@ -1,7 +1,7 @@
 //! A job's order: all that its keeper needs, taken from the state.
 
 use crate::git::Repo;
-use crate::job::{ChecksOrder, Order, SessionOrder, Work};
+use crate::job::{ChecksOrder, Order, Role, SessionOrder, Work};
 use crate::run::{Duty, JobId, State};
 use crate::slurm::Consignment;
 use crate::store::Folder;
@@ -23,6 +23,7 @@ pub fn order(repo: &Repo, state: &State, id: JobId) -> Order {
             timeout: settings.limits.timeout,
             idle_timeout: settings.limits.idle_timeout,
             work_ref: charter.work_ref(&job.name),
+            from: state.tasks[job.task].from.clone().filter(|_| session.role == Role::Worker),
         })),
     };
     Order {

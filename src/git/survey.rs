@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -45,7 +46,9 @@ impl Repo {
             }
         }
         for (key, value) in self.settings_in(&self.git_dir().join("config"))? {
-            things.entry(Thing::Setting(key)).or_default().push_str(&value);
+            // A survey is stored, and a value may be a secret.
+            let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(value);
+            things.entry(Thing::Setting(key)).or_default().push_str(&digest.to_string());
         }
         for hook in fs::read_dir(self.git_dir().join("hooks")).into_iter().flatten().flatten() {
             things.insert(Thing::Hook(hook.file_name().to_string_lossy().into()), fingerprint(&hook.path()));

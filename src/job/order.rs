@@ -65,6 +65,9 @@ pub struct SessionOrder {
     pub idle_timeout: SignedDuration,
     /// The full name of the ref that keeps whatever the session leaves in its worktree.
     pub work_ref: String,
+    /// For a worker, the landed commit that its task builds on.
+    #[serde(default)]
+    pub from: Option<Oid>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

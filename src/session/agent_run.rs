@@ -174,7 +174,8 @@ fn save(job: &Job, session: &SessionOrder) -> Result<Snapshot> {
     let is_full = |dir: &PathBuf| {
         rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_TO_SAVE)
     };
-    let snapshot = || job.worktree.snapshot(&session.work_ref, &message, &placeholders);
+    let snapshot =
+        || job.worktree.snapshot(&session.work_ref, &message, &placeholders, session.from.as_ref());
     let again = |_| {
         while [&job.order.git_dir, &job.path].into_iter().any(is_full) && job.supervisor.stop().is_none() {
             job.supervisor.pause();

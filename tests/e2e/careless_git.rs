@@ -63,6 +63,20 @@ fn cleanup_loses_no_detached_commit_edit_or_abandoned_commit() {
 }
 
 #[test]
+fn going_back_to_an_older_commit_undoes_no_landed_work() {
+    let project = Project::new();
+    project.script(
+        "case $WHO in
+         worker:b) git switch -qc fix main;;
+         worker:c) git reset -q --hard HEAD~;;
+         worker:d) git rm -q c.txt; git commit -qm deliberate;;
+         esac",
+    );
+    project.run_tasks(chain(&["a", "b", "c", "d"]), &[UNVERIFIED]).exits(0);
+    assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "d.txt"]);
+}
+
+#[test]
 fn a_child_that_goes_on_writing_is_ended_before_the_work_is_saved() {
     let project = Project::new();
     project.script(

@@ -26,7 +26,7 @@ fn an_inherited_api_key_is_named_and_has_a_finite_budget() {
 fn the_budget_outlasts_restarts_and_counts_a_conversation_once() {
     let project = Project::billed();
     project.script("[ $N = 3 ] || exit 0");
-    project.start_billed_tasks(workers(1), &[UNVERIFIED, "--budget=2"]).finish().exits(3);
+    project.start_billed_tasks(workers(1), &[UNVERIFIED, "-j1", "--budget=2"]).finish().exits(3);
     project.orchestrate(&["resume"]).exits(3);
     assert_eq!((project.sessions().len(), &project.state()["costUsd"]), (2, &json!(2.0)));
 

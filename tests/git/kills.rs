@@ -10,11 +10,11 @@ use crate::project::{WORK_REF, with_project};
 fn a_half_made_worktree_is_never_saved_and_is_mended() {
     with_project(|p| {
         let start = p.commit(&p.base, "echo 'm filter=kill' > .gitattributes; echo m > m; echo z > z").commit;
-        assert!(p.worktree.snapshot(WORK_REF, "Save", &[]).is_err());
+        assert!(p.worktree.snapshot(WORK_REF, "Save", &[], None).is_err());
         p.prepare(&p.base);
         p.person("git config filter.kill.smudge 'kill -KILL 0'");
         assert!(p.worktree.prepare(&start, None, &[]).is_err());
-        assert!(p.worktree.snapshot(WORK_REF, "Save", &[]).is_err());
+        assert!(p.worktree.snapshot(WORK_REF, "Save", &[], None).is_err());
         assert_eq!(p.repo.resolve(WORK_REF).unwrap(), None);
 
         p.person("git config --unset filter.kill.smudge; git branch; git worktree list; git gc -q");
@@ -56,7 +56,7 @@ fn many_slots_come_and_go_at_once_beside_a_pruning_person() {
                             worktree.prepare(&p.base, None, &[]).unwrap();
                             std::fs::write(path.join("new"), "the same object from all").unwrap();
                             worktree
-                                .snapshot(&format!("refs/orchestrate/run/{number}"), "Save", &[])
+                                .snapshot(&format!("refs/orchestrate/run/{number}"), "Save", &[], None)
                                 .unwrap();
                             worktree.remove().unwrap();
                         }

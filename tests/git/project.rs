@@ -127,7 +127,7 @@ impl Project {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let snapshot = self.worktree.snapshot(WORK_REF, "Save work", &[]).unwrap();
+        let snapshot = self.worktree.snapshot(WORK_REF, "Save work", &[], None).unwrap();
         assert_eq!(self.repo.resolve(WORK_REF).unwrap().as_ref(), Some(&snapshot.work));
         snapshot
     }

@@ -167,7 +167,8 @@ fn empty_placeholders_are_left_out() {
     with_project(|p| {
         p.prepare(&p.base);
         p.agent("touch .bashrc .profile; git add .profile; echo '{}' > .mcp.json");
-        let saved = p.worktree.snapshot(WORK_REF, "Save", &[".bashrc", ".profile", ".mcp.json"]).unwrap();
+        let saved =
+            p.worktree.snapshot(WORK_REF, "Save", &[".bashrc", ".profile", ".mcp.json"], None).unwrap();
         assert_eq!(p.changes(&p.base, &saved.work.commit), "A:.mcp.json");
     });
 }

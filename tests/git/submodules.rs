@@ -63,7 +63,7 @@ fn work_inside_one_fails_the_snapshot_after_the_rest_is_saved() {
         ] {
             p.prepare(&start);
             p.agent(&format!("echo n > n; {script}"));
-            let error = format!("{:#}", p.worktree.snapshot(WORK_REF, "Save", &[]).unwrap_err());
+            let error = format!("{:#}", p.worktree.snapshot(WORK_REF, "Save", &[], None).unwrap_err());
             assert!(error.contains("has work that no commit"), "{script}: {error}");
             assert_eq!(p.person(&format!("git show {WORK_REF}:n")), "n");
         }

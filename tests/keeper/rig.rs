@@ -126,6 +126,7 @@ impl Rig {
             timeout: GENEROUS,
             idle_timeout: GENEROUS,
             work_ref: format!("refs/orchestrate/demo/work/{}", self.jobs.get()),
+            from: None,
         };
         adjust(&mut session);
         self.job(Pool::Work, Work::Session(Box::new(session)))

@@ -1,5 +1,7 @@
 //! Saving what a session left as a commit under a ref.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 
 use super::collect::{Collected, Collector};
@@ -18,14 +20,26 @@ pub struct Snapshot {
 impl Worktree {
     /// Commits what is uncommitted and points the ref `name` at it. The prepared commit and merge are its ancestors.
     ///
-    /// `exclude` names the empty files that a sandbox leaves behind. After an error the directory may hold work that
-    /// is nowhere else, and must be kept.
-    pub fn snapshot(&self, name: &str, message: &str, exclude: &[&str]) -> Result<Snapshot> {
-        self.save(name, message, exclude)
+    /// `exclude` names the empty files that a sandbox leaves behind. `landed` is other people's work, which a move
+    /// of `HEAD` does not undo. After an error the directory may hold work that is nowhere else, and must be kept.
+    pub fn snapshot(
+        &self,
+        name: &str,
+        message: &str,
+        exclude: &[&str],
+        landed: Option<&Oid>,
+    ) -> Result<Snapshot> {
+        self.save(name, message, exclude, landed)
             .with_context(|| format!("cannot save the work in {}", self.path.display()))
     }
 
-    fn save(&self, name: &str, message: &str, placeholders: &[&str]) -> Result<Snapshot> {
+    fn save(
+        &self,
+        name: &str,
+        message: &str,
+        placeholders: &[&str],
+        landed: Option<&Oid>,
+    ) -> Result<Snapshot> {
         let mut access = self.record.access(&self.repo, &self.path)?;
         let tenancy = self.record.tenancy()?;
         access.settings = self.record.settings_as_prepared(&self.repo)?;
@@ -38,9 +52,17 @@ impl Worktree {
         // A session that deleted its whole directory has not asked for every file to be deleted.
         let has_files = files::is_populated(&self.path);
         files::ensure_dir(&self.path)?;
-        let Collected { tree, surely_changed, has_submodules } =
+        let Collected { mut tree, surely_changed, has_submodules } =
             if has_files { collector.files(head)? } else { collector.commit(head)? };
 
+        let mut conflicts = BTreeSet::from_iter(tenancy.conflicts.clone());
+        if let Some(landed) = landed
+            && self.has_left(head, landed, &tenancy)?
+        {
+            let merged = self.repo.merge_trees(&self.repo.commit(tree, [head], message)?.commit, landed)?;
+            conflicts.extend(merged.conflicts());
+            tree = merged.tree;
+        }
         let mut parents = self.parents(&tenancy, head, &copies)?;
         let mut unmerged = None;
         if let Some(other) = &tenancy.merging
@@ -55,11 +77,10 @@ impl Worktree {
             [only] if !surely_changed && self.has_tree(only, &tree)? => Rev { commit: only.clone(), tree },
             _ => self.repo.commit(tree, &parents, message)?,
         };
-        let mut conflicts = tenancy.conflicts.clone();
         // The session gave the merge up. To name it as a parent all the same would undo the other side's changes.
         if let Some(other) = unmerged {
             let merged = self.repo.merge_trees(&work.commit, other)?;
-            conflicts = merged.conflicts();
+            conflicts.extend(merged.conflicts());
             work = self.repo.commit(merged.tree, [&work.commit, other], &merge_message(other))?;
         }
         self.repo.set_ref(name, &work.commit)?;
@@ -72,6 +93,15 @@ impl Worktree {
         }
         let markers = self.with_markers(&tenancy, &work.commit, conflicts)?;
         Ok(Snapshot { work, markers })
+    }
+
+    /// Whether the session went to a related commit that lacks `landed`. Its files are then changes to that commit.
+    fn has_left(&self, head: &Oid, landed: &Oid, tenancy: &Tenancy) -> Result<bool> {
+        if *head == tenancy.head {
+            return Ok(false);
+        }
+        let fork = self.repo.git().args(["merge-base", head.as_str(), landed.as_str()]).ask()?;
+        Ok(fork.is_some_and(|fork| fork.oid() != *landed) && self.repo.is_ancestor(landed, &tenancy.head)?)
     }
 
     /// Commits that the session made and then left, by a reset, a checkout or an amend, become the parents of one
@@ -133,7 +163,12 @@ impl Worktree {
     }
 
     /// A file may show markers on purpose, as a manual does. Only lines that neither side had are leftovers.
-    fn with_markers(&self, tenancy: &Tenancy, work: &Oid, conflicts: Vec<String>) -> Result<Vec<String>> {
+    fn with_markers(
+        &self,
+        tenancy: &Tenancy,
+        work: &Oid,
+        conflicts: BTreeSet<String>,
+    ) -> Result<Vec<String>> {
         let mut marked = Vec::new();
         for path in conflicts {
             let mut markers = self.marker_lines(work, &path)?;
