@@ -1,7 +1,8 @@
 //! How git behaves inside a session.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use super::command::{Git, UNATTENDED};
 
@@ -60,4 +61,16 @@ pub fn session_env(worktree: &Path, excludes: Option<&Path>, may_push: bool) -> 
         ]);
     }
     env
+}
+
+/// The person's own ignore rules. An `excludes` file takes their place, so it must repeat them.
+pub fn users_excludes(worktree: &Path) -> Vec<u8> {
+    let set = Git::new(worktree).args(["config", "--path", "core.excludesFile"]).ask().ok().flatten();
+    let usual = || {
+        let config = env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        Some(config.or_else(|| Some(env::home_dir()?.join(".config")))?.join("git/ignore"))
+    };
+    // A relative path is in the worktree, where a session may have put a link to anything.
+    let file = set.map(|set| PathBuf::from(set.text())).or_else(usual).filter(|file| file.is_absolute());
+    file.and_then(|file| fs::read(file).ok()).unwrap_or_default()
 }

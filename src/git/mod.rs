@@ -14,7 +14,7 @@ mod survey;
 mod worktree;
 
 pub use command::INHERITED_ENV;
-pub use environment::session_env;
+pub use environment::{session_env, users_excludes};
 pub use id::{Oid, Rev};
 pub use merge::Merge;
 pub use remote::{Remote, Swap};

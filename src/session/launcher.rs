@@ -95,7 +95,7 @@ impl<'a> Launcher<'a> {
             invocation.placeholders.iter().chain(target).copied().chain(given.keys().map(String::as_str));
         let litter: String = names.map(ignore_line).collect();
         if !litter.is_empty() {
-            fs::write(&excludes, &litter)?;
+            fs::write(&excludes, [&git::users_excludes(&job.path)[..], b"\n", litter.as_bytes()].concat())?;
         }
         let may_push = job.order.confinement.granted.iter().any(|grant| grant.push);
         let for_git = git::session_env(&job.path, (!litter.is_empty()).then_some(&excludes), may_push);

@@ -147,6 +147,30 @@ fn damage_outside_the_worktree_is_reported_during_the_run_and_never_reverted() {
 }
 
 #[test]
+fn a_spoiled_config_or_a_collection_of_garbage_loses_no_work() {
+    for (deed, words) in [
+        ("git config core.bare true", "core.bare"),
+        ("git config core.worktree $PWD", "core.worktree"),
+        ("git config core.autocrlf true; git worktree prune; git gc -q --prune=now", "core.autocrlf"),
+    ] {
+        let project = Project::new();
+        project.script(&format!("[ $WHO != worker:b ] || {{ {deed}; }}"));
+        project.run_tasks(chain(&["a", "b", "c"]), &["--check=test -e README.md"]).exits(0).says(words);
+        assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "c.txt"]);
+    }
+}
+
+#[test]
+fn what_the_person_ignores_everywhere_stays_out_of_a_sessions_commits() {
+    let project = Project::new();
+    project.configure_user("setup = 'touch made'");
+    project.shell("mkdir ~/.config/git; printf .env >~/.config/git/ignore");
+    project.script("touch .env early; git add -A; git commit -qm all");
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
+    assert_eq!(project.landed(), ["README.md", "a.txt", "early"]);
+}
+
+#[test]
 fn damage_while_the_engine_was_dead_is_reported_too() {
     let project = Project::new();
     project.script("signal working; await go; git tag stray; signal tagged");

@@ -44,7 +44,7 @@ fn a_role_whose_conversation_is_full_starts_afresh_from_a_summary() {
     project.start_billed(ROUNDS).finish().exits(0);
     let talks = project.noted("talks");
     assert!(talks[1] == talks[4] && talks[4] != talks[5]);
-    assert!(project.prompt("worker:b", 2).contains("The work of worker:a."));
+    assert!(project.prompt("worker:b", 2).contains("a: Do a"));
     assert_eq!(project.task("b")["attempts"], 0);
 }
 

@@ -1,9 +1,9 @@
-//! `--until`, and the limits on sessions and checks.
+//! `--until`, the limits on sessions and checks, and staying awake meanwhile.
 
 use serde_json::json;
 
 use crate::harness::machine::{UNVERIFIED, is_gone};
-use crate::harness::{Project, revise, task, worker};
+use crate::harness::{Project, revise, task, wait_until, worker};
 
 #[test]
 fn at_the_deadline_open_subplanners_land_what_is_done_and_no_slow_worker_starts() {
@@ -21,6 +21,7 @@ fn at_the_deadline_open_subplanners_land_what_is_done_and_no_slow_worker_starts(
     project.orchestrate(&["resume", "--max-sessions=20", "--until=9s"]).exits(3).says("deadline");
 
     assert_eq!(project.sessions().len(), 3);
+    assert!(project.read("report.md").contains("deadline"));
     assert_eq!(project.landed(), ["README.md", "outer-inner-x.txt"]);
     project.orchestrate(&["resume"]).exits(0);
     assert_eq!(project.landed(), ["README.md", "outer-inner-x.txt", "outer-inner-y.txt"]);
@@ -72,4 +73,19 @@ fn a_check_that_hangs_is_red_and_leaves_no_process() {
     let tasks = json!([task("a", json!({ "checks": [check], "maxAttempts": 1 }))]);
     project.run_tasks(tasks, &[UNVERIFIED]).exits(1).says("timed out");
     assert!(is_gone(project.await_pid("child")));
+}
+
+#[test]
+fn the_machine_is_kept_awake_for_as_long_as_the_engine_lives() {
+    let mut project = Project::new();
+    for program in ["systemd-inhibit", "caffeinate"] {
+        project.install(program, "#!/bin/sh\necho $$ >$STAGE/awake; exec cat");
+    }
+    project.script("signal working; await go");
+    let run = project.start_tasks(json!([worker("a")]), &[]);
+    project.await_signal("working");
+    let helper = project.await_pid("awake");
+    assert!(!is_gone(helper));
+    drop(run);
+    wait_until("the machine may sleep", || is_gone(helper));
 }
