@@ -24,6 +24,8 @@ enum Thing {
     Setting(String),
     Hook(String),
     Head,
+    /// Git can no longer work in the checkout, as after `core.bare` was set.
+    Unreadable,
     Uncommitted(String),
 }
 
@@ -59,7 +61,9 @@ impl Repo {
                 None => self.resolve("HEAD")?.map(|head| head.commit.to_string()).unwrap_or_default(),
             };
             things.insert(Thing::Head, head);
-            for path in self.uncommitted()? {
+            let uncommitted = self.uncommitted();
+            things.extend(uncommitted.is_err().then(|| (Thing::Unreadable, String::new())));
+            for path in uncommitted.unwrap_or_default() {
                 let state = fingerprint(&checkout.join(&path));
                 things.insert(Thing::Uncommitted(path), state);
             }
@@ -77,8 +81,10 @@ impl Survey {
     pub fn damage_since(&self, before: &Survey) -> Vec<String> {
         let [before, now] = [before, self].map(|survey| BTreeMap::from_iter(survey.0.clone()));
         let things: BTreeSet<_> = now.keys().chain(before.keys()).collect();
-        let states = things.into_iter().map(|thing| (thing, before.get(thing), now.get(thing)));
-        let changed = states.filter(|(_, was, is)| was != is);
+        let states = things.iter().map(|&thing| (thing, before.get(thing), now.get(thing)));
+        let is_blind = things.contains(&Thing::Unreadable);
+        let changed = states
+            .filter(|(thing, was, is)| was != is && !(is_blind && matches!(thing, Thing::Uncommitted(_))));
         changed.map(|(thing, was, is)| text::one_line(&describe(thing, was, is), 400)).collect()
     }
 }
@@ -97,6 +103,8 @@ fn describe(thing: &Thing, was: Option<&String>, is: Option<&String>) -> String 
         Thing::Setting(key) => format!("the setting {key} in the repository's config {fate}"),
         Thing::Hook(name) => format!("the hook {name} {fate}"),
         Thing::Head => format!("the checkout's HEAD {fate}{origin}"),
+        Thing::Unreadable if is.is_some() => "`git status` now fails in the checkout".into(),
+        Thing::Unreadable => "`git status` works again in the checkout".into(),
         Thing::Uncommitted(path) if is.is_none() => {
             format!("the uncommitted changes to {path} in the checkout are gone")
         }

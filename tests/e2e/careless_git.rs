@@ -150,7 +150,7 @@ fn damage_outside_the_worktree_is_reported_during_the_run_and_never_reverted() {
 fn a_spoiled_config_or_a_collection_of_garbage_loses_no_work() {
     for (deed, words) in [
         ("git config core.bare true", "core.bare"),
-        ("git config core.worktree $PWD", "core.worktree"),
+        ("git config core.worktree $HOME", "core.worktree"),
         ("git config core.autocrlf true; git worktree prune; git gc -q --prune=now", "core.autocrlf"),
     ] {
         let project = Project::new();
