@@ -163,7 +163,7 @@ fn a_spoiled_config_or_a_collection_of_garbage_loses_no_work() {
 #[test]
 fn what_the_person_ignores_everywhere_stays_out_of_a_sessions_commits() {
     let project = Project::new();
-    project.configure_user("setup = 'touch made'");
+    project.write_user_config("setup = 'touch made'");
     project.shell("mkdir ~/.config/git; printf .env >~/.config/git/ignore");
     project.script("touch .env early; git add -A; git commit -qm all");
     project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
@@ -222,7 +222,7 @@ fn a_result_branch_that_is_checked_out_stays_and_catches_up_later() {
 #[test]
 fn what_setup_writes_is_work_only_if_the_session_changes_or_stages_it() {
     let project = Project::new();
-    project.configure_user("setup = 'for name in \"un [touched]\" rewritten edited staged README.md; do echo made >\"$name\"; done'");
+    project.write_user_config("setup = 'for name in \"un [touched]\" rewritten edited staged README.md; do echo made >\"$name\"; done'");
     project.script(
         "case $WHO in
          worker:a) echo made >rewritten;;

@@ -11,14 +11,14 @@ use crate::harness::{Project, Running, wait_until, worker};
 #[test]
 fn low_disk_space_holds_new_sessions_with_a_message() {
     let project = Project::new();
-    project.configure_user("min_free_mb = 1_000_000_000_000");
+    project.write_user_config("min_free_mb = 1_000_000_000_000");
     let run = project.start_tasks(json!([worker("a")]), &[]);
     run.await_words("disk space");
     project.orchestrate(&["stop"]).exits(0);
     run.finish().exits(3);
     assert!(project.sessions().is_empty() && project.read("attention.log").contains("disk space"));
 
-    project.configure_user("min_free_mb = 1");
+    project.write_user_config("min_free_mb = 1");
     project.orchestrate(&["resume"]).exits(0);
 }
 
@@ -61,7 +61,7 @@ fn a_full_disk_corrupts_nothing_and_costs_nothing() {
     let disk = project.root.parent().unwrap().display().to_string();
     project.shell(&format!("mount -t tmpfs -o size=64m tmpfs {disk}; mkdir {disk}/repo"));
     project.set_variable("XDG_STATE_HOME", format!("{disk}/state"));
-    project.configure_user("min_free_mb = 10");
+    project.write_user_config("min_free_mb = 10");
     project.shell("git init -q -b main; git commit -q --allow-empty -m first");
     project.script(&format!(
         "if [ $WHO.$N = worker:a.1 ]; then

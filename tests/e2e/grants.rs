@@ -121,7 +121,7 @@ fn only_a_holder_can_push() {
 }
 
 fn run_sandboxed(project: &Project, tasks: Value, args: &[&str]) -> Output {
-    project.configure_user(&format!("writable = [{:?}]", project.stage("")));
+    project.write_user_config(&format!("writable = [{:?}]", project.stage("")));
     let plan = project.plan_file(json!({ "tasks": tasks }));
     let run = [
         "run",

@@ -2,12 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::harness::expect::subplanner;
 use crate::harness::machine::UNVERIFIED;
 use crate::harness::{Project, revise, task, wait_until, worker};
-
-fn subplanner(name: &str) -> Value {
-    task(name, json!({ "type": "subplanner" }))
-}
 
 fn workers(count: usize) -> Value {
     (1..=count).map(|number| worker(&format!("w{number}"))).collect()
@@ -83,7 +80,8 @@ fn sessions_that_all_fail_at_once_stop_the_run_and_use_up_no_task() {
         let project = Project::new();
         project.script(&format!("[ -e $STAGE/signals/mended ] || {failure}"));
         project.run_tasks(workers(5), &[UNVERIFIED, "-j2"]).exits(3).says("in a row");
-        assert!(project.sessions().len() <= 10, "{failure}: {:?}", project.sessions());
+        let has_failed = |number| project.task(&format!("w{number}"))["status"] == "failed";
+        assert!(!(1..=5).any(has_failed), "{failure}");
 
         project.signal("mended");
         project.orchestrate(&["resume"]).exits(0);

@@ -68,7 +68,7 @@ fn a_session_that_hangs_or_never_ends_is_sent_back_on_its_work() {
 #[test]
 fn a_check_that_hangs_is_red_and_leaves_no_process() {
     let project = Project::new();
-    project.configure_user("check_timeout = '2s'");
+    project.write_user_config("check_timeout = '2s'");
     let check = "sleep 600 & echo $! >$STAGE/child; wait";
     let tasks = json!([task("a", json!({ "checks": [check], "maxAttempts": 1 }))]);
     project.run_tasks(tasks, &[UNVERIFIED]).exits(1).says("timed out");

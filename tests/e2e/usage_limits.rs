@@ -22,7 +22,7 @@ fn a_limit_parks_the_whole_tree_for_free_and_one_session_probes() {
 
     let probe = project.sessions().pop().unwrap();
     for name in ["a", "b", "c"].into_iter().filter(|name| !probe.ends_with(name)) {
-        project.await_reason(name, "usage limit");
+        project.wait_for_why(name, "usage limit");
     }
     assert_eq!(project.sessions().len(), 4);
     project.signal("go");
@@ -50,7 +50,7 @@ fn a_restart_does_not_cut_the_wait_short() {
     let project = Project::new();
     project.script(&limited(3600));
     let run = project.start_tasks(json!([worker("a")]), &[]);
-    project.await_reason("a", "usage limit");
+    project.wait_for_why("a", "usage limit");
     drop(run);
 
     project.orchestrate(&["resume", "--detach"]).exits(0);
@@ -72,7 +72,7 @@ fn a_reset_over_six_hours_away_stops_the_run() {
 #[test]
 fn the_fallback_agent_goes_on_with_the_work() {
     let project = Project::billed();
-    project.configure_user("[fallback]\nagent = 'claude'");
+    project.write_user_config("[fallback]\nagent = 'claude'");
     project.script(&format!("if [ -z \"$CONVERSATION\" ]; then touch early; {}; fi", limited(3600)));
     project.run_tasks(json!([worker("a")]), &[]).exits(0);
     assert_eq!(project.sessions(), ["worker:a", "worker:a", "verifier:a"]);
@@ -113,6 +113,6 @@ fn a_subscription_is_not_used_past_four_fifths_of_its_week() {
     run.finish().exits(3).says("subscription").says("weekly allowance");
     assert_eq!(project.sessions().len(), 1);
 
-    project.configure_user("weekly_limit = 0.95");
+    project.write_user_config("weekly_limit = 0.95");
     project.orchestrate(&["resume"]).exits(0);
 }

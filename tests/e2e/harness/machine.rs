@@ -1,4 +1,4 @@
-//! What surrounds a run: the user's config, programs on PATH, processes, and the refs that outlast it.
+//! What surrounds a run: variables, programs on PATH, processes, and the refs that outlast it.
 
 use std::fs;
 
@@ -32,12 +32,6 @@ impl Running {
 }
 
 impl Project {
-    pub fn configure_user(&self, config: &str) {
-        let dir = self.home().join(".config/orchestrate");
-        fs::create_dir_all(&dir).unwrap();
-        fs::write(dir.join("config.toml"), config).unwrap();
-    }
-
     pub fn set_variable(&mut self, name: &str, value: impl ToString) {
         self.env.push((name.into(), value.to_string()));
     }
@@ -82,7 +76,7 @@ impl Project {
 
     /// The lines that sessions have written to this file in `$STAGE`.
     pub fn noted(&self, name: &str) -> Vec<String> {
-        fs::read_to_string(self.stage(name)).unwrap_or_default().lines().map(String::from).collect()
+        self.staged(name).lines().map(String::from).collect()
     }
 
     /// Waits for a process to write its id to this file in `$STAGE`.
@@ -90,11 +84,6 @@ impl Project {
     pub fn await_pid(&self, name: &str) -> Pid {
         wait_until(name, || !self.noted(name).is_empty());
         Pid::from_raw(self.noted(name)[0].parse().unwrap()).unwrap()
-    }
-
-    #[track_caller]
-    pub fn await_reason(&self, path: &str, words: &str) {
-        wait_until(&format!("{path} {words}"), || self.task(path)["why"].to_string().contains(words));
     }
 
     /// Whether a commit under one of the run's refs has this file.
