@@ -5,10 +5,14 @@ mod approve;
 mod ask;
 mod attach;
 mod clean;
+mod completions;
 mod demo;
+mod doctor;
 mod drive;
 mod github;
 mod handoff;
+mod init;
+mod install_skill;
 mod limits;
 mod list;
 mod logs;
@@ -91,7 +95,11 @@ enum Verb {
     Pr(pr::Args),
     Clean(clean::Args),
     Validate(validate::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
     Demo(demo::Args),
+    InstallSkill(install_skill::Args),
+    Completions(completions::Args),
     /// Keep one job: the engine starts this
     #[command(hide = true)]
     Keep {
@@ -170,7 +178,11 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Pr(args) => args.run(&place()?),
         Verb::Clean(args) => args.run(slug.as_deref()),
         Verb::Validate(args) => args.run(),
+        Verb::Init(args) => args.run(),
+        Verb::Doctor(args) => args.run(),
         Verb::Demo(args) => args.run(),
+        Verb::InstallSkill(args) => args.run(),
+        Verb::Completions(args) => args.run(),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
         Verb::Node(assignment) => crate::slurm::serve(&assignment).map(|()| Exit::Done),
         Verb::Pane { dir } => Ok(logs::pane(&JobDir(dir))),

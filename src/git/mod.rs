@@ -17,6 +17,7 @@ pub use command::INHERITED_ENV;
 pub use environment::{session_env, users_excludes};
 pub use id::{Oid, Rev};
 pub use merge::Merge;
+pub use preflight::version;
 pub use remote::{Remote, Swap};
 pub use repo::{Change, ChangeKind, Repo};
 pub use survey::Survey;

@@ -6,17 +6,24 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
+use super::command::Git;
 use super::listing::attribute_files;
 use super::{Oid, Repo};
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
 
+/// What git calls its version, if that is new enough.
+pub fn version() -> Result<String> {
+    let version = Git::new(Path::new("/")).arg("version").run()?.text();
+    let [major, minor] = OLDEST_GIT;
+    let numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    ensure!(numbers.ge(OLDEST_GIT), "{version} is too old; install git {major}.{minor} or later");
+    Ok(version)
+}
+
 impl Repo {
     pub fn preflight(&self, base: &Oid, slug: &str) -> Result<()> {
-        let version = self.git().arg("version").run()?.text();
-        let [major, minor] = OLDEST_GIT;
-        let numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
-        ensure!(numbers.ge(OLDEST_GIT), "{version} is too old; install git {major}.{minor} or later");
+        version()?;
         self.check_branch_is_possible(slug)?;
         self.check_filters(base)
     }

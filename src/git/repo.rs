@@ -125,6 +125,14 @@ impl Repo {
         file.map(|file| self.blob(&file.oid())).transpose()
     }
 
+    /// The paths of a commit's files.
+    pub fn files(&self, commit: &Oid) -> Result<Vec<String>> {
+        Ok(entries(&self.listing(commit)?)
+            .filter(|entry| entry.is_file())
+            .map(|entry| entry.name())
+            .collect())
+    }
+
     pub(super) fn blob(&self, blob: &Oid) -> Result<Vec<u8>> {
         Ok(self.git().args(["cat-file", "blob", blob.as_str()]).run()?.stdout)
     }

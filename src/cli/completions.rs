@@ -1,0 +1,30 @@
+//! `orchestrate completions`.
+
+use anyhow::Result;
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Cli, Exit, print};
+
+/// Print the script that makes a shell complete verbs and flags
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  orchestrate completions bash > ~/.local/share/bash-completion/completions/orchestrate"
+)]
+pub struct Args {
+    /// The shell
+    shell: Shell,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        // The generator would offer the hidden verbs too.
+        let all = Cli::command();
+        let verbs = all.get_subcommands().filter(|verb| !verb.is_hide_set());
+        let mut shown = Command::new("orchestrate").args(all.get_arguments()).subcommands(verbs);
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut shown, "orchestrate", &mut script);
+        print::result(String::from_utf8(script)?);
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,142 @@
+//! `orchestrate doctor`: what `run` would check first, but all of it, and with nothing started.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Exit, place, print};
+use crate::agent::Kind;
+use crate::git::{self, Repo};
+use crate::settings::{self, Config, Executor, Settings};
+use crate::{engine, session, text};
+
+/// Check that a run could start here: git, config, agents, logins, sandbox and disk. It spends nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  orchestrate doctor --agent codex")]
+pub struct Args {
+    /// Check for a run with this agent
+    #[arg(long)]
+    agent: Option<Kind>,
+    /// Check for a run with this executor
+    #[arg(long)]
+    executor: Option<Executor>,
+    /// Check for a run with no sandbox
+    #[arg(long)]
+    no_sandbox: bool,
+}
+
+/// Prints each finding as it is made, since an agent may be slow to answer.
+#[derive(Default)]
+struct Findings {
+    failures: usize,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let mut findings = Findings::default();
+        findings.add("git", git::version());
+        let repo = place::repo();
+        findings
+            .add("repository", repo.as_ref().map_err(|error| anyhow::anyhow!("{error:#}")).and_then(base));
+        let repo = repo.ok();
+
+        let flags = Config {
+            agent: self.agent,
+            executor: self.executor,
+            sandbox: self.no_sandbox.then_some(false),
+            ..Config::default()
+        };
+        // With no agent on PATH, it is the first choice whose absence is reported, with its cure.
+        let found = Kind::CLIS.into_iter().find(|kind| kind.adapter().installed()).unwrap_or(Kind::CLIS[0]);
+        let settle = |config: Config| flags.clone().over(config).settle(Some(found));
+        let loaded = Config::load(repo.as_ref().and_then(Repo::checkout));
+        let settings = match loaded.and_then(|config| Ok((checks(&config), settle(config)?))) {
+            Ok((checks, settings)) => {
+                findings.add("config", Ok(checks));
+                settings
+            }
+            Err(error) => {
+                findings.add("config", Err(error));
+                settle(Config::default())?
+            }
+        };
+
+        findings.agents(&settings);
+        match settings.sandbox {
+            true => {
+                findings.add("sandbox", session::probe_sandbox().map(|()| "confines a test command".into()))
+            }
+            false => note("sandbox", "off: sessions and checks can write whatever you can"),
+        }
+        findings.add("disk", disk(repo.as_ref(), &settings));
+        if settings.executor == Executor::Slurm {
+            note("slurm", "the cluster was not checked");
+        }
+
+        if findings.failures > 0 {
+            print::result(format!("\nA run could not start: {}.", text::count(findings.failures, "failure")));
+            return Ok(Exit::Refused);
+        }
+        print::result("\nA run could start here.");
+        Ok(Exit::Done)
+    }
+}
+
+impl Findings {
+    fn add(&mut self, subject: &str, finding: Result<String>) {
+        match finding {
+            Ok(text) => line("ok", subject, &text),
+            Err(error) => {
+                self.failures += 1;
+                line("FAIL", subject, &format!("{error:#}"));
+            }
+        }
+    }
+
+    /// An agent that no role uses is worth knowing about, but keeps no run from starting.
+    fn agents(&mut self, settings: &Settings) {
+        let used: BTreeSet<_> = settings.cast.all().into_iter().map(|agent| agent.kind).collect();
+        let probe = |kind: Kind| kind.adapter().preflight(settings.sandbox).map(|billing| billing.text);
+        for &kind in &used {
+            self.add(&kind.to_string(), probe(kind));
+        }
+        for kind in Kind::CLIS.into_iter().filter(|kind| !used.contains(kind) && kind.adapter().installed()) {
+            let state = probe(kind).unwrap_or_else(|error| format!("{error:#}"));
+            note(&kind.to_string(), &format!("not in use. {state}"));
+        }
+    }
+}
+
+fn base(repo: &Repo) -> Result<String> {
+    let head = repo.resolve("HEAD")?.context("this repository has no commits yet; make one")?;
+    repo.preflight(&head.commit, "NAME")?;
+    Ok(format!("{}, at {}", repo.checkout().unwrap_or(repo.git_dir()).display(), head.commit.short()))
+}
+
+fn checks(config: &Config) -> String {
+    match &config.checks[..] {
+        [] => "names no check, so the planner will choose; `orchestrate init` finds this project's".into(),
+        checks => format!("checks with {}", text::list(checks, 5)),
+    }
+}
+
+fn disk(repo: Option<&Repo>, settings: &Settings) -> Result<String> {
+    let (state, least) = (settings::state_dir()?, settings.limits.min_free_mb);
+    fs::create_dir_all(&state).and_then(|()| tempfile::tempfile_in(&state)).with_context(|| {
+        format!("cannot write in {}; set XDG_STATE_HOME to a directory that you can write", state.display())
+    })?;
+    let mut dirs = [state.as_path()].into_iter().chain(repo.map(Repo::git_dir));
+    if let Some(lack) = dirs.find_map(|dir| engine::low_disk(dir, least)) {
+        bail!("{lack}; make room (`orchestrate clean` removes old worktrees), or lower min_free_mb");
+    }
+    Ok(format!("worktrees go in {}, with at least {least} MB free", state.display()))
+}
+
+fn note(subject: &str, text: &str) {
+    line("note", subject, text);
+}
+
+fn line(mark: &str, subject: &str, text: &str) {
+    print::result(format!("{mark:<5} {subject:<11} {text}"));
+}

@@ -1,0 +1,70 @@
+//! `doctor` finds all that would stop a run, each with its cure.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use crate::harness::Project;
+
+/// Leaves nothing on PATH but git and these scripts.
+fn with_programs(mut project: Project, scripts: &[(&str, &str)]) -> Project {
+    let (bin, path) = (project.stage("bin"), std::env::var_os("PATH").unwrap());
+    fs::create_dir(&bin).unwrap();
+    let git = std::env::split_paths(&path).map(|dir| dir.join("git")).find(|git| git.exists());
+    symlink(git.unwrap(), bin.join("git")).unwrap();
+    for (name, script) in scripts {
+        let _ = fs::remove_file(bin.join(name));
+        fs::write(bin.join(name), format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    project.env.push(("PATH".into(), bin.display().to_string()));
+    project
+}
+
+fn failures(stdout: &str) -> Vec<&str> {
+    stdout.lines().filter_map(|line| line.strip_prefix("FAIL")?.split_whitespace().next()).collect()
+}
+
+#[test]
+fn an_agent_that_is_logged_out_fails_only_if_a_run_would_use_it() {
+    let programs = [("claude", r#"echo '{"loggedIn": true}'"#), ("codex", "echo Not logged in; exit 1")];
+    let project = with_programs(Project::new(), &programs);
+
+    project
+        .orchestrate(&["doctor", "--no-sandbox"])
+        .exits(0)
+        .says("your Claude subscription")
+        .says("codex login");
+
+    project.write("orchestrate.toml", "[verifier]\nagent = 'codex'\n");
+    assert_eq!(failures(&project.orchestrate(&["doctor", "--no-sandbox"]).exits(2).stdout), ["codex"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn every_failure_is_listed_at_once_with_its_cure() {
+    let project = with_programs(Project::without_repository("plain"), &[]);
+    let config = project.home().join(".config/orchestrate/config.toml");
+    orchestrate::disk::replace(&config, "\njbos = 2\n").unwrap();
+    fs::write(project.home().join(".local"), "").unwrap();
+
+    let output = project.orchestrate(&["doctor"]).exits(2);
+
+    assert_eq!(failures(&output.stdout), ["repository", "config", "claude", "sandbox", "disk"]);
+    let output =
+        output.says("git init").says("config.toml:2:1: unknown setting `jbos`; did you mean `jobs`?");
+    output
+        .says("npm install -g @anthropic-ai/claude-code")
+        .says("apt install bubblewrap")
+        .says("XDG_STATE_HOME");
+}
+
+#[test]
+fn a_full_disk_and_an_old_git_each_fail() {
+    let args = ["doctor", "--no-sandbox", "--agent", "manual"];
+    let project = with_programs(Project::new(), &[]);
+    project.write("orchestrate.toml", "min_free_mb = 1_000_000_000_000\n");
+    assert_eq!(failures(&project.orchestrate(&args).exits(2).says("lower min_free_mb").stdout), ["disk"]);
+
+    let project = with_programs(Project::new(), &[("git", "echo git version 2.34.1")]);
+    project.orchestrate(&args).exits(2).says("2.34.1 is too old; install git 2.39");
+}
