@@ -28,3 +28,4 @@ mod confinement;
 mod rig;
 mod runs;
 mod sessions;
+mod skill;
