@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::{Exit, place, print};
 use crate::agent::Kind;
@@ -37,8 +37,7 @@ impl Args {
         let mut findings = Findings::default();
         findings.add("git", git::version());
         let repo = place::repo();
-        findings
-            .add("repository", repo.as_ref().map_err(|error| anyhow::anyhow!("{error:#}")).and_then(base));
+        findings.add("repository", repo.as_ref().map_err(|error| anyhow!("{error:#}")).and_then(base));
         let repo = repo.ok();
 
         let flags = Config {

@@ -23,29 +23,30 @@ const WAIT: &str = "orchestrate wait --plan --slug NAME";
 const APPROVE: &str = "orchestrate approve --detach --slug NAME";
 const CONFIRM: &str = "orchestrate status --json --slug NAME";
 
-struct Desk(Bench);
+/// The CLI in which the person types the command.
+struct Host(Bench);
 
-impl Desk {
+impl Host {
     /// The program is where `cargo install` would put it, which is not on PATH.
-    fn new() -> Desk {
+    fn new() -> Host {
         let bench = Bench::new();
         fs::create_dir_all(bench.rig.root.join("home/.cargo/bin")).unwrap();
         symlink(BINARY, bench.rig.root.join("home/.cargo/bin/orchestrate")).unwrap();
-        Desk(bench)
+        Host(bench)
     }
 
-    fn with_skill(host: &str) -> Desk {
-        let desk = Desk::new();
-        desk.0.rig.program("orchestrate", r#"exec "$HOME/.cargo/bin/orchestrate" "$@""#);
+    fn with_skill(agent: &str) -> Host {
+        let host = Host::new();
+        host.0.rig.program("orchestrate", r#"exec "$HOME/.cargo/bin/orchestrate" "$@""#);
         // Codex runs commands in a login shell, and Debian's resets PATH.
-        desk.0.rig.write("home/.profile", &format!("PATH='{}'", desk.0.rig.run("printenv", &["PATH"])));
-        desk.0.rig.run(BINARY, &["install-skill", "--agent", host]);
-        desk.0.rig.write("home/.config/orchestrate/config.toml", &format!("agent = '{host}'"));
-        desk
+        host.0.rig.write("home/.profile", &format!("PATH='{}'", host.0.rig.run("printenv", &["PATH"])));
+        host.0.rig.run(BINARY, &["install-skill", "--agent", agent]);
+        host.0.rig.write("home/.config/orchestrate/config.toml", &format!("agent = '{agent}'"));
+        host
     }
 
     /// The host takes these steps, over all of its turns. The run's planner has a second plan, for after a comment.
-    fn script(&self, host: &[Value]) {
+    fn script(&self, steps: &[Value]) {
         let write = |file: &str, text: &str| sh(&format!("printf '{text}' > \"$ORCHESTRATE_OUTBOX/{file}\""));
         let plan = |goal: &str| {
             let task = json!({ "name": "file", "type": "worker", "scopedGoal": goal });
@@ -53,7 +54,7 @@ impl Desk {
         };
         let success = write("handoff.md", r"## Status\nsuccess\n");
         self.0.script(json!({
-            "host": [host],
+            "host": [steps],
             "planner": [[plan("The first idea")], [plan("The second idea")], [success]],
             "worker": [[sh("env > env.txt"), success]],
             "verifier": [[write("handoff.md", r"## Verification\nunit-test-verified\n")]],
@@ -93,7 +94,7 @@ impl Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for Host {
     /// A detached engine would outlive a test that failed.
     fn drop(&mut self) {
         self.0.rig.run("sh", &["-c", r#""$0" stop --now; "$0" wait; true"#, BINARY]);
@@ -125,15 +126,14 @@ fn save_with_codex() -> Value {
 #[track_caller]
 fn assert_has(told: &str, text: &str) {
     let escaped = Value::from(text).to_string();
-    let end = orchestrate::text::tail(told, 200_000);
-    assert!(told.contains(&escaped[1..escaped.len() - 1]), "no `{text}` in {end}");
+    assert!(told.contains(&escaped[1..escaped.len() - 1]), "no `{text}` in {told}");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn the_plugin_takes_a_goal_through_a_comment_and_an_approval_to_a_result_branch() {
-    let desk = Desk::new();
-    let (rig, clone) = (&desk.0.rig, desk.0.rig.root.join("clone"));
+    let host = Host::new();
+    let (rig, clone) = (&host.0.rig, host.0.rig.root.join("clone"));
     for file in rig.git(&["-C", SOURCE, "-c", "safe.directory=*", "ls-files"]).lines() {
         fs::create_dir_all(clone.join(file).parent().unwrap()).unwrap();
         fs::copy(Path::new(SOURCE).join(file), clone.join(file)).unwrap();
@@ -147,41 +147,41 @@ fn the_plugin_takes_a_goal_through_a_comment_and_an_approval_to_a_result_branch(
     }
     rig.run("claude", &["plugin", "marketplace", "add", clone]);
     rig.run("claude", &["plugin", "install", "orchestrate@orchestrate"]);
-    desk.script(&whole_flow(desk.save_with_claude()));
+    host.script(&whole_flow(host.save_with_claude()));
 
     // Nothing is allowed in the first turn but what the skill itself allows.
     let session = "5f0c7b1e-3a52-4d0b-9c41-7e2a6d8f1b90";
-    let told = desk.claude(&format!("/orchestrate {GOAL}"), &["--session-id", session]);
+    let told = host.claude(&format!("/orchestrate {GOAL}"), &["--session-id", session]);
     [GOAL, START, "The first idea"].iter().for_each(|text| assert_has(&told, text));
     let allowed = ["--resume", session, "--allowedTools", "Bash(orchestrate *)"];
-    assert_has(&desk.claude("It's too plain", &allowed), "The second idea");
-    assert_has(&desk.claude("Yes", &allowed), r#""status": "running""#);
+    assert_has(&host.claude("It's too plain", &allowed), "The second idea");
+    assert_has(&host.claude("Yes", &allowed), r#""status": "running""#);
 
-    assert!(!desk.assert_result().contains(session), "the host's variables reached a worker");
-    let planner = desk.0.requests().into_iter().filter(|request| request.who == "planner");
+    assert!(!host.assert_result().contains(session), "the host's variables reached a worker");
+    let planner = host.0.requests().into_iter().filter(|request| request.who == "planner");
     assert_has(&planner.map(|request| request.body).collect::<String>(), "It's too $(touch ran) plain");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_can_neither_see_the_skill_nor_approve_by_itself() {
-    let desk = Desk::with_skill("claude");
+    let host = Host::with_skill("claude");
     let end = json!({ "say": "Hello." });
-    desk.script(&[end, desk.save_with_claude(), step(START), step(WAIT), step(APPROVE)]);
+    host.script(&[end, host.save_with_claude(), step(START), step(WAIT), step(APPROVE)]);
 
-    assert!(!desk.claude("Hello", &[]).contains("tree of coding-agent sessions"));
-    assert_has(&desk.claude(&format!("/orchestrate {GOAL}"), &[]), "The first idea");
+    assert!(!host.claude("Hello", &[]).contains("tree of coding-agent sessions"));
+    assert_has(&host.claude(&format!("/orchestrate {GOAL}"), &[]), "The first idea");
 
-    let state: Value = serde_json::from_str(&desk.0.rig.run(BINARY, &["status", "--json"])).unwrap();
+    let state: Value = serde_json::from_str(&host.0.rig.run(BINARY, &["status", "--json"])).unwrap();
     assert_eq!(state["awaitsApproval"], true);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn the_codex_skill_is_explicit_only_and_takes_a_goal_to_a_result_branch() {
-    let desk = Desk::with_skill("codex");
-    desk.script(&[vec![json!({ "say": "Hello." })], whole_flow(save_with_codex())].concat());
-    let codex = |words: &[&str]| desk.codex("danger-full-access", words);
+    let host = Host::with_skill("codex");
+    host.script(&[vec![json!({ "say": "Hello." })], whole_flow(save_with_codex())].concat());
+    let codex = |words: &[&str]| host.codex("danger-full-access", words);
 
     assert!(!codex(&["Hello"]).contains("tree of coding-agent sessions"));
     let told = codex(&[&format!("$orchestrate {GOAL}")]);
@@ -189,33 +189,40 @@ fn the_codex_skill_is_explicit_only_and_takes_a_goal_to_a_result_branch() {
     assert_has(&codex(&["resume", "--last", "It's too plain"]), "The second idea");
     assert_has(&codex(&["resume", "--last", "Yes"]), "formatVersion");
 
-    desk.assert_result();
+    host.assert_result();
+}
+
+/// What the skill tells the person to type. With no terminal to ask on, the approval is given another way.
+fn in_a_terminal(host: &Host, command: &str, approval: &str) {
+    assert!(SKILL.contains(&format!("`{command}`")));
+    host.0.rig.run("sh", &["-c", &format!("{} {approval}", command.replace("NAME", &slug()))]);
+    host.assert_result();
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
-fn in_a_hosts_sandbox_nothing_starts_and_the_command_for_a_terminal_works() {
-    for host in ["claude", "codex"] {
-        let desk = Desk::with_skill(host);
-        let told = if host == "claude" {
-            desk.script(&[desk.save_with_claude(), step(START)]);
-            let sandbox = json!({ "sandbox": { "enabled": true, "failIfUnavailable": true } });
-            desk.claude(&format!("/orchestrate {GOAL}"), &["--settings", &sandbox.to_string()])
-        } else {
-            desk.script(&[save_with_codex(), step(START)]);
-            desk.codex("workspace-write", &[&format!("$orchestrate {GOAL}")])
-        };
-        eprintln!(
-            "SEEN {host} {:?}",
-            told.match_indices("error: ")
-                .map(|(i, _)| told[i..].chars().take(400).collect::<String>())
-                .collect::<Vec<_>>()
-        );
-        assert_has(&told, "error: ");
+fn codexs_sandbox_lets_nothing_start_and_the_command_for_a_terminal_works() {
+    let host = Host::with_skill("codex");
+    host.script(&[save_with_codex(), step(START)]);
 
-        let command = "orchestrate run --goal-file .orchestrate/goal.md";
-        assert!(SKILL.contains(&format!("`{command}`")));
-        desk.0.rig.run("sh", &["-c", &format!("{command} --yes")]);
-        desk.assert_result();
-    }
+    assert_has(&host.codex("workspace-write", &[&format!("$orchestrate {GOAL}")]), "exited with code 2");
+
+    in_a_terminal(&host, "orchestrate run --goal-file .orchestrate/goal.md", "--yes");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn an_engine_that_dies_with_claude_codes_sandbox_is_noticed_and_resumed_from_a_terminal() {
+    let host = Host::with_skill("claude");
+    // Only with ours off, and the home directory open, does a run start in there at all.
+    host.0.rig.write("home/.config/orchestrate/config.toml", "sandbox = false");
+    let sandbox =
+        json!({ "enabled": true, "failIfUnavailable": true, "filesystem": { "allowWrite": ["~"] } });
+    host.script(&[host.save_with_claude(), step(START), step(WAIT)]);
+
+    let settings = json!({ "sandbox": sandbox }).to_string();
+    let told = host.claude(&format!("/orchestrate {GOAL}"), &["--settings", &settings]);
+
+    assert_has(&told, "its engine is gone");
+    in_a_terminal(&host, "orchestrate resume --slug NAME", "; orchestrate approve");
 }
