@@ -72,4 +72,4 @@ page <"$work/screen" >"$work/watch.html"
 wait "$demo"
 
 photograph "$work/watch.html" 906,460 1.5 watch.png
-photograph "$project/.orchestrate/demo/report.html" 1100,1100 1 report.png
+photograph "$project/.orchestrate/demo/report.html" 1100,1130 1 report.png

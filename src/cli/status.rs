@@ -31,7 +31,13 @@ impl Args {
         if self.all {
             screen.height = Screen::ENDLESS.height;
         }
-        view::show(&view::status(&snapshot, screen, &|verb| place.command(verb)));
+        view::show(&view::status(&snapshot, screen, &speller(place)));
         Ok(Exit::Done)
     }
+}
+
+/// [`Place::command`] for thousands of commands: it looks at the repository's runs only once.
+pub fn speller(place: &Place) -> impl Fn(&str) -> String {
+    let pattern = place.command("VERB");
+    move |verb| pattern.replacen("VERB", verb, 1)
 }

@@ -13,6 +13,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Exit;
 use super::place::Place;
+use super::status::speller;
 use crate::disk;
 use crate::view::{Watch, Wish};
 
@@ -53,7 +54,7 @@ fn attend(
     must_leave: &AtomicBool,
 ) -> Result<()> {
     while !must_leave.load(Ordering::Relaxed) {
-        watch.refresh(&|verb| place.command(verb))?;
+        watch.refresh(&speller(place))?;
         terminal.draw(|frame| watch.draw(frame))?;
         if !event::poll(FRAME)? {
             continue;
