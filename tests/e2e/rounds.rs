@@ -91,7 +91,7 @@ fn the_planner_can_add_no_fifth_role() {
 fn the_mode_is_chosen_at_approval_and_tell_reopens_a_closed_run_in_it() {
     let project = Project::new();
     script(&project, &["a"], &format!("planner.3) {};;", revise(json!({ "tasks": [worker("b")] }))));
-    project.run(&["The goal", "--check=true"]).exits(3);
+    project.run(&["The goal", "--check=true"]).exits(3).says("rounds");
     project.orchestrate(&["approve", "--mode=rounds"]).exits(0).says("Auditor started");
 
     project.orchestrate(&["tell", "Add b as well"]).exits(0);
