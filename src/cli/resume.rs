@@ -8,7 +8,7 @@ use super::place::Place;
 use super::{Exit, drive, outcome, preflight};
 use crate::engine;
 use crate::run::{Cause, RunStatus};
-use crate::settings::Config;
+use crate::settings::{Config, Slurm};
 use crate::store::Lock;
 
 /// Go on with a stopped run. It remembers its options, and takes new limits
@@ -45,8 +45,10 @@ impl Args {
         }
         let mut settings = state.settings().clone();
         // The limits that have no flag are mended in the config.
-        let Config { check_jobs, check_timeout, max_wait, weekly_limit, min_free_mb, .. } =
+        let Config { check_jobs, check_timeout, max_wait, weekly_limit, min_free_mb, slurm, .. } =
             Config::load(place.repo.checkout())?;
+        // Jobs that are out will answer on the old remote.
+        settings.slurm = Slurm { remote: settings.slurm.remote, ..slurm };
         let layer =
             Config { check_jobs, check_timeout, max_wait, weekly_limit, min_free_mb, ..self.limits.layer() };
         settings.limits = layer.limits_over(settings.limits)?;
