@@ -11,10 +11,11 @@ use walkdir::WalkDir;
 use super::trial::Trial;
 use super::{Exit, place, print};
 use crate::git::{self, Oid, Repo, Worktree};
-use crate::job::Slot;
+use crate::job::{JobDir, Slot};
 use crate::run::{Phase, ROOT, RunStatus, State};
+use crate::settings::Executor;
 use crate::store::{Folder, Lock};
-use crate::{engine, session, text, view};
+use crate::{engine, session, slurm, text, view};
 
 /// Free worktrees, and remove runs that are finished and merged. With no --slug it covers every run
 #[derive(clap::Args)]
@@ -58,7 +59,8 @@ impl Args {
         let Some(trial) = Trial::hold(folder)? else { return untouched("it is being merged") };
         let state = folder.load()?;
         // Sessions outlive an engine that was killed.
-        if state.open_jobs().any(|(_, job)| session::keeper_lives(&folder.job(job))) {
+        let is_out = |dir: JobDir| session::keeper_lives(&dir) || dir.sent().exists() && !dir.exit().exists();
+        if state.open_jobs().any(|(_, job)| is_out(folder.job(job))) {
             let stop = format!("orchestrate stop --now --slug {}", folder.slug);
             return untouched(&format!("its jobs are still running; `{stop}` ends them"));
         }
@@ -113,6 +115,19 @@ impl Args {
             refs.push(charter.result_ref());
             gone.push(format!("{branch}, which was at {}", at.commit.short()));
         }
+        let mut stranded = None;
+        if state.settings().executor == Executor::Slurm {
+            match if self.dry_run { Ok(()) } else { slurm::clean_remote(repo, state) } {
+                Ok(()) => gone.push("its refs on the remote".into()),
+                // A remote that is gone for good must not keep the run here for good.
+                Err(error) if self.force => {
+                    stranded = Some(format!("its refs on the remote stay: {error:#}"))
+                }
+                Err(error) => {
+                    return Err(error.context("its refs on the remote stay; --force removes the rest"));
+                }
+            }
+        }
         if !self.dry_run {
             for slot in slots(state) {
                 Worktree::new(repo, &home.worktree(slot), &home.slot_record(slot)).remove()?;
@@ -129,7 +144,11 @@ impl Args {
         }
         let verb = if self.dry_run { "would remove" } else { "removed" };
         let held = holder.map(|checkout| format!("{branch} stays, because {} is on it", checkout.display()));
-        Ok([format!("{verb} {} ({})", gone.join(", "), amount(bytes))].into_iter().chain(held).collect())
+        Ok([format!("{verb} {} ({})", gone.join(", "), amount(bytes))]
+            .into_iter()
+            .chain(held)
+            .chain(stranded)
+            .collect())
     }
 }
 

@@ -62,7 +62,8 @@ impl Repo {
         Ok(())
     }
 
-    fn uses_filter(&self, base: &Oid, name: &str) -> Result<bool> {
+    /// Whether the commit's attributes put any file through the filter.
+    pub fn uses_filter(&self, base: &Oid, name: &str) -> Result<bool> {
         let attribute = format!("filter={name}");
         for file in attribute_files(&self.listing(base)?) {
             let rules = String::from_utf8_lossy(&self.blob(&file.oid())?).into_owned();

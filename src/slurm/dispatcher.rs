@@ -86,12 +86,16 @@ impl Cluster {
         let _ = self.sender.send(Message::Hurry);
     }
 
-    /// For a run with no engine: withdraws those of the jobs that are queued, and signals those that are cancelled.
+    /// For a run with no engine: withdraws those of the jobs that are queued, and sees those that are cancelled end.
     pub fn recall(&self, jobs: Vec<Consignment>) {
         let mut dispatcher = Dispatcher::new(self.route.clone(), Box::new(drop));
         dispatcher.take(Message::Withhold(jobs.iter().map(|job| job.id).collect()));
         jobs.into_iter().for_each(|job| dispatcher.take(Message::Follow(job, Box::new(drop))));
         dispatcher.round();
+        while dispatcher.jobs.values().any(|job| job.cancelled.is_some()) {
+            thread::sleep(BRISK);
+            dispatcher.round();
+        }
     }
 }
 

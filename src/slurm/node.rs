@@ -88,7 +88,7 @@ impl Node {
         };
         let outcome =
             outcome.unwrap_or_else(|error| session::without_keeper(&self.dir, format!("{error:#}")));
-        let outcome = self.as_seen_from_afar(outcome, terminated.load(Ordering::Relaxed));
+        let outcome = as_seen_from_afar(outcome, &self.name, &self.dir, terminated.load(Ordering::Relaxed));
 
         let result = parcel::result(&self.repo, &self.dir, &claim, &outcome)?;
         drop(leases);
@@ -166,26 +166,26 @@ impl Node {
         ensure!(self.dir.exit().exists(), "its keeper died {} times", session::KEEPERS);
         disk::read_json(&self.dir.exit())
     }
+}
 
-    /// Slurm signals every process of a job that it ends, so a failure at that time is nobody's fault.
-    fn as_seen_from_afar(&self, mut outcome: Outcome, terminated: bool) -> Outcome {
-        let here = |words: &str| format!("on {}, {words}", self.name);
-        match &mut outcome.result {
-            Yield::Session(session) => {
-                // The next session may be on any node, and a conversation stays on this one.
-                session.conversation = None;
-                session.unsaved = session.unsaved.as_deref().map(here);
-                if terminated && !(session.ending == Ending::Finished && self.dir.handoff().exists()) {
-                    (session.ending, session.detail) = (Ending::Lost, here("Slurm ended its job"));
-                }
+/// Slurm signals every process of a job that it ends, so a failure at that time is nobody's fault.
+fn as_seen_from_afar(mut outcome: Outcome, node: &str, dir: &JobDir, terminated: bool) -> Outcome {
+    let here = |words: &str| format!("on {node}, {words}");
+    match &mut outcome.result {
+        Yield::Session(session) => {
+            // The next session may be on any node, and a conversation stays on this one.
+            session.conversation = None;
+            session.unsaved = session.unsaved.as_deref().map(here);
+            if terminated && !(session.ending == Ending::Finished && dir.handoff().exists()) {
+                (session.ending, session.detail) = (Ending::Lost, here("Slurm ended its job"));
             }
-            Yield::Checks(checks) if checks.iter().all(|check| check.passed) => {}
-            result if terminated => *result = Yield::Interrupted,
-            Yield::Broken(error) => *error = here(error),
-            _ => {}
         }
-        outcome
+        Yield::Checks(checks) if checks.iter().all(|check| check.passed) => {}
+        result if terminated => *result = Yield::Interrupted,
+        Yield::Broken(error) => *error = here(error),
+        _ => {}
     }
+    outcome
 }
 
 /// Jobs that arrive together take turns, so that the repository is downloaded once.
@@ -229,7 +229,34 @@ fn forget_old_runs(runs: &Path, current: &str) {
 mod tests {
     use std::time::SystemTime;
 
+    use jiff::{SignedDuration, Timestamp};
+
     use super::*;
+    use crate::job::{CheckOutcome, SessionOutcome};
+
+    fn seen(result: Yield, terminated: bool) -> Yield {
+        let outcome = Outcome { began: Timestamp::UNIX_EPOCH, ended: Timestamp::UNIX_EPOCH, result };
+        as_seen_from_afar(outcome, "n1", &JobDir(tempfile::tempdir().unwrap().path().into()), terminated)
+            .result
+    }
+
+    #[test]
+    fn no_conversation_comes_back_and_no_failure_counts_once_slurm_ends_the_job() {
+        for (terminated, ending) in [(false, Ending::Crashed), (true, Ending::Lost)] {
+            let crashed = SessionOutcome {
+                ending: Ending::Crashed,
+                conversation: Some("c".into()),
+                ..Default::default()
+            };
+            let Yield::Session(session) = seen(Yield::Session(Box::new(crashed)), terminated) else {
+                panic!()
+            };
+            assert_eq!((session.ending, session.conversation), (ending, None));
+
+            let red = CheckOutcome { passed: false, ending: "exit 143".into(), took: SignedDuration::ZERO };
+            assert_eq!(matches!(seen(Yield::Checks(vec![red]), terminated), Yield::Interrupted), terminated);
+        }
+    }
 
     #[test]
     fn only_runs_that_are_long_idle_and_owe_nothing_are_forgotten() {

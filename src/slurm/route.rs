@@ -1,12 +1,12 @@
 //! Where a run's jobs go, and what they are called there.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
-use super::commands;
+use super::{commands, parcel};
 use crate::git::{Remote, Repo, Swap};
 use crate::run::State;
-use crate::settings::{Executor, Slurm};
+use crate::settings::Slurm;
 
 #[derive(Clone)]
 pub struct Route {
@@ -37,15 +37,15 @@ impl Route {
         format!("{job}@{}", self.run)
     }
 
-    /// Deletes the run's refs from the remote, and says how many there were.
-    pub(super) fn clear(&self) -> Result<usize> {
+    /// Deletes the run's refs from the remote.
+    pub(super) fn clear(&self) -> Result<()> {
         let refs = self.remote.refs(&self.repo, &job_ref(&self.run, "*"))?;
         let swaps = refs.into_iter().map(|(name, at)| Swap { name, from: Some(at), to: None });
         let swaps = swaps.collect::<Vec<_>>();
         if let Some((name, why)) = self.remote.swap(&self.repo, &swaps)?.pop_first() {
             bail!("the remote {} did not delete {name}: {why}", self.remote.url());
         }
-        Ok(swaps.len())
+        Ok(())
     }
 }
 
@@ -53,17 +53,26 @@ pub(super) fn job_ref(run: &str, job: &str) -> String {
     format!("refs/orchestrate/_slurm/{run}/{job}")
 }
 
-/// Proves what can be proved without a job: the remote answers, and Slurm would take one.
+/// Proves what can be proved without a job: the remote takes our refs, and Slurm would take a job.
 pub fn preflight(repo: &Repo, settings: &Slurm) -> Result<()> {
     let route = Route::new(repo, settings, "preflight", Timestamp::now())?;
-    route.remote.refs(repo, &job_ref(&route.run, "*"))?;
+    if let Some(head) = repo.resolve("HEAD")? {
+        ensure!(
+            !repo.uses_filter(&head.commit, "lfs")?,
+            "this repository uses Git LFS, whose files would not come back from the nodes; use --executor local"
+        );
+    }
+    // Listing comes first because it gives up soon, where a push would wait long for a password.
+    route.clear()?;
+    let trial = Swap { name: job_ref(&route.run, "trial"), from: None, to: Some(parcel::closed(repo)?) };
+    if let Some((name, why)) = route.remote.swap(repo, &[trial])?.pop_first() {
+        bail!("the remote refused {name}: {why}; use a repository that takes refs under refs/orchestrate/");
+    }
+    route.clear()?;
     commands::rehearse(settings)
 }
 
-/// Deletes all that the run pushed, and says how many refs that was. A job that is still out can then push nothing.
-pub fn clean_remote(repo: &Repo, state: &State) -> Result<usize> {
-    match state.settings().executor {
-        Executor::Local => Ok(0),
-        Executor::Slurm => Route::of(repo, state)?.clear(),
-    }
+/// Deletes all that a run on Slurm pushed. A job that is still out can then push nothing.
+pub fn clean_remote(repo: &Repo, state: &State) -> Result<()> {
+    Route::of(repo, state)?.clear()
 }

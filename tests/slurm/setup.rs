@@ -6,13 +6,20 @@ use crate::cluster::on_a_cluster;
 use crate::harness::{Project, worker};
 
 #[test]
-fn a_missing_or_unsafe_remote_is_refused_before_anything_starts() {
+fn a_remote_that_cannot_carry_the_run_is_refused_before_anything_starts() {
     let project = Project::new();
     let run = |more: &[&str]| project.run(&[&["A goal", "--executor", "slurm"], more].concat()).exits(2);
 
     run(&[]).says("--remote");
     run(&["--remote", "ext::true"]).says("not allowed");
     run(&["--remote", project.stage("nothing.git").to_str().unwrap()]).says("cannot reach the remote");
+    let remote = project.stage("remote.git").display().to_string();
+    project.git(&["init", "-q", "--bare", &remote]);
+    project.git(&["-C", &remote, "config", "receive.hideRefs", "refs/orchestrate"]);
+    run(&["--remote", &remote]).says("the remote refused");
+    project.write(".gitattributes", "*.png filter=lfs\n");
+    project.commit();
+    run(&["--remote", &remote]).says("Git LFS");
     assert!(!project.file("").exists());
 }
 
@@ -40,5 +47,22 @@ fn a_missing_binary_and_another_version_are_named_and_cost_no_attempt() {
 
         run.finish().exits(3).says("is orchestrate 0.0.0, but the run needs orchestrate");
         assert_eq!(cluster.task("a")["attempts"], 0);
+
+        cluster.configure("");
+        cluster.orchestrate(&["resume"]).exits(0);
+    });
+}
+
+#[test]
+#[ignore = "needs Slurm and root"]
+fn clean_removes_the_runs_refs_from_the_remote_and_no_others() {
+    on_a_cluster(|cluster| {
+        cluster.git(&["push", "-q", &cluster.remote, "main"]);
+        cluster.start_workers(json!([worker("a")]), &[]).finish().exits(0);
+        cluster.orchestrate(&["clean", "--force", "--dry-run"]).exits(0);
+        assert_eq!(cluster.stages(), ["A commit", "Return its result"]);
+
+        cluster.orchestrate(&["clean", "--force"]).exits(0).says("its refs on the remote");
+        assert_eq!(cluster.stages(), ["A commit"]);
     });
 }

@@ -42,8 +42,9 @@ fn stopping_now_brings_the_work_home_with_or_without_an_engine() {
         let run = cluster.start(&["resume"]);
         cluster.await_signal("working-2");
         drop(run);
+        cluster.orchestrate(&["clean", "--force"]).says("still running");
         cluster.orchestrate(&["stop", "--now"]).exits(0);
-        cluster.await_jobs("COMPLETED", 2);
+        assert_eq!(cluster.stages(), ["Return its result"; 2]);
 
         cluster.orchestrate(&["resume"]).exits(0);
         assert_eq!(cluster.landed(), ["1.txt", "2.txt", "README.md", "a.txt"]);
