@@ -8,8 +8,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::{Exit, place, print};
 use crate::agent::Kind;
 use crate::git::{self, Repo};
-use crate::settings::{self, Config, Executor, Settings};
-use crate::{engine, session, text};
+use crate::settings::{self, Config, Executor, Settings, Slurm};
+use crate::{engine, session, slurm, text};
 
 /// Check that a run could start here: git, config, agents, logins, sandbox and disk. It spends nothing
 #[derive(clap::Args)]
@@ -21,6 +21,9 @@ pub struct Args {
     /// Check for a run with this executor
     #[arg(long)]
     executor: Option<Executor>,
+    /// For Slurm, a git repository that the nodes can reach
+    #[arg(long, value_name = "URL")]
+    remote: Option<String>,
     /// Check for a run with no sandbox
     #[arg(long)]
     no_sandbox: bool,
@@ -43,6 +46,7 @@ impl Args {
         let flags = Config {
             agent: self.agent,
             executor: self.executor,
+            slurm: Slurm { remote: self.remote, ..Slurm::default() },
             sandbox: self.no_sandbox.then_some(false),
             ..Config::default()
         };
@@ -69,8 +73,9 @@ impl Args {
             false => note("sandbox", "off: sessions and checks can write whatever you can"),
         }
         findings.add("disk", disk(repo.as_ref(), &settings));
-        if settings.executor == Executor::Slurm {
-            note("slurm", "the cluster was not checked");
+        if let (Executor::Slurm, Some(repo)) = (settings.executor, &repo) {
+            let found = slurm::probe(repo, &settings).unwrap_or_else(|error| vec![Err(error)]);
+            found.into_iter().for_each(|finding| findings.add("slurm", finding));
         }
 
         if findings.failures > 0 {

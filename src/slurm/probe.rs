@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,7 @@ struct Needs {
 }
 
 /// Returns a line for each thing that works on the node, or is missing there. No commit of the repository is pushed.
-pub fn probe(repo: &Repo, settings: &Settings) -> Result<Vec<Result<String, String>>> {
+pub fn probe(repo: &Repo, settings: &Settings) -> Result<Vec<Result<String>>> {
     preflight(repo, &settings.slurm)?;
     let stem = format!("probe-{}", std::process::id());
     let (route, folder) = (Route::new(repo, &settings.slurm, &stem, Timestamp::now())?, tempfile::tempdir()?);
@@ -45,12 +45,10 @@ pub fn probe(repo: &Repo, settings: &Settings) -> Result<Vec<Result<String, Stri
     let cleared = route.clear();
     match outcome.result {
         Yield::Checks(checks) => {
-            let line = |check: CheckOutcome| if check.passed { Ok(check.ending) } else { Err(check.ending) };
-            Ok(checks
-                .into_iter()
-                .map(line)
-                .chain(cleared.err().map(|error| Err(format!("{error:#}"))))
-                .collect())
+            let line = |check: CheckOutcome| {
+                if check.passed { Ok(check.ending) } else { Err(anyhow!(check.ending)) }
+            };
+            Ok(checks.into_iter().map(line).chain(cleared.err().map(Err)).collect())
         }
         Yield::Broken(error) => bail!(error),
         Yield::Withdrawn => {

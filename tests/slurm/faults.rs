@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::cluster::on_a_cluster;
-use crate::harness::{RESULT, revise, task, wait_until, worker};
+use crate::harness::{BINARY, RESULT, revise, task, wait_until, worker};
 
 #[test]
 #[ignore = "needs Slurm and root"]
@@ -81,8 +81,7 @@ fn an_engine_killed_on_either_side_of_sbatch_submits_the_job_once() {
         let run = ["run", "--plan", &plan, "--no-replan", "--no-sandbox", "--verifiers", "planned"];
         let run = [&run[..], &cluster.args(&["--agent-cmd", "sh \"$STAGE/agent.sh\""])].concat();
         for (args, queued) in [(&run[..], 0), (&["resume"], 1)] {
-            let killed =
-                cluster.command(crate::harness::BINARY).args(args).env("PATH", &path).output().unwrap();
+            let killed = cluster.command(BINARY).args(args).env("PATH", &path).output().unwrap();
             assert_eq!((killed.status.code(), cluster.jobs("all", "%i").len()), (None, queued));
         }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::on_a_cluster;
-use crate::harness::{Project, worker};
+use crate::harness::{BINARY, Project, wait_until, worker};
 
 #[test]
 fn a_remote_that_cannot_carry_the_run_is_refused_before_anything_starts() {
@@ -39,9 +39,7 @@ fn a_missing_binary_and_another_version_are_named_and_cost_no_attempt() {
         let binary = cluster.stage("on the node").display().to_string();
         cluster.configure(&format!("[slurm]\nbinary = '{binary}'"));
         let run = cluster.start_workers(json!([worker("a")]), &[]);
-        crate::harness::wait_until("it is missed", || {
-            run.output().stderr.contains("on the node does not run")
-        });
+        wait_until("it is missed", || run.output().stderr.contains("on the node does not run"));
 
         cluster.program("on the node", "#!/bin/sh\necho orchestrate 0.0.0");
 
@@ -64,5 +62,26 @@ fn clean_removes_the_runs_refs_from_the_remote_and_no_others() {
 
         cluster.orchestrate(&["clean", "--force"]).exits(0).says("its refs on the remote");
         assert_eq!(cluster.stages(), ["A commit"]);
+    });
+}
+
+#[test]
+#[ignore = "needs Slurm and root"]
+fn doctor_runs_one_job_and_says_what_its_node_lacks() {
+    on_a_cluster(|cluster| {
+        let doctor = || cluster.orchestrate(&[&["doctor", "--no-sandbox"], &cluster.args(&[])[..]].concat());
+        cluster.configure("agent_cmd = 'true'");
+        doctor().exits(0).says("this version of orchestrate runs");
+        assert_eq!((cluster.jobs("all", "%i").len(), cluster.stages()), (1, vec![]));
+
+        let bare = cluster.stage("only-git");
+        let wrapper = format!(
+            "#!/bin/sh\nmkdir -p {0}; ln -sf \"$(command -v git)\" {0}; PATH={0} exec {BINARY} \"$@\"",
+            bare.display()
+        );
+        let binary = cluster.program("wrapper", &wrapper);
+        cluster
+            .configure(&format!("agent = 'codex'\n[slurm]\nbinary = '{binary}'\nargs = ['--nodelist=n2']"));
+        doctor().exits(2).says("on n2, `codex` is not on PATH");
     });
 }
