@@ -32,6 +32,12 @@ pub(super) fn translate(document: &mut Value, faults: &mut Vec<Fault>) -> Option
     for (index, task) in tasks.enumerate() {
         let Some(task) = task.as_object_mut() else { continue };
         ignored.extend(FOREIGN_IN_TASK.into_iter().filter(|key| task.shift_remove(*key).is_some()));
+        // The schema takes `2.0` for an integer, and serde does not. The cast also caps a count that is too large.
+        if let Some(attempts) = task.get_mut("maxAttempts")
+            && let Some(count) = attempts.as_f64().filter(|count| *count >= 0.0 && count.fract() == 0.0)
+        {
+            *attempts = (count as u32).into();
+        }
         let Some(id) = task.shift_remove("id") else { continue };
         let name = task.entry("name").or_insert_with(|| id.clone());
         if *name != id {

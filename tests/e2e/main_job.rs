@@ -38,7 +38,7 @@ fn the_first_plan_waits_for_approval_when_there_is_no_terminal() {
 
     let shown = project.run(&["Paint the shed", "--verifiers", "planned"]).exits(3).stdout;
 
-    assert_has(&shown, &["Paint the shed", "Do a", "orchestrate approve"]);
+    assert_has(&shown, &["Paint the shed", "Do a", "test -e README.md", "orchestrate approve"]);
     assert_eq!(project.state()["status"], "stopped");
     project.orchestrate(&["resume"]).exits(3);
     assert_eq!(project.sessions(), ["planner"]);

@@ -140,5 +140,6 @@ fn an_accepted_tip_that_conflicts_is_merged_by_a_worker() {
 
     project.start_planning(UNVERIFIED).finish().exits(0);
 
+    assert_has(&project.prompt("planner", 2), &["sub is blocked"]);
     assert_eq!((project.delivered("README.md").as_str(), project.times("subplanner:sub")), ("both", 2));
 }

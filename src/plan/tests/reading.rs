@@ -166,3 +166,12 @@ fn a_damaged_plan_is_refused_or_keeps_all_its_tasks() {
         }
     }
 }
+
+#[test]
+fn a_whole_number_of_attempts_may_be_written_in_any_way() {
+    for (written, read) in [(2.0, Some(2)), (1e12, Some(u32::MAX)), (2.5, None), (-1.0, None)] {
+        let draft =
+            read_revision(&json!({"tasks": [task("a", json!({"maxAttempts": written}))]}).to_string());
+        assert_eq!((draft.plan.tasks[0].max_attempts, draft.faults.is_empty()), (read, read.is_some()));
+    }
+}
