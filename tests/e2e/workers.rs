@@ -132,3 +132,20 @@ fn a_plan_for_cursors_plugin_runs_as_it_is() {
     assert_eq!(project.sessions(), ["worker:a", "worker:b", "verifier:b", "worker:merge-b"]);
     assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "spike.txt"]);
 }
+
+#[test]
+fn a_worker_that_rewrites_history_undoes_no_other_tasks_work() {
+    let project = Project::new();
+    project.acts(&[
+        ("worker:back.1", "git reset -q --hard HEAD~1"),
+        ("worker:amend.1", "touch amended; git add .; git commit -q --amend -m mine; handoff success"),
+        ("worker:orphan.1", "git checkout -q --orphan fresh; git commit -qm fresh"),
+    ]);
+    let amend = task("amend", json!({ "dependsOn": ["a"], "pathsAllowed": ["amended"] }));
+
+    project
+        .run_tasks(json!([worker("a"), after("back", "a"), amend, after("orphan", "a")]), UNVERIFIED)
+        .exits(0);
+
+    assert_eq!(project.landed(), ["README.md", "a.txt", "amended", "back.txt", "orphan.txt"]);
+}
