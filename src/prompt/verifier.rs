@@ -28,6 +28,12 @@ impl Facts<'_> {
         let (proven, unproven): (Vec<_>, Vec<_>) = commands.iter().partition(passed);
         let proven =
             proven.iter().map(|command| format!("`{command}` passed")).chain(task.measured.iter().cloned());
+        let to_come = |command: &String| match state.result(&state.scopes[task.parent].tip.tree, command) {
+            Some(result) if !result.passed => {
+                format!("`{command}`, which was red before this work, and does not hold it back")
+            }
+            _ => format!("`{command}`"),
+        };
         // The root has no inspection of its own: its changes are those of the tasks that landed in it.
         let landed = state.planned(ROOT).filter(|&id| state.tasks[id].phase == Phase::Landed);
         let parts = if id == ROOT { landed.collect() } else { vec![id] };
@@ -45,7 +51,7 @@ impl Facts<'_> {
             "isResult": id == ROOT,
             "diff": diff,
             "proven": proven.collect::<Vec<_>>(),
-            "unproven": unproven.iter().map(|command| format!("`{command}`")).collect::<Vec<_>>(),
+            "unproven": unproven.into_iter().map(to_come).collect::<Vec<_>>(),
             "changedTests": changed(|task| &task.changed_tests),
             "changedProtected": changed(|task| &task.changed_protected),
             "reports": self.reports(task.handoff.into_iter().chain(earlier)),
