@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2317 # The test's own script calls these functions.
 # The scripted agent. A test's own script runs first and may end the session; otherwise each role does the plain thing.
 #
 #   $WHO     planner, subplanner:PATH, worker:PATH or verifier:TARGET (verifier: alone judges the result)
