@@ -27,6 +27,9 @@ pub fn tell(place: &Place, state: &State) -> Exit {
     let tally =
         format!("{landed} of {} landed on {branch} ({sessions}{cost}).", text::count(kept.len(), "task"));
     let (exit, headline, next) = match state.control.status {
+        RunStatus::Done if state.scopes[ROOT].tip.tree == state.charter.base.tree => {
+            (Exit::Done, "Done, and nothing was changed.".to_owned(), "It says why.".to_owned())
+        }
         RunStatus::Done => {
             (Exit::Done, "Done.".to_owned(), format!("Take it with `{}`.", place.command("merge")))
         }

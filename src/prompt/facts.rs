@@ -128,7 +128,7 @@ impl Facts<'_> {
     }
 
     fn setback(&self, setback: &Setback) -> Value {
-        json!({ "reason": setback.reason.trim_end_matches('.'), "evidence": self.reports(setback.evidence.iter().copied()) })
+        json!({ "reason": setback.unquoted().trim_end_matches('.'), "evidence": self.reports(setback.evidence.iter().copied()) })
     }
 
     /// In rounds, the summary from which a role starts afresh.

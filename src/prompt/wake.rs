@@ -113,7 +113,7 @@ impl Facts<'_> {
             match letter {
                 Letter::Task(id) => match &state.tasks[*id].setback {
                     Some(setback) if state.tasks[*id].phase.is_over() => {
-                        let reason = text::one_line(&setback.reason, 600);
+                        let reason = text::one_line(setback.unquoted(), 600);
                         reasons.push(format!("{} is {}: {reason}", state.specs[*id].name, state.status(*id)));
                     }
                     _ if state.tasks[*id].phase == Phase::Landed => landed.push(&state.specs[*id].name),
@@ -126,7 +126,7 @@ impl Facts<'_> {
                 Letter::Message(_) => {
                     reasons.push("The person has written to you: the last message above.".into())
                 }
-                Letter::Notice(notice) => reasons.push(format!("The engine says: {}", notice.reason)),
+                Letter::Notice(notice) => reasons.push(format!("The engine says: {}", notice.unquoted())),
             }
         }
         reasons.dedup();
@@ -156,8 +156,14 @@ impl Facts<'_> {
                     let task = &state.tasks[*id];
                     let needs_thought = task.phase != Phase::Landed || state.specs[*id].read_only;
                     let evidence = task.setback.iter().flat_map(|setback| setback.evidence.clone());
+                    // The planner asked for these reports. Of the engine's own verifiers, the verdict is enough.
+                    let planned = state
+                        .verifiers(*id)
+                        .map(|id| &state.tasks[id])
+                        .filter(|task| task.implicit.is_none());
+                    let verdicts = planned.filter_map(|verifier| verifier.handoff);
                     if needs_thought { &mut trouble } else { &mut good }
-                        .extend(task.handoff.into_iter().chain(evidence));
+                        .extend(task.handoff.into_iter().chain(evidence).chain(verdicts));
                 }
                 Letter::Question(number) => {
                     trouble.extend(state.tasks[state.questions[*number].task].handoff)

@@ -76,9 +76,9 @@ impl State {
     pub(super) fn give_up(&mut self, id: TaskId, phase: Phase, setback: Setback) {
         let (scope, reason) = (self.tasks[id].parent, setback.reason.clone());
         self.set_phase(id, phase);
-        (self.tasks[id].setback, self.tasks[id].unjudged) = (Some(setback), false);
+        (self.tasks[id].setback, self.tasks[id].unjudged) = (Some(setback.clone()), false);
         if let Some(target) = self.target(id).filter(|&target| self.tasks[target].phase == Phase::Verifying) {
-            return self.unjudged(target, id, &reason);
+            return self.unjudged(target, id, setback);
         }
         if let (Phase::Failed, Some(Paper::Handoff(job))) = (phase, self.tasks[id].handoff) {
             self.act(Action::FileFailure(job, reason.clone()));

@@ -29,7 +29,7 @@ impl State {
                 self.give_up(
                     id,
                     Phase::Blocked,
-                    Setback::new(format!("it handed off `{status}`: {}", handoff.gist)),
+                    Setback::new(format!("it handed off `{status}`")).quoting(&handoff.gist),
                 );
             }
             Err(fault) => {
@@ -50,13 +50,7 @@ impl State {
             self.fired(id);
             self.land(id, self.scopes[self.tasks[id].parent].tip.commit.clone());
         } else if id == ROOT {
-            let has_reported = self.planned(ROOT).any(|child| self.tasks[child].phase == Phase::Landed);
-            let is_empty = self.settings().replan && !self.tasks[ROOT].no_change && !has_reported;
-            if is_empty {
-                self.refuse(ROOT, Setback::new(NOTHING_CHANGED))
-            } else {
-                self.begin_checking(ROOT)
-            }
+            self.begin_checking(ROOT);
         } else if self.scopes.get(&id).is_some_and(|scope| scope.accepted) {
             self.set_phase(id, Phase::Queued);
         } else {

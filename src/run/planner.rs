@@ -194,7 +194,7 @@ impl State {
             return self.close_short(
                 id,
                 Phase::Blocked,
-                Setback::new(format!("its planner closed it as `{status}`: {gist}")),
+                Setback::new(format!("its planner closed it as `{status}`")).quoting(&gist),
             );
         };
         self.note(Tone::Plain, id, format!("its close is void: {void}"));

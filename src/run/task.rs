@@ -165,13 +165,27 @@ pub struct Task {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setback {
     pub reason: String,
+    /// How many bytes at the end of `reason` quote an agent.
+    #[serde(default, skip_serializing_if = "blank")]
+    pub quoted: usize,
     #[serde(default, skip_serializing_if = "blank")]
     pub evidence: Vec<Paper>,
 }
 
 impl Setback {
     pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), evidence: Vec::new() }
+        Self { reason: reason.into(), quoted: 0, evidence: Vec::new() }
+    }
+
+    /// Adds the gist of an agent's handoff, for people.
+    pub fn quoting(self, gist: &str) -> Self {
+        let quote = format!(": {gist}");
+        Self { reason: self.reason + &quote, quoted: quote.len(), ..self }
+    }
+
+    /// The reason for a prompt, where another agent's words appear only in a fenced report.
+    pub fn unquoted(&self) -> &str {
+        self.reason.get(..self.reason.len().saturating_sub(self.quoted)).unwrap_or_default()
     }
 
     pub fn showing(mut self, evidence: impl IntoIterator<Item = Paper>) -> Self {

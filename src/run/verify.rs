@@ -122,7 +122,7 @@ impl State {
         self.fired(id);
         self.tasks[id].verdict = Some(verdict);
         let target = self.principal(id);
-        let setback = Setback::new(format!("{verdict}: {}", handoff.gist)).showing([Paper::Handoff(job)]);
+        let setback = Setback::new(verdict.to_string()).quoting(&handoff.gist).showing([Paper::Handoff(job)]);
         match verdict {
             Verdict::VerifierBlocked if self.persona(id) == Some("Auditor") && target != ROOT => {
                 self.audit_incomplete(id, target, setback);
@@ -144,9 +144,9 @@ impl State {
     }
 
     /// A verifier has given up without a verdict for or against its target.
-    pub(super) fn unjudged(&mut self, target: TaskId, verifier: TaskId, reason: &str) {
-        let reason = format!("its verifier {} could not judge it: {reason}", self.name(verifier));
-        let setback = Setback::new(reason).showing(self.tasks[verifier].handoff);
+    pub(super) fn unjudged(&mut self, target: TaskId, verifier: TaskId, why: Setback) {
+        let reason = format!("its verifier {} could not judge it: {}", self.name(verifier), why.reason);
+        let setback = Setback { reason, evidence: Vec::from_iter(self.tasks[verifier].handoff), ..why };
         if target == ROOT {
             return self.refuse(ROOT, setback);
         }

@@ -218,7 +218,7 @@ fn logs_show_commands_and_words_and_no_bookkeeping() {
         let stdout = Capture::of(kind, "success").stdout + "a \u{1b}[31mstray line\n";
         let shown: Vec<_> = stdout.lines().filter_map(|line| kind.adapter().readable(line)).collect();
         let shown = shown.join("\n");
-        assert!(shown.contains("git commit") && shown.ends_with("done\na [31mstray line"), "{shown}");
+        assert!(shown.contains("git commit") && shown.ends_with("done\na stray line"), "{shown}");
         assert!(!shown.contains("{\""), "{shown}");
     }
 }

@@ -63,11 +63,8 @@ fn a_root_that_closes_partial_exits_1_with_no_audit() {
 }
 
 #[test]
-fn a_root_that_did_nothing_must_say_why() {
+fn a_run_that_changed_nothing_says_so() {
     let project = Project::new();
-    project.acts(&[("planner.2", "handoff success '## No change\nIt is there already.'")]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
-
-    assert_has(&project.prompt("planner", 2), &["nothing was changed"]);
+    project.start_planning(UNVERIFIED).finish().exits(0).says("Done, and nothing was changed.");
 }

@@ -38,6 +38,7 @@ mod skill;
 mod spending;
 mod steering;
 mod stopping;
+mod stored_runs;
 mod subplanners;
 mod terminal;
 mod time_limits;
