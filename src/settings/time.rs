@@ -43,10 +43,11 @@ pub fn parse_until(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String>
         let today = local(now.date().to_datetime(time)).filter(|&today| today > now.timestamp());
         today.or_else(|| local(now.date().tomorrow().ok()?.to_datetime(time)))
     };
-    let until = (text.parse::<Span>().ok().map(|span| now.timestamp() + span.0))
+    // A time of day goes first, since `07:00:00` is also a way to write seven hours.
+    let until = (clock_time(text).and_then(next))
+        .or_else(|| text.parse::<Span>().ok().map(|span| now.timestamp() + span.0))
         .or_else(|| text.parse().ok())
-        .or_else(|| local(text.parse().ok()?))
-        .or_else(|| next(clock_time(text)?));
+        .or_else(|| local(text.parse().ok()?));
     match until {
         Some(until) if until > now.timestamp() => Ok(until),
         Some(_) => Err(format!("`{text}` is in the past")),
@@ -70,9 +71,17 @@ mod tests {
 
     #[test]
     fn a_deadline_is_the_next_such_local_time() {
-        for text in
-            ["07:00", "7:00", "7am", "7 AM", "7:00am", "8h", "2027-01-11T07:00", "2027-01-11T06:00:00Z"]
-        {
+        for text in [
+            "07:00",
+            "7:00",
+            "07:00:00",
+            "7am",
+            "7 AM",
+            "7:00am",
+            "8h",
+            "2027-01-11T07:00",
+            "2027-01-11T06:00:00Z",
+        ] {
             assert_eq!(until(text).as_deref(), Ok("2027-01-11T06:00:00Z"), "{text}");
         }
         assert_eq!(until("11:30pm").as_deref(), Ok("2027-01-10T22:30:00Z"));
