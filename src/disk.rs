@@ -1,9 +1,10 @@
-//! Reading text and replacing files so that a reader never sees half of one.
+//! Finding and reading files, and replacing them so that a reader never sees half of one.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -60,6 +61,16 @@ pub fn read_text(source: impl Read, limit: u64) -> Result<String> {
 pub fn read_text_file(path: &Path, limit: u64) -> Result<String> {
     let read = File::open(path).map_err(anyhow::Error::from).and_then(|file| read_text(file, limit));
     read.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A program on this process's `PATH`. A relative entry could lead into a worktree, and is skipped.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let runs =
+        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    env::split_paths(&env::var_os("PATH")?)
+        .filter(|dir| dir.is_absolute())
+        .map(|dir| dir.join(name))
+        .find(runs)
 }
 
 /// The end of a program's output, or nothing if there is none.

@@ -19,7 +19,7 @@ use crate::disk;
 const PROGRAM: Program = Program { name: "claude", npm_package: "@anthropic-ai/claude-code" };
 
 /// What a Claude Code that started this run says about itself. A prefix would take the login with it.
-const PARENT_VARIABLES: &[&str] = &[
+pub const PARENT_VARIABLES: &[&str] = &[
     "AI_AGENT",
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_NOTES_DIR",
@@ -125,7 +125,6 @@ impl Adapter for Claude {
         }
         call.set("BASH_DEFAULT_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
         call.set("BASH_MAX_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
-        call.unset = PARENT_VARIABLES.iter().map(ToString::to_string).collect();
         Ok(call)
     }
 
@@ -173,7 +172,7 @@ impl Adapter for Claude {
         if sandbox && cfg!(target_os = "linux") {
             for tool in ["bwrap", "socat"] {
                 ensure!(
-                    program::find(tool).is_some(),
+                    disk::find_program(tool).is_some(),
                     "Claude Code's sandbox needs `{tool}`; install it with `sudo apt install bubblewrap socat` \
                      (or your system's equivalent), or pass --no-sandbox"
                 );
@@ -278,7 +277,7 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
 
 /// The path of `bwrap`, if it succeeds with these arguments.
 fn bubblewrap(args: &[&str]) -> Option<PathBuf> {
-    program::find("bwrap")
+    disk::find_program("bwrap")
         .filter(|bwrap| Command::new(bwrap).args(args).output().is_ok_and(|it| it.status.success()))
 }
 

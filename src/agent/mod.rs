@@ -13,6 +13,7 @@ mod report;
 
 pub use adapter::{Adapter, Billing, Invocation, Launch, Policy};
 pub use choice::{Agent, Kind};
+pub use claude::PARENT_VARIABLES;
 pub use report::{Exit, Pulse, Reader, Report, Terms, Trouble, Usage};
 
 impl Kind {

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::io::{Read, Seek};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
@@ -33,7 +32,7 @@ pub struct Answer {
 
 impl Program {
     pub fn installed(&self) -> bool {
-        find(self.name).is_some()
+        disk::find_program(self.name).is_some()
     }
 
     /// The start of a command line: the program, then `words`, then the agent's model.
@@ -86,15 +85,6 @@ impl Program {
         let said = text::one_line(&answer.text, 300);
         anyhow::anyhow!("`{name}` does not work ({said}); reinstall it with `npm install -g {npm_package}`")
     }
-}
-
-pub fn find(name: &str) -> Option<PathBuf> {
-    let runs =
-        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    env::split_paths(&env::var_os("PATH")?)
-        .filter(|dir| dir.is_absolute())
-        .map(|dir| dir.join(name))
-        .find(runs)
 }
 
 /// The variables with which an agent logs in, which its commands have no use for.

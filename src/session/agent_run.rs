@@ -46,9 +46,9 @@ pub fn take_over(job: &Job, session: &SessionOrder) -> Yield {
     let (ending, report) = if session.agent.kind == Kind::Manual {
         wait_for_person(job)
     } else {
-        let mut transcript = Transcript::new(job, session);
-        transcript.replay(job);
-        (Ending::Lost, Report { detail: "its keeper died".into(), ..transcript.finish(job, None) })
+        let mut listener = Listener::new(job, session);
+        listener.replay(job);
+        (Ending::Lost, Report { detail: "its keeper died".into(), ..listener.finish(job, None) })
     };
     conclude(job, session, ending, report)
 }
@@ -89,13 +89,13 @@ fn run_agent(job: &Job, session: &SessionOrder) -> Result<(Ending, Report)> {
     command.stdin(input);
 
     let (mut output, mut errors) = (Log::create(&job.dir.output())?, Log::create(&job.dir.errors())?);
-    let mut transcript = Transcript::new(job, session);
+    let mut listener = Listener::new(job, session);
     let mut clock = Clock::new(session.timeout.unsigned_abs(), session.idle_timeout.unsigned_abs());
     job.start(invocation.placeholders)?;
     let end = job.supervisor.run(command, &mut clock, &mut |stream, bytes| match stream {
         Stream::Out => {
             output.write(bytes);
-            transcript.feed(bytes)
+            listener.feed(bytes)
         }
         Stream::Err => {
             errors.write(bytes);
@@ -106,7 +106,7 @@ fn run_agent(job: &Job, session: &SessionOrder) -> Result<(Ending, Report)> {
         End::Exited(status) => status.code(),
         _ => None,
     };
-    let mut report = transcript.finish(job, code);
+    let mut report = listener.finish(job, code);
     let mut ending = judge(end, &report);
     // A command has "finished" with any exit code, so its failure shows only in what it did not write.
     let failed = matches!(ending, Ending::Crashed | Ending::Idle | Ending::TimedOut)
@@ -186,12 +186,12 @@ fn save(job: &Job, session: &SessionOrder) -> Result<Snapshot> {
 }
 
 /// The agent's standard output on its way to its adapter.
-struct Transcript {
+struct Listener {
     lines: Lines,
     reader: Box<dyn Reader>,
 }
 
-impl Transcript {
+impl Listener {
     fn new(job: &Job, session: &SessionOrder) -> Self {
         let SessionOrder { used_before, allowance, .. } = *session;
         let terms = Terms { used_before, allowance, sandboxed: job.order.confinement.sandbox };

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use crate::git;
 use crate::job::{JobDir, Order};
 
 const TMP_PREFIX: &str = "orchestrate-";
@@ -69,10 +70,7 @@ impl Desk {
             name.strip_prefix(TMP_PREFIX).is_some_and(|random| random.len() == 6)
         };
         for path in self.tmp().ok().filter(is_ours).iter().chain([&self.path]) {
-            if fs::remove_dir_all(path).is_err() {
-                unlock(path);
-                let _ = fs::remove_dir_all(path);
-            }
+            let _ = git::remove_all(path);
         }
     }
 }
@@ -80,12 +78,4 @@ impl Desk {
 /// After an upgrade has replaced the binary under a live run, the one on `PATH` takes over.
 pub fn this_program() -> PathBuf {
     std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "orchestrate".into())
-}
-
-/// Test suites leave read-only directories behind.
-fn unlock(path: &Path) {
-    let entries = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
-    for entry in entries.filter(|entry| entry.file_type().is_dir()) {
-        let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
-    }
 }

@@ -14,7 +14,7 @@ use super::credentials::Variables;
 use super::desk::this_program;
 use super::job::Job;
 use super::{policy, sandbox};
-use crate::agent::{Invocation, Kind, Policy};
+use crate::agent::{Invocation, Kind, PARENT_VARIABLES, Policy};
 use crate::{git, text};
 
 /// An enclosing job's values of these say nothing about this one.
@@ -33,7 +33,9 @@ impl<'a> Launcher<'a> {
     pub fn new(job: &'a Job<'a>, agent: Option<Kind>) -> Result<Self> {
         let order = job.order;
         let mut variables = Variables::divide(env::vars_os(), &order.confinement, agent);
-        variables.passed.retain(|name, _| !git::INHERITED_ENV.iter().chain(STALE).any(|stale| name == stale));
+        for name in git::INHERITED_ENV.iter().chain(STALE).chain(PARENT_VARIABLES) {
+            variables.passed.remove(OsStr::new(name));
+        }
         let caches = Caches::of(order);
         let policy = order.confinement.sandbox.then(|| {
             caches.create(&job.path).context("cannot create the package caches")?;

@@ -1,17 +1,15 @@
 //! Putting a command into this platform's sandbox, and proving that the sandbox works.
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::fs;
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
 use super::policy::rules;
 use super::{bubblewrap, seatbelt};
 use crate::agent::Policy;
-use crate::text;
+use crate::{disk, text};
 
 const CURE: &str = if cfg!(target_os = "macos") {
     "Start orchestrate outside any other sandbox, or pass --no-sandbox to run unconfined"
@@ -29,19 +27,10 @@ pub fn wrapper(policy: &Policy, mentioned: &str) -> Result<Vec<OsString>> {
             seatbelt::profile(&rules(policy)).into(),
         ]);
     }
-    let program = find("bwrap").with_context(|| format!("bubblewrap is not installed. {CURE}"))?;
+    // The keeper's own `PATH` is searched, since a job's has directories that the job can write.
+    let program =
+        disk::find_program("bwrap").with_context(|| format!("bubblewrap is not installed. {CURE}"))?;
     Ok([program.into()].into_iter().chain(bubblewrap::arguments(&rules(policy), mentioned)).collect())
-}
-
-/// Searches the keeper's own `PATH`, since a job's has directories that the job can write.
-fn find(program: &str) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    env::split_paths(&env::var_os("PATH")?)
-        .filter(|dir| dir.is_absolute())
-        .map(|dir| dir.join(program))
-        .find(runs)
 }
 
 /// Runs a real command in the sandbox, and sees that it can do what it may and nothing else.

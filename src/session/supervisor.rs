@@ -6,7 +6,6 @@ use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -88,7 +87,7 @@ pub enum Stream {
 pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> Pulse;
 
 pub struct Supervisor<'a> {
-    cancel: PathBuf,
+    dir: &'a JobDir,
     lock: &'a Lock,
     /// Readable after a signal.
     alarm: UnixStream,
@@ -98,7 +97,7 @@ pub struct Supervisor<'a> {
 
 impl<'a> Supervisor<'a> {
     /// Takes over the process's signals and orphans, so a process has only one.
-    pub fn new(dir: &JobDir, lock: &'a Lock) -> Result<Self> {
+    pub fn new(dir: &'a JobDir, lock: &'a Lock) -> Result<Self> {
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let (alarm, bell) = UnixStream::pair()?;
@@ -111,11 +110,12 @@ impl<'a> Supervisor<'a> {
         for signal in [SIGTERM, SIGCHLD] {
             signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
         }
-        Ok(Self { cancel: dir.cancel(), lock, alarm, terminated, continued })
+        Ok(Self { dir, lock, alarm, terminated, continued })
     }
 
     pub fn stop(&self) -> Option<Stop> {
-        if self.cancel.exists() {
+        // Once the run's folder is deleted, nobody could cancel the job or take its outcome.
+        if self.dir.cancel().exists() || matches!(self.dir.order().try_exists(), Ok(false)) {
             return Some(Stop::Cancelled);
         }
         self.terminated.load(Ordering::Relaxed).then_some(Stop::Terminated)

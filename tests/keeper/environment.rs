@@ -13,7 +13,7 @@ fn grant(name: &str) -> Grant {
 fn a_job_gets_only_its_own_and_its_given_credentials() {
     let mut rig = Rig::new();
     let names = "ANTHROPIC_API_KEY OPENAI_API_KEY GH_TOKEN SSH_AUTH_SOCK NPM_TOKEN DEPLOY_KEY STAGING GIT_DIR \
-        HTTPS_PROXY EDITOR";
+        HTTPS_PROXY EDITOR CLAUDECODE CLAUDE_CODE_SESSION_ID CLAUDE_CODE_MESSAGING_SOCKET";
     let list = r"env | sed -n 's/=canary$//p' | sort | xargs";
     rig.program("claude", list);
     rig.confinement.pass_env = vec!["NPM_TOKEN".into()];

@@ -7,7 +7,7 @@ use orchestrate::git::Oid;
 use orchestrate::job::{Ending, Role, Yield};
 use orchestrate::session::keeper_lives;
 
-use crate::rig::{HAND_OFF, Rig, eventually, read};
+use crate::rig::{HAND_OFF, Rig, eventually, lives, read};
 
 #[test]
 fn work_and_handoff_are_kept_and_the_desk_goes() {
@@ -111,4 +111,17 @@ fn a_person_works_on_through_the_death_of_the_keeper() {
     assert_eq!(outcome.ending, Ending::Finished);
     assert_eq!(rig.saved(&outcome, "b.txt"), "by hand");
     assert_eq!(read(&job.dir.handoff()), "Status: success");
+}
+
+#[test]
+fn a_keeper_whose_run_is_deleted_saves_the_work_and_leaves() {
+    let rig = Rig::new();
+    let job = rig.session_with("", |session| session.agent.kind = Kind::Manual);
+    let keeper = job.spawn();
+    eventually("the start", || job.dir.started().exists());
+    fs::write(job.order.home.worktree(job.order.slot).join("b.txt"), "by hand").unwrap();
+    fs::rename(&job.dir.0, rig.root.join("deleted")).unwrap();
+    eventually("the keeper's end", || !lives(&keeper.pid()));
+    let saved = rig.git(&["for-each-ref", "--format=%(refname)", "refs/orchestrate"]);
+    assert_eq!(rig.git(&["show", &format!("{saved}:b.txt")]), "by hand");
 }
