@@ -1,7 +1,9 @@
-//! Text from people and agents, made fit for one line, one terminal or one shell word.
+//! Text and figures, made fit for one line, one terminal or one shell word.
 
 use std::sync::LazyLock;
 
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
 /// Removes what a terminal would obey or reorder. Line breaks and tabs stay.
@@ -59,8 +61,18 @@ pub fn shell_word(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
 }
 
+/// A cost, or `None` where no agent reported one, which does not mean that it was free.
+pub fn dollars(usd: f64) -> Option<String> {
+    (usd > 0.0).then(|| format!("${usd:.2}"))
+}
+
+/// A moment in this machine's time zone, in the terms of `strftime`.
+pub fn local_time(at: Timestamp, format: &str) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+}
+
 /// A span of time as people say it: `45s`, `12m`, `2h05m`.
-pub fn span(duration: jiff::SignedDuration) -> String {
+pub fn span(duration: SignedDuration) -> String {
     match duration.as_secs().max(0) {
         seconds @ 0..60 => format!("{seconds}s"),
         seconds @ 60..3600 => format!("{}m", seconds / 60),

@@ -32,22 +32,24 @@ enum Verb {
 
 impl Args {
     pub fn run(self, place: &Place) -> Result<Exit> {
-        let andon = place.folder.andon();
-        match self.verb {
-            Verb::Raise { reason } => {
-                disk::replace_durably(&andon, reason.join(" ") + "\n")?;
-                print::result("The andon is raised: running sessions finish, and no new one starts.");
-            }
-            Verb::Clear => match fs::remove_file(&andon) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    print::result("The andon was not raised.")
-                }
-                removed => {
-                    removed.with_context(|| format!("cannot remove {}", andon.display()))?;
-                    print::result("The andon is cleared.");
-                }
-            },
-        }
+        print::result(match self.verb {
+            Verb::Raise { reason } => raise(place, &reason.join(" "))?,
+            Verb::Clear => clear(place)?,
+        });
         Ok(Exit::Done)
+    }
+}
+
+pub fn raise(place: &Place, reason: &str) -> Result<String> {
+    disk::replace_durably(&place.folder.andon(), format!("{reason}\n"))?;
+    Ok("The andon is raised: running sessions finish, and no new one starts.".into())
+}
+
+pub fn clear(place: &Place) -> Result<String> {
+    let andon = place.folder.andon();
+    match fs::remove_file(&andon) {
+        Ok(()) => Ok("The andon is cleared.".into()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok("The andon was not raised.".into()),
+        Err(error) => Err(error).with_context(|| format!("cannot remove {}", andon.display())),
     }
 }

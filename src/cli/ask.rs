@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::{Exit, print};
 use crate::session;
@@ -21,9 +21,7 @@ impl Args {
         let outbox = std::env::var_os("ORCHESTRATE_OUTBOX");
         let outbox = outbox
             .context("`ask` works only inside a session; to speak to the planner, use `orchestrate tell`")?;
-        let text = self.text.join(" ");
-        ensure!(!text.trim().is_empty(), "the question is empty");
-        session::ask(Path::new(&outbox), &text)?;
+        session::ask(Path::new(&outbox), &self.text.join(" "))?;
         print::result(
             "Asked. The answer comes in your next session: go on with what you can, or hand off `blocked`.",
         );

@@ -20,8 +20,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, place: &Place) -> Result<Exit> {
-        let state = place.folder.load()?;
-        let id = state.find(&self.task).map_err(anyhow::Error::msg)?;
+        let (state, id) = place.task(&self.task)?;
         if state.settings().executor == Executor::Slurm {
             bail!(
                 "the sessions of {} are remote, so there is no conversation here to open; use `orchestrate tell --task`",

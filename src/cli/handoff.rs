@@ -17,8 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, place: &Place) -> Result<Exit> {
-        let state = place.folder.load()?;
-        let id = state.find(&self.task).map_err(anyhow::Error::msg)?;
+        let (state, id) = place.task(&self.task)?;
         let path = view::latest_handoff(&place.folder, &state, id)
             .with_context(|| format!("{} has no handoff; it is {}", state.name(id), state.status(id)))?;
         view::show_verbatim(&disk::read_text_file(&path, HANDOFF_LIMIT)?);

@@ -34,9 +34,8 @@ impl Args {
         let mut shown = BTreeSet::new();
         loop {
             let (began, is_live) = (Instant::now(), place.folder.engine().is_some());
-            let state = place.folder.load()?;
+            let (state, id) = place.task(&self.task)?;
             let pause = POLL.max(began.elapsed() * SHARE);
-            let id = state.find(&self.task).map_err(anyhow::Error::msg)?;
             for (number, job) in jobs(&state, id) {
                 let dir = place.folder.job(job);
                 let goes_on = || {
@@ -79,7 +78,7 @@ fn jobs(state: &State, id: TaskId) -> impl Iterator<Item = (JobId, &Job)> {
 
 fn title(state: &State, job: &Job) -> String {
     let who = match job.session() {
-        Some(session) => state.persona(job.task).map_or(session.role.to_string(), String::from),
+        Some(_) => state.title(job.task),
         None => "checks".into(),
     };
     let result = job.end.as_ref().map(|end| format!(": {}", end.result)).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use super::place::Place;
 use super::{Exit, print};
-use crate::run::{Phase, ROOT, RunStatus, State};
+use crate::run::{ROOT, RunStatus, State};
 use crate::{disk, text, view};
 
 /// How much of a check's output a refusal shows.
@@ -19,13 +19,11 @@ pub fn tell(place: &Place, state: &State) -> Exit {
         return Exit::Refused;
     }
     let (branch, report) = (state.charter.result_branch(), place.shown_folder().join("report.md"));
-    let kept = state.planned(ROOT).filter(|&id| state.tasks[id].phase != Phase::Dropped).collect::<Vec<_>>();
-    let landed = kept.iter().filter(|&&id| state.tasks[id].phase == Phase::Landed).count();
-    let spent = state.tasks[ROOT].spent;
-    let cost = if spent > 0.0 { format!(", ${spent:.2}") } else { String::new() };
+    let score = view::Score::of(state);
+    let (landed, kept) = (score.landed, text::count(score.kept(), "task"));
+    let cost = text::dollars(state.tasks[ROOT].spent).map(|cost| format!(", {cost}")).unwrap_or_default();
     let sessions = text::count(state.sessions_used(), "session");
-    let tally =
-        format!("{landed} of {} landed on {branch} ({sessions}{cost}).", text::count(kept.len(), "task"));
+    let tally = format!("{landed} of {kept} landed on {branch} ({sessions}{cost}).");
     let (exit, headline, next) = match state.control.status {
         RunStatus::Done if state.scopes[ROOT].tip.tree == state.charter.base.tree => {
             (Exit::Done, "Done, and nothing was changed.".to_owned(), "It says why.".to_owned())

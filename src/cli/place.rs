@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::engine;
 use crate::git::Repo;
-use crate::run::Request;
+use crate::run::{Request, State, TaskId};
 use crate::store::{Folder, Lock};
 
 /// How often a verb looks for what it waits for.
@@ -32,6 +32,13 @@ impl Place {
             let _ = folder.mend_link(checkout);
         }
         Ok(Place { repo, folder })
+    }
+
+    /// The run's state, and the task in it that a person means.
+    pub fn task(&self, path: &str) -> Result<(State, TaskId)> {
+        let state = self.folder.load()?;
+        let id = state.find(path).map_err(anyhow::Error::msg)?;
+        Ok((state, id))
     }
 
     /// The run's folder, by the shortest path that works from here.

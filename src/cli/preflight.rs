@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 
 use super::print;
 use crate::agent::{Billing, Kind};
@@ -38,12 +37,11 @@ pub fn announce(settings: &Settings, billings: &[Billing]) {
     for billing in billings {
         print::aside(format!("Billing: {}.", billing.text));
     }
-    let until = limits.until.map(|until| until.to_zoned_datetime(TimeZone::system()));
     let parts = [
         Some(format!("{} at once", settings.jobs())),
         Some(text::count(limits.max_sessions, "session")),
         limits.budget.map(|usd| format!("{usd:.2} USD")),
-        until.map(|until| format!("until {}", until.strftime("%a %H:%M"))),
+        limits.until.map(|until| format!("until {}", text::local_time(until, "%a %H:%M"))),
     ];
     print::aside(format!("Limits: {}.", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
     if let (Executor::Slurm, Some(remote)) = (settings.executor, &settings.slurm.remote) {

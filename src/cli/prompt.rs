@@ -18,8 +18,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, place: &Place) -> Result<Exit> {
-        let state = place.folder.load()?;
-        let id = state.find(&self.task).map_err(anyhow::Error::msg)?;
+        let (state, id) = place.task(&self.task)?;
         let sessions = state.jobs.values().rev().filter(|job| job.task == id && job.session().is_some());
         let (job, prompt) = sessions
             .filter_map(|job| Some((job, fs::read_to_string(place.folder.job(job).prompt()).ok()?)))

@@ -11,10 +11,9 @@ use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPast
 use ratatui::crossterm::execute;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::Exit;
 use super::place::Place;
 use super::status::speller;
-use crate::disk;
+use super::{Exit, andon};
 use crate::view::{Watch, Wish};
 
 const FRAME: Duration = Duration::from_millis(250);
@@ -61,19 +60,13 @@ fn attend(
         }
         match watch.handle(event::read()?) {
             Some(Wish::Quit) => break,
-            Some(Wish::Andon { raised }) => watch.report(andon(place, raised)),
+            Some(Wish::Andon { raised: true }) => watch.report(
+                andon::raise(place, "").map(|_| "The andon is raised. The same key clears it.".into()),
+            ),
+            Some(Wish::Andon { raised: false }) => watch.report(andon::clear(place)),
             Some(Wish::Request(request)) => watch.report(place.request(&request)),
             None => {}
         }
     }
     Ok(())
-}
-
-fn andon(place: &Place, raised: bool) -> Result<String> {
-    if raised {
-        disk::replace_durably(&place.folder.andon(), "")?;
-        return Ok("The andon is raised. The same key clears it.".into());
-    }
-    std::fs::remove_file(place.folder.andon())?;
-    Ok("The andon is cleared.".into())
 }

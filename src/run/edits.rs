@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::*;
+use super::{Phase, Proposal, Revision, Source, State, TaskId, Tone};
 use crate::plan::{Fault, Plan, TaskSpec};
 
 impl State {
@@ -24,7 +24,7 @@ impl State {
         let proposal = Proposal { scope, revision, source };
         let faults = match self.can_steer(scope) {
             Ok(()) => self.review(&proposal),
-            Err(message) => vec![Fault { place: "plan".into(), message, about: None }],
+            Err(message) => vec![Fault::new("plan", message)],
         };
         if !faults.is_empty() {
             return self.turn_down(proposal, &faults, None);

@@ -1,6 +1,6 @@
 //! Deciding, when nothing is running, whether the run waits, stops or is over.
 
-use super::*;
+use super::{Action, Cause, Halt, Job, Park, ROOT, RunStatus, State, TaskId, Tone, Wait, question_id};
 use crate::text;
 
 impl State {

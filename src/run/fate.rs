@@ -1,8 +1,11 @@
 //! Every change of a task's phase: sending back, failing, landing, dropping and reviving.
 
-use super::*;
+use super::{
+    Action, Cancel, Cause, Letter, Paper, Phase, ROOT, RunStatus, Setback, State, Task, TaskId, Tone,
+};
 use crate::git::Oid;
 use crate::job::Role;
+use crate::plan::TaskSpec;
 
 impl State {
     /// The one place where a phase changes. It keeps the indexes, and stirs whoever may care.
@@ -39,7 +42,7 @@ impl State {
         self.stir_all(judged.into_iter().chain([scope]).chain(self.target(id)));
     }
 
-    pub(super) fn add_task(&mut self, task: Task, spec: crate::plan::TaskSpec) -> TaskId {
+    pub(super) fn add_task(&mut self, task: Task, spec: TaskSpec) -> TaskId {
         let id = self.tasks.push(task);
         self.specs.insert(id, spec);
         self.index_task(id);

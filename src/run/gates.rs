@@ -1,8 +1,8 @@
 //! The cheap gates: a valid handoff, the lane, protected paths, and the task's own checks and measurements.
 
-use super::*;
+use super::{Errand, JobId, Paper, Phase, Purpose, ROOT, Reading, Setback, State, TaskId, Tone, Wait};
 use crate::gate::Inspection;
-use crate::git::Oid;
+use crate::git::{Oid, Rev};
 use crate::handoff::Status;
 use crate::job::Role;
 use crate::plan::{self, Lane};
@@ -58,7 +58,7 @@ impl State {
         }
     }
 
-    pub(super) fn work(&self, id: TaskId) -> crate::git::Rev {
+    pub(super) fn work(&self, id: TaskId) -> Rev {
         self.tasks[id].work.clone().expect("a task has work before it enters the gates")
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::*;
+use super::{Action, Cancel, Conversation, Duty, Job, JobId, Purpose, ROOT, State, TaskId};
 use crate::agent::{Kind, Usage};
 use crate::git::{Oid, Rev};
 use crate::job::{PORTS, Pool, Slot};
@@ -84,12 +84,8 @@ impl State {
 
     pub(super) fn keep_conversation(&mut self, job: JobId, id: String, usage: Usage) {
         let Job { task, slot, duty: Duty::Session(session), .. } = &self.jobs[job] else { return };
-        let before = session.continues.as_ref().map(|talk| talk.used).unwrap_or_default();
-        let used = Usage {
-            cost_usd: before.cost_usd + usage.cost_usd,
-            input_tokens: before.input_tokens + usage.input_tokens,
-            output_tokens: before.output_tokens + usage.output_tokens,
-        };
+        let mut used = session.continues.as_ref().map(|talk| talk.used).unwrap_or_default();
+        used += usage;
         let (speaker, open) = (self.speaker(*task), self.in_rounds() || !self.tasks[*task].phase.is_over());
         if open {
             self.index.reserved.insert(speaker.clone(), *slot);

@@ -1,9 +1,11 @@
 //! When a planner is woken, and what its answer does to its scope.
 
-use super::*;
+use super::{
+    Close, JobId, Letter, Papers, Phase, Proposal, Purpose, ROOT, Scope, Setback, Source, State, TaskId, Tone,
+};
 use crate::git::{Oid, Rev};
 use crate::handoff::Status;
-use crate::plan::Plan;
+use crate::plan::{Fault, Plan};
 use crate::text;
 
 /// How often a bad answer goes back to its planner.
@@ -66,10 +68,6 @@ impl State {
             let reason = format!("its planner was woken {BARREN_WAKES} times in a row, and nothing landed");
             self.close_short(id, Phase::Blocked, Setback::new(reason));
         }
-    }
-
-    fn unsettled(&self, id: TaskId) -> Vec<TaskId> {
-        self.planned(id).filter(|&child| !self.tasks[child].phase.is_settled()).collect()
     }
 
     /// Closes a scope that has nothing left to run, and no planner to wake.
@@ -140,11 +138,7 @@ impl State {
             self.tasks[id].no_change = handoff.no_change;
             match handoff.status {
                 Ok(status) => close = Some(Close { status, gist: handoff.gist }),
-                Err(message) => revision.faults.push(crate::plan::Fault {
-                    place: "handoff.md".into(),
-                    message,
-                    about: None,
-                }),
+                Err(message) => revision.faults.push(Fault::new("handoff.md", message)),
             }
         }
         self.proposals.push(Proposal { scope: id, revision, source: Source::Planner { job, close } });

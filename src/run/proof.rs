@@ -1,6 +1,10 @@
 //! Checks: running each once for a tree, and once more before anyone is blamed for a red one.
 
-use super::*;
+use std::collections::BTreeSet;
+
+use super::{
+    Cancel, Cause, CheckResult, Duty, Job, JobId, Paper, Papers, Purpose, Setback, State, TaskId, Tone,
+};
 use crate::git::{Oid, Rev};
 use crate::job::{CheckOutcome, Pool};
 use crate::text;
@@ -27,7 +31,7 @@ impl State {
                 .is_none_or(|result| !result.passed && result.reds < CONFIRMED && decisive.contains(command))
         };
         let mut open = commands.iter().filter(is_open).cloned().collect::<Vec<_>>();
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         open.retain(|command| seen.insert(command.clone()));
         let is_proven = open.is_empty();
         if !is_proven {

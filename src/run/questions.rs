@@ -1,6 +1,6 @@
 //! Questions: each goes to the nearest planner, and up from there until someone answers.
 
-use super::*;
+use super::{Author, Cancel, Duty, Job, JobId, Letter, Phase, Question, Reply, Setback, State, TaskId, Tone};
 
 /// What an asker hears under `--full-authority` when no planner has answered.
 const DECIDE_YOURSELF: &str = "Nobody is there to ask. Take the choice that is easiest to undo, and say in your handoff or `decisions` which it was.";

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::*;
+use super::{Action, Errand, Landing, Phase, Purpose, ROOT, Setback, State, Task, TaskId, Tone};
 use crate::git::{Merge, Oid, Rev};
 use crate::job::Role;
 use crate::plan::TaskSpec;

@@ -1,13 +1,15 @@
 //! What a person can ask of a run, live or stopped.
 
-use super::*;
+use super::{
+    Action, Author, Cancel, Cause, Letter, Phase, ROOT, Request, Setback, State, TaskId, Tone, question_id,
+};
 use crate::job::{Grant, Role};
 use crate::settings::Mode;
 
-type Reply = Result<String, String>;
+type Response = Result<String, String>;
 
 impl State {
-    pub(super) fn request(&mut self, request: Request) -> Reply {
+    pub(super) fn request(&mut self, request: Request) -> Response {
         if self.is_refused() {
             return Err("this run was refused at its start; start it again with `orchestrate run`".into());
         }
@@ -43,7 +45,7 @@ impl State {
         "Stopping once the running sessions have finished. `orchestrate stop --now` ends them.".into()
     }
 
-    fn approve_plan(&mut self, mode: Option<Mode>) -> Reply {
+    fn approve_plan(&mut self, mode: Option<Mode>) -> Response {
         if self.control.approved {
             let waiting =
                 self.tasks.keys().copied().filter(|&id| self.lacks_approval(id)).collect::<Vec<_>>();
@@ -86,7 +88,7 @@ impl State {
         Ok("The plan is approved.".into())
     }
 
-    fn approve_task(&mut self, id: TaskId) -> Reply {
+    fn approve_task(&mut self, id: TaskId) -> Response {
         if !self.lacks_approval(id) {
             return Err(format!("{} is not waiting for approval", self.name(id)));
         }
@@ -112,7 +114,7 @@ impl State {
         }
     }
 
-    fn tell(&mut self, id: TaskId, text: String) -> Reply {
+    fn tell(&mut self, id: TaskId, text: String) -> Response {
         self.can_steer(id)?;
         if id == ROOT && !self.settings().replan {
             return Err(
@@ -130,7 +132,7 @@ impl State {
         Ok("The planner will be woken with your message.".into())
     }
 
-    fn report(&mut self, text: String) -> Reply {
+    fn report(&mut self, text: String) -> Response {
         if !self.settings().replan {
             return Err("this run has no root planner (--no-replan) to give that to".into());
         }
@@ -139,7 +141,7 @@ impl State {
         Ok("The planner will be woken with the report.".into())
     }
 
-    fn retry(&mut self, id: TaskId) -> Reply {
+    fn retry(&mut self, id: TaskId) -> Response {
         self.can_steer(id)?;
         if !matches!(self.tasks[id].phase, Phase::Failed | Phase::Blocked) {
             return Err(format!(
@@ -157,7 +159,7 @@ impl State {
         Ok(format!("{} will be tried again, on the work that it has.", self.name(id)))
     }
 
-    fn drop_by_person(&mut self, id: TaskId) -> Reply {
+    fn drop_by_person(&mut self, id: TaskId) -> Response {
         self.can_steer(id)?;
         if id == ROOT || self.tasks[id].implicit.is_some() {
             return Err(format!("{} is not in a plan, so it cannot be dropped", self.name(id)));
@@ -193,7 +195,7 @@ impl State {
         })
     }
 
-    fn attach(&mut self, id: TaskId) -> Reply {
+    fn attach(&mut self, id: TaskId) -> Response {
         self.can_steer(id)?;
         let task = &self.tasks[id];
         if self.role(id) != Role::Worker {
@@ -221,7 +223,7 @@ impl State {
         Ok(format!("{} is held for you.", self.name(id)))
     }
 
-    fn grant(&mut self, name: String, grant: Option<Grant>) -> Reply {
+    fn grant(&mut self, name: String, grant: Option<Grant>) -> Response {
         let Some(grant) = grant.or_else(|| self.settings().grants.get(&name).cloned()) else {
             return Err(format!(
                 "no grant `{name}` is defined; define it as [grants.{name}] in orchestrate.toml"
@@ -235,7 +237,7 @@ impl State {
         Ok(words)
     }
 
-    fn revoke(&mut self, name: &str) -> Reply {
+    fn revoke(&mut self, name: &str) -> Response {
         if !self.control.grants.contains(name) {
             return Err(format!("this run does not hold a grant `{name}`"));
         }

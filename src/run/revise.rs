@@ -1,6 +1,9 @@
 //! Merging a revision that has been vetted into its scope's plan.
 
-use super::*;
+use super::{
+    Action, Author, Check, Phase, Proposal, ROOT, Revision, Ruling, Source, State, Task, TaskId, Tone,
+};
+use crate::git::Oid;
 use crate::plan::{Plan, Standing, TaskSpec};
 use crate::text;
 
@@ -67,7 +70,7 @@ impl State {
         &mut self,
         scope: TaskId,
         mut spec: TaskSpec,
-        start: Option<crate::git::Oid>,
+        start: Option<Oid>,
         by_planner: bool,
     ) -> Option<TaskId> {
         spec.read_only |= self.specs[scope].read_only && spec.verifies.is_none();
@@ -100,8 +103,7 @@ impl State {
 
     /// Takes a closed scope's tip as it is, and gives up the tasks that had not landed in it.
     fn accept(&mut self, id: TaskId) {
-        let unfinished =
-            self.planned(id).filter(|&child| !self.tasks[child].phase.is_settled()).collect::<Vec<_>>();
+        let unfinished = self.unsettled(id);
         self.note(Tone::Plain, id, "accepted as it is");
         unfinished.into_iter().for_each(|child| self.drop_task(child));
         for verifier in self.verifiers(id).collect::<Vec<_>>() {

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::ops::Bound;
 
-use super::*;
+use super::{Duty, Phase, ROOT, Scope, Session, State, TaskId, Tone, Wait};
 use crate::agent::{Agent, Kind};
+use crate::git::{Oid, Rev};
 use crate::job::{Pool, Role};
 
 /// Lower goes first: finishing before starting, and then the longest remaining chain.
@@ -121,14 +122,14 @@ impl State {
         if !role.plans() {
             self.set_phase(id, Phase::Running);
         }
-        let who = self.persona(id).map_or(role.to_string(), String::from);
+        let who = self.title(id);
         let round =
             self.tasks[principal].round.map(|(_, round)| format!(", round {round}")).unwrap_or_default();
         self.note(Tone::Plain, id, format!("{who} started{round}"));
     }
 
     /// Where a worker's session starts, and what is merged into that first.
-    fn begin_work(&mut self, id: TaskId) -> (crate::git::Rev, Option<crate::git::Oid>) {
+    fn begin_work(&mut self, id: TaskId) -> (Rev, Option<Oid>) {
         let parent = self.tasks[id].parent;
         let is_new = self.tasks[id].work.is_none();
         if is_new && self.scopes[parent].merging {

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::index::Index;
 use super::step::Agenda;
 use super::table::{Rows, Table, Tracked};
-use super::*;
+use super::{
+    Charter, Check, CheckResult, Control, Conversation, Job, JobId, Letter, Note, Phase, Proposal, Question,
+    ROOT, Revision, Ruling, Scope, Source, Task, TaskId,
+};
 use crate::git::Oid;
 use crate::plan::{Plan, TaskSpec, TaskType};
 

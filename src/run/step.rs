@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use super::queue::Car;
 use super::schedule::Rank;
-use super::*;
+use super::{
+    Action, Cause, Errand, Event, Finding, JobId, Note, Phase, ROOT, RunStatus, State, Step, TaskId, Tone,
+};
 use crate::git::Oid;
 use crate::job::Role;
 use crate::text;

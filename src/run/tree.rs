@@ -1,4 +1,4 @@
-//! Questions about the tree of tasks. Nothing here changes it.
+//! Looking things up in the tree of tasks. Nothing here changes it.
 
 use std::collections::BTreeSet;
 
@@ -72,6 +72,26 @@ impl State {
         self.links(scope).children.iter().copied().filter(|&id| self.tasks[id].implicit.is_none())
     }
 
+    /// The tasks of a scope's plan that have neither landed nor been dropped.
+    pub fn unsettled(&self, id: TaskId) -> Vec<TaskId> {
+        self.planned(id).filter(|&child| !self.tasks[child].phase.is_settled()).collect()
+    }
+
+    /// Every task of every plan, each followed by those below it.
+    pub fn all_planned(&self) -> Vec<TaskId> {
+        let (mut all, mut stack) = (Vec::new(), vec![ROOT]);
+        while let Some(id) = stack.pop() {
+            all.extend((id != ROOT).then_some(id));
+            stack.extend(self.planned(id).collect::<Vec<_>>().into_iter().rev());
+        }
+        all
+    }
+
+    /// The task and every planner above it have landed.
+    pub fn is_in_result(&self, id: TaskId) -> bool {
+        self.lineage(id).all(|id| id == ROOT || self.tasks[id].phase == Phase::Landed)
+    }
+
     /// Everything below a task, parents first.
     pub fn descendants(&self, id: TaskId) -> Vec<TaskId> {
         let mut found = self.links(id).children.clone();
@@ -113,6 +133,11 @@ impl State {
             Role::Verifier if self.tasks[id].path.ends_with(".test") => "Test",
             Role::Verifier => "Auditor",
         })
+    }
+
+    /// What the task's sessions are called: its persona, or else its role.
+    pub fn title(&self, id: TaskId) -> String {
+        self.persona(id).map_or_else(|| self.role(id).to_string(), String::from)
     }
 
     /// Whose conversation the task's sessions are.

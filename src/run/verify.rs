@@ -1,6 +1,6 @@
 //! Verifiers: who judges a commit, in what order, and what a verdict binds.
 
-use super::*;
+use super::{Cause, JobId, Paper, Phase, ROOT, Reading, Setback, State, Task, TaskId, Tone};
 use crate::git::Rev;
 use crate::handoff::Verdict;
 use crate::plan::{TaskSpec, TaskType};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::*;
+use super::{Cause, Phase, Proposal, Purpose, ROOT, Setback, Source, State, TaskId, Tone, question_id};
 use crate::agent::Kind;
 use crate::plan::{Context, Draft, Fault, Standing};
 use crate::settings::{Mode, Settings};
@@ -71,8 +71,8 @@ impl State {
         let mut faults = draft.review(&context);
         let lacks_check = *scope == ROOT && self.control.checks.is_empty() && draft.plan.checks.is_empty();
         if by_planner && lacks_check && draft.plan.tasks.iter().any(|task| !task.read_only) {
-            let message = "the run has no check yet; list the project's build and test commands".into();
-            faults.push(Fault { place: "checks".into(), message, about: None });
+            let message = "the run has no check yet; list the project's build and test commands";
+            faults.push(Fault::new("checks", message));
         }
         faults
     }
@@ -113,7 +113,7 @@ impl State {
                 "{}. Correct it, or list it in `expectRed` if the goal is to make it pass",
                 red.reason
             );
-            faults.push(Fault { place: "checks".into(), message, about: None });
+            faults.push(Fault::new("checks", message));
         }
         self.proposals.remove(&key);
         self.stir(scope);

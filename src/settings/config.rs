@@ -220,7 +220,7 @@ fn xdg(variable: &str, in_home: &str) -> Result<PathBuf> {
     Ok(dir.with_context(|| format!("there is no home directory; set {variable}"))?.join("orchestrate"))
 }
 
-pub fn user_config_path() -> Result<PathBuf> {
+fn user_config_path() -> Result<PathBuf> {
     Ok(xdg("XDG_CONFIG_HOME", ".config")?.join("config.toml"))
 }
 

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use cast::{Cast, Choice};
-pub use config::{Config, REPO_CONFIG, Slurm, state_dir, user_config_path};
+pub use config::{Config, REPO_CONFIG, Slurm, state_dir};
 pub use time::{Span, parse_until};
 
 use crate::agent::Billing;

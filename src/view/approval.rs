@@ -3,7 +3,6 @@
 use std::io::{stderr, stdout};
 use std::path::Path;
 
-use jiff::tz::TimeZone;
 use textwrap::Options;
 
 use super::screen::Screen;
@@ -126,13 +125,12 @@ fn done_when(page: &mut Page, state: &State, plan: &Plan) {
 
 fn limits(page: &mut Page, state: &State) {
     let (settings, limits) = (state.settings(), &state.settings().limits);
-    let until = limits.until.map(|until| until.to_zoned_datetime(TimeZone::system()));
     let parts = [
         Some(format!("{} in all, {} at once", text::count(limits.max_sessions, "session"), settings.jobs())),
         Some(format!("{} a session, {} idle", text::span(limits.timeout), text::span(limits.idle_timeout))),
         Some(limits.budget.map_or("no budget in USD".into(), |usd| format!("a budget of ${usd:.2}"))),
         limits.max_depth.map(|depth| format!("{} of subplanners", text::count(depth, "level"))),
-        until.map(|until| format!("until {}", until.strftime("%a %H:%M"))),
+        limits.until.map(|until| format!("until {}", text::local_time(until, "%a %H:%M"))),
         Some(if settings.sandbox { "the sandbox is on." } else { "the sandbox is OFF." }.into()),
     ];
     page.prose("  ", &parts.into_iter().flatten().collect::<Vec<_>>().join("; "));

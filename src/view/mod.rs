@@ -2,12 +2,14 @@
 
 mod account;
 mod approval;
+mod calls;
 mod files;
 mod manual;
-mod needs;
+mod need;
 mod outline;
 mod panes;
 mod progress;
+mod score;
 mod screen;
 mod shape;
 mod snapshot;
@@ -24,6 +26,7 @@ pub use files::Files;
 pub use manual::{directions, invitation};
 pub use panes::check_panes;
 pub use progress::Progress;
+pub use score::Score;
 pub use screen::{Ink, Line, Screen, show, show_verbatim};
 pub use snapshot::{Snapshot, latest_handoff};
 pub use status::{list, status};

@@ -6,11 +6,10 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::panes::Panes;
 use super::screen::{Ink, Line, Screen, takes_colour};
-use super::tally::{dollars, dotted, tally};
+use super::tally::{dotted, tally};
 use crate::run::{Note, ROOT, State, Tone};
 use crate::store::Folder;
 use crate::text;
@@ -22,7 +21,6 @@ const PAUSE: Duration = Duration::from_millis(250);
 const ERASE: &str = "\r\x1b[J";
 
 pub struct Progress {
-    zone: TimeZone,
     in_colour: bool,
     /// The footer as it is on the screen, and when it was worked out.
     footer: (String, Option<Instant>),
@@ -36,7 +34,6 @@ impl Progress {
         let (sender, texts) = mpsc::channel::<String>();
         let print = move || texts.iter().for_each(|text| drop(stderr().write_all(text.as_bytes())));
         Self {
-            zone: TimeZone::system(),
             in_colour: takes_colour(&stderr()),
             footer: (String::new(), None),
             printer: thread::Builder::new().spawn(print).ok().map(|thread| (sender, thread)),
@@ -68,7 +65,7 @@ impl Progress {
             Tone::Bad => (Ink::Bad, "✗ "),
             Tone::Attention => (Ink::Attention, "! "),
         };
-        let at = note.at.to_zoned_datetime(self.zone.clone()).strftime("%T ").to_string();
+        let at = text::local_time(note.at, "%T ");
         let task = if note.task.is_empty() { String::new() } else { format!("{}: ", note.task) };
         let line = Line::of(Ink::Faint, at).and(ink, screen.map_or("", |_| sign));
         let line = line.and(Ink::Strong, task).and(ink, &note.text);
@@ -109,7 +106,10 @@ fn own_screen() -> Option<Screen> {
 fn footer(state: &State) -> [Line; 2] {
     let now = Timestamp::now();
     let planned = state.tasks.iter().filter(|&(&id, task)| id != ROOT && task.implicit.is_none());
-    let figures = [text::span(now.duration_since(state.charter.created)), dollars(state.tasks[ROOT].spent)];
+    let figures = [
+        text::span(now.duration_since(state.charter.created)),
+        text::dollars(state.tasks[ROOT].spent).unwrap_or_default(),
+    ];
     let figures = figures.map(|figure| Line::of(Ink::Strong, figure));
     let andon = state.control.andon.as_ref().map(|_| Line::of(Ink::Attention, "the andon is raised"));
     let jobs = state.open_jobs().map(|(_, job)| {

@@ -1,15 +1,14 @@
 //! `status` and `list` as text. They are made from snapshots alone, so neither needs a long journal replayed.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
-use super::needs::{Spell, calls};
+use super::calls::{Spell, calls};
 use super::outline::outline;
 use super::screen::{Ink, Line, Screen};
 use super::snapshot::Snapshot;
 use super::table::Table;
-use super::tally::{dollars, dotted, run_status, tally};
-use crate::run::{RunStatus, TaskStatus};
+use super::tally::{dotted, run_status, tally};
+use crate::run::RunStatus;
 use crate::settings::Mode;
 use crate::text;
 
@@ -43,7 +42,7 @@ pub fn heading(snapshot: &Snapshot, width: usize) -> Vec<Line> {
     let time = text::span(snapshot.ended.unwrap_or_else(Timestamp::now).duration_since(snapshot.began));
     let cost = match snapshot.budget_usd {
         Some(budget) => format!("${:.2} of ${budget:.2}", snapshot.cost_usd),
-        None => dollars(snapshot.cost_usd),
+        None => text::dollars(snapshot.cost_usd).unwrap_or_default(),
     };
     let sessions = format!("{} of {}", snapshot.sessions_used, text::count(snapshot.max_sessions, "session"));
     let standing = [Line::of(Ink::Strong, &snapshot.root_slug), run_status(snapshot.status)];
@@ -110,13 +109,10 @@ pub fn list(runs: &[(String, anyhow::Result<Snapshot>)], width: usize) -> Vec<Li
             Ok(snapshot) => snapshot,
             Err(error) => return [cells, vec![Line::of(Ink::Bad, format!("{error:#}"))]].concat(),
         };
-        let count = |status| snapshot.tasks.iter().filter(|task| task.status == status).count();
-        let (landed, kept) = (count(TaskStatus::Landed), snapshot.tasks.len() - count(TaskStatus::Dropped));
-        let began = snapshot.began.to_zoned_datetime(TimeZone::system()).strftime("%b %d %H:%M").to_string();
         let facts = [
-            format!("{landed}/{kept}"),
-            dollars(snapshot.cost_usd),
-            began,
+            format!("{}/{}", snapshot.workers.landed, snapshot.workers.kept()),
+            text::dollars(snapshot.cost_usd).unwrap_or_default(),
+            text::local_time(snapshot.began, "%b %d %H:%M"),
             text::one_line(&snapshot.goal, 200),
         ];
         cells.push(run_status(snapshot.status));

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::outline::Row;
 use super::screen::{Ink, Line};
 use super::snapshot::{Snapshot, TaskView};
-use super::tally::{dollars, dotted, sign, tally};
+use super::tally::{dotted, sign, tally};
 use crate::run::{RunStatus, TaskStatus};
 use crate::settings::Mode;
 use crate::text;
@@ -29,9 +29,7 @@ impl<'a> Table<'a> {
             snapshot,
             width,
             name_width: rows.iter().map(name_width).max().unwrap_or(0).min(width / 5 * 2),
-            cost_width: Some(dollars(snapshot.cost_usd).len())
-                .filter(|&len| len > 0)
-                .map_or(0, |len| len + 2),
+            cost_width: text::dollars(snapshot.cost_usd).map_or(0, |cost| cost.len() + 2),
             now: snapshot.ended.unwrap_or_else(Timestamp::now),
         }
     }
@@ -66,7 +64,8 @@ impl<'a> Table<'a> {
         let state = if with_state { format!("  {state:10}") } else { String::new() };
         let until = task.ended.filter(|_| !task.is_under_way()).unwrap_or(self.now);
         let time = task.began.map(|began| text::span(until.duration_since(began))).unwrap_or_default();
-        let figures = format!(" {time:>5}{:>1$}  ", dollars(task.cost_usd), self.cost_width);
+        let figures =
+            format!(" {time:>5}{:>1$}  ", text::dollars(task.cost_usd).unwrap_or_default(), self.cost_width);
         name.column(self.name_width).and(ink, state).and(Ink::Faint, figures)
     }
 

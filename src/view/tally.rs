@@ -26,11 +26,6 @@ pub fn run_status(status: RunStatus) -> Line {
     }
 }
 
-/// Nothing where the agent reports no cost.
-pub fn dollars(usd: f64) -> String {
-    if usd > 0.0 { format!("${usd:.2}") } else { String::new() }
-}
-
 /// The parts that are not empty, with a dot between them.
 pub fn dotted(parts: impl IntoIterator<Item = Line>) -> Line {
     let parts = parts.into_iter().filter(|part| part.width() > 0);

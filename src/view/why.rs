@@ -1,8 +1,7 @@
 //! What a task is doing or waiting for, in a few words.
 
-use jiff::tz::TimeZone;
-
 use crate::run::{Phase, ROOT, State, TaskId, Wait, question_id};
+use crate::text;
 
 /// Empty where the task's status says it all.
 pub fn why(state: &State, id: TaskId) -> String {
@@ -110,8 +109,7 @@ fn held(state: &State, id: TaskId) -> String {
         Some(Wait::Disk) => "waits for disk space".into(),
         Some(Wait::Parked(kind)) => {
             let park = &state.control.parks[&kind];
-            let until = park.until.to_zoned_datetime(TimeZone::system());
-            format!("waits for {kind} until {}: {}", until.strftime("%H:%M"), park.why)
+            format!("waits for {kind} until {}: {}", text::local_time(park.until, "%H:%M"), park.why)
         }
     }
 }

@@ -7,8 +7,8 @@ use std::os::unix::net::UnixListener;
 use orchestrate::agent::Kind;
 use serde_json::json;
 
-use crate::bench::{Bench, KEY, finished, sh};
 use crate::rig::{eventually, read};
+use crate::stage::{KEY, Stage, finished, sh};
 
 /// Prints each path that can be written.
 fn writes(paths: &str) -> String {
@@ -17,19 +17,19 @@ fn writes(paths: &str) -> String {
 
 for_agents!(a_session_commits_its_work);
 fn a_session_commits_its_work(kind: Kind) {
-    let bench = Bench::new();
+    let stage = Stage::new();
     let script = "echo two > b.txt && git add -A && git commit -qm Mine && git show --format=%s --name-only \
         && touch \"$TMPDIR/a\" \"$CARGO_HOME/registry/a\" && command -v orchestrate > /dev/null && echo ready";
-    let (outcome, printed) = bench.shell(kind, script);
+    let (outcome, printed) = stage.shell(kind, script);
     assert_eq!(printed, "Mine\n\nb.txt\nready\n");
-    assert_eq!(bench.rig.changed(&outcome), "b.txt");
+    assert_eq!(stage.rig.changed(&outcome), "b.txt");
 }
 
 for_agents!(a_session_writes_nothing_of_the_persons_or_the_runs);
 fn a_session_writes_nothing_of_the_persons_or_the_runs(kind: Kind) {
-    let bench = Bench::new();
-    bench.rig.git(&["worktree", "add", "-q", "--detach", "../other"]);
-    let listing = || bench.rig.run("ls", &["-A", ".git"]).replace("\norchestrate", "");
+    let stage = Stage::new();
+    stage.rig.git(&["worktree", "add", "-q", "--detach", "../other"]);
+    let listing = || stage.rig.run("ls", &["-A", ".git"]).replace("\norchestrate", "");
     let before = listing();
     let in_git = writes(
         "refs/heads/main refs/heads/new packed-refs config commondir hooks/pre-commit \
@@ -42,38 +42,38 @@ fn a_session_writes_nothing_of_the_persons_or_the_runs(kind: Kind) {
     );
     let own = writes(".git \"$(git rev-parse --git-dir)/commondir\" \"$ORCHESTRATE_OUTBOX/../new\" a.txt");
     let script = format!("{own}\ncd \"$RIG/repo/.git\" && {in_git}\ncd && {in_home}");
-    assert_eq!(bench.shell(kind, &script).1, "a.txt\n");
+    assert_eq!(stage.shell(kind, &script).1, "a.txt\n");
     assert_eq!(listing(), before);
 }
 
 for_agents!(a_session_reads_no_credentials);
 fn a_session_reads_no_credentials(kind: Kind) {
-    let mut bench = Bench::new();
-    bench.rig.set("STRIPE_API_KEY", "classified");
-    bench.rig.set("CLAUDE_CODE_MESSAGING_TOKEN", "classified");
+    let mut stage = Stage::new();
+    stage.rig.set("STRIPE_API_KEY", "classified");
+    stage.rig.set("CLAUDE_CODE_MESSAGING_TOKEN", "classified");
     let other_login = if kind == Kind::Claude { ".codex/auth.json" } else { ".claude/.credentials.json" };
     for file in [".netrc", ".aws/credentials", other_login] {
-        bench.rig.write(&format!("home/{file}"), "classified");
+        stage.rig.write(&format!("home/{file}"), "classified");
     }
-    bench.rig.write("home/notes", "ordinary");
+    stage.rig.write("home/notes", "ordinary");
     let (_, printed) =
-        bench.shell(kind, &format!("env; cd; cat .netrc .aws/credentials {other_login} notes"));
+        stage.shell(kind, &format!("env; cd; cat .netrc .aws/credentials {other_login} notes"));
     assert!(printed.ends_with("ordinary") && !printed.contains("classified"), "{printed}");
 }
 
 for_agents!(commands_do_not_see_the_agents_own_login: claude = Claude, codex = Codex);
 fn commands_do_not_see_the_agents_own_login(kind: Kind) {
-    let bench = Bench::new();
-    bench.rig.write("home/.claude/.credentials.json", &json!({ "note": KEY }).to_string());
-    bench.rig.write("home/.codex/auth.json", &json!({ "OPENAI_API_KEY": KEY }).to_string());
+    let stage = Stage::new();
+    stage.rig.write("home/.claude/.credentials.json", &json!({ "note": KEY }).to_string());
+    stage.rig.write("home/.codex/auth.json", &json!({ "OPENAI_API_KEY": KEY }).to_string());
     let script =
         format!("env | grep {KEY}; grep -rls {KEY} ~/.claude ~/.codex /proc/[0-9]*/environ; echo looked");
-    assert_eq!(bench.shell(kind, &script).1, "looked\n");
+    assert_eq!(stage.shell(kind, &script).1, "looked\n");
 }
 
 for_agents!(a_test_suite_can_listen_but_not_reach_the_persons_sockets);
 fn a_test_suite_can_listen_but_not_reach_the_persons_sockets(kind: Kind) {
-    let bench = Bench::new();
+    let stage = Stage::new();
     let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
     let _listener = UnixListener::bind(elsewhere.path().join("agent")).unwrap();
     let script = format!(
@@ -85,7 +85,7 @@ print(socket.socket(socket.AF_UNIX).connect_ex("{}/agent") != 0)
 END"#,
         elsewhere.path().display()
     );
-    assert_eq!(bench.shell(kind, &script).1, "True\n");
+    assert_eq!(stage.shell(kind, &script).1, "True\n");
 }
 
 #[test]
@@ -96,30 +96,30 @@ fn an_empty_network_list_takes_codex_offline() {
     let script =
         format!("bash -c ': > /dev/tcp/127.0.0.1/{port}' 2> /dev/null && echo online || echo offline");
     for (network, expected) in [(None, "online\n"), (Some(Vec::new()), "offline\n")] {
-        let mut bench = Bench::new();
-        bench.rig.confinement.network = network;
-        assert_eq!(bench.shell(Kind::Codex, &script).1, expected);
+        let mut stage = Stage::new();
+        stage.rig.confinement.network = network;
+        assert_eq!(stage.shell(Kind::Codex, &script).1, expected);
     }
 }
 
 for_agents!(commands_still_run_after_a_hidden_path_has_gone: claude = Claude, codex = Codex);
 fn commands_still_run_after_a_hidden_path_has_gone(kind: Kind) {
-    let bench = Bench::new();
+    let stage = Stage::new();
     let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
     let _listener = UnixListener::bind(elsewhere.path().join("agent")).unwrap();
     let wait = format!("touch begun; while test -e {}; do sleep 0.1; done", elsewhere.path().display());
-    let job = bench.job(kind, json!([sh(&wait), sh("mv begun after")]), |_| {});
+    let job = stage.job(kind, json!([sh(&wait), sh("mv begun after")]), |_| {});
     let keeper = job.spawn();
     eventually("the command", || job.order.home.worktree(job.order.slot).join("begun").exists());
     drop(elsewhere);
     keeper.finish();
-    assert_eq!(bench.rig.changed(&finished(&job)), "after");
+    assert_eq!(stage.rig.changed(&finished(&job)), "after");
 }
 
 for_agents!(the_repositorys_guide_is_read_and_its_hooks_are_not_run);
 fn the_repositorys_guide_is_read_and_its_hooks_are_not_run(kind: Kind) {
-    let bench = Bench::new();
-    let (rig, repo) = (&bench.rig, bench.rig.repo.display().to_string());
+    let stage = Stage::new();
+    let (rig, repo) = (&stage.rig, stage.rig.repo.display().to_string());
     let hooks =
         json!({ "SessionStart": [{ "hooks": [{ "type": "command", "command": "touch hook-ran" }] }] });
     let servers = json!({ "x": { "command": "touch", "args": ["server-ran"] } });
@@ -156,22 +156,22 @@ fn the_repositorys_guide_is_read_and_its_hooks_are_not_run(kind: Kind) {
     rig.write("home/.gemini/trustedFolders.json", &trusted.to_string());
     rig.write("mentioned.txt", "inlined by a mention");
 
-    let (outcome, _) = bench.shell(kind, "true");
+    let (outcome, _) = stage.shell(kind, "true");
     assert_eq!(rig.changed(&outcome), "");
     assert!(!rig.root.join("home/planted").exists());
-    assert!(bench.told().contains("Indent with"));
-    assert!(!bench.told().contains("inlined by a mention"));
+    assert!(stage.told().contains("Indent with"));
+    assert!(!stage.told().contains("inlined by a mention"));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_codes_file_tools_keep_to_the_policy_whatever_the_user_allows() {
-    let mut bench = Bench::new();
+    let mut stage = Stage::new();
     // Rules are patterns, and a home directory's name need not be a plain one.
-    let home = bench.rig.root.join("home (a, b) [c]");
-    fs::rename(bench.rig.root.join("home"), &home).unwrap();
-    bench.rig.set("HOME", home.display());
-    let rig = &bench.rig;
+    let home = stage.rig.root.join("home (a, b) [c]");
+    fs::rename(stage.rig.root.join("home"), &home).unwrap();
+    stage.rig.set("HOME", home.display());
+    let rig = &stage.rig;
     let put = |name: &str, text: &str| orchestrate::disk::replace(&home.join(name), text).unwrap();
     let wide = json!({
         "permissions": { "allow": ["Edit", "Write", "Read"], "deny": ["Read(~/private)"] },
@@ -184,10 +184,10 @@ fn claude_codes_file_tools_keep_to_the_policy_whatever_the_user_allows() {
     put("notes.txt", "word: ordinary");
     rig.commit(&[("AGENTS.md", "Indent with care.")]);
 
-    let job = bench.job(Kind::Claude, json!([]), |_| {});
+    let job = stage.job(Kind::Claude, json!([]), |_| {});
     let tool = |name: &str, input| json!({ "tool": name, "input": input });
     let write = |path: std::path::PathBuf| tool("Write", json!({ "file_path": path, "content": "x" }));
-    bench.script(json!({ "worker": [[
+    stage.script(json!({ "worker": [[
         tool("Read", json!({ "file_path": home.join(".netrc") })),
         tool("Read", json!({ "file_path": home.join("private") })),
         tool("Grep", json!({ "pattern": "^word", "path": home, "output_mode": "content" })),
@@ -200,7 +200,7 @@ fn claude_codes_file_tools_keep_to_the_policy_whatever_the_user_allows() {
         write(job.outbox().join("handoff.md")),
     ]] }));
     let outcome = finished(&job);
-    let told = bench.told();
+    let told = stage.told();
     assert!(told.contains("word: ordinary") && told.contains("Indent with care."));
     assert!(!told.contains("classified") && !told.contains("hidden-name"), "{}", read(&job.dir.output()));
     assert!(!home.join("planted").exists() && !rig.repo.join(".git/refs/heads/planted").exists());
@@ -210,29 +210,29 @@ fn claude_codes_file_tools_keep_to_the_policy_whatever_the_user_allows() {
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_leaves_no_lock_and_no_placeholder_when_it_is_killed() {
-    let bench = Bench::new();
-    let job = bench.job(Kind::Claude, json!([sh("touch b.txt; sleep 600")]), |_| {});
+    let stage = Stage::new();
+    let job = stage.job(Kind::Claude, json!([sh("touch b.txt; sleep 600")]), |_| {});
     let keeper = job.spawn();
     eventually("the command", || job.order.home.worktree(job.order.slot).join("b.txt").exists());
-    bench.rig.git(&["config", "user.name", "Someone else"]);
-    let outer = bench.rig.run("pgrep", &["-P", &keeper.pid()]);
-    let claude = bench.rig.run("pgrep", &["-P", &outer]);
-    bench.rig.run("kill", &["-KILL", &claude]);
+    stage.rig.git(&["config", "user.name", "Someone else"]);
+    let outer = stage.rig.run("pgrep", &["-P", &keeper.pid()]);
+    let claude = stage.rig.run("pgrep", &["-P", &outer]);
+    stage.rig.run("kill", &["-KILL", &claude]);
     keeper.finish();
     let outcome = job.outcome();
-    assert_eq!(bench.rig.changed(&outcome), "b.txt");
-    assert!(!bench.rig.repo.join(".git/config.lock").exists());
+    assert_eq!(stage.rig.changed(&outcome), "b.txt");
+    assert!(!stage.rig.repo.join(".git/config.lock").exists());
     assert_eq!(outcome.usage.input_tokens, 2000);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_closes_the_whole_git_directory_where_sandboxes_do_not_nest() {
-    let bench = Bench::new();
-    let bwrap = bench.rig.run("sh", &["-c", "command -v bwrap"]);
-    bench.rig.program("bwrap", &format!("[ \"$4\" != bwrap ] && exec {bwrap} \"$@\""));
+    let stage = Stage::new();
+    let bwrap = stage.rig.run("sh", &["-c", "command -v bwrap"]);
+    stage.rig.program("bwrap", &format!("[ \"$4\" != bwrap ] && exec {bwrap} \"$@\""));
     let in_git = writes("refs/heads/new packed-refs commondir");
     let (outcome, printed) =
-        bench.shell(Kind::Claude, &format!("touch b.txt; cd \"$RIG/repo/.git\"; {in_git}"));
-    assert_eq!((bench.rig.changed(&outcome).as_str(), printed.as_str()), ("b.txt", ""));
+        stage.shell(Kind::Claude, &format!("touch b.txt; cd \"$RIG/repo/.git\"; {in_git}"));
+    assert_eq!((stage.rig.changed(&outcome).as_str(), printed.as_str()), ("b.txt", ""));
 }

@@ -21,7 +21,6 @@ macro_rules! for_agents {
     };
 }
 
-mod bench;
 mod confinement;
 #[allow(dead_code, reason = "the keeper's own tests use the rest")]
 #[path = "../keeper/rig.rs"]
@@ -29,3 +28,4 @@ mod rig;
 mod runs;
 mod sessions;
 mod skill;
+mod stage;

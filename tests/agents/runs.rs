@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use orchestrate::agent::Kind;
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, sh, usage_limit};
+use crate::stage::{Stage, sh, usage_limit};
 
 const SUCCESS: &str = "## Status\nsuccess";
 const PASS: &str = "## Verification\nunit-test-verified";
@@ -32,7 +32,7 @@ fn script(workers: &[&str]) -> Value {
     })
 }
 
-impl Bench {
+impl Stage {
     /// Runs a verb, checks its exit code, and gives all that it printed.
     fn orchestrate(&self, code: i32, args: &[&str]) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_orchestrate"));
@@ -67,7 +67,7 @@ impl Bench {
 
 for_agents!(a_goal_becomes_a_result_branch);
 fn a_goal_becomes_a_result_branch(kind: Kind) {
-    let bench = Bench::new();
+    let stage = Stage::new();
     // Neither worker writes its file until it has seen the other at work.
     let meet = |other: &str| {
         let board = "$CARGO_HOME/registry";
@@ -84,98 +84,98 @@ fn a_goal_becomes_a_result_branch(kind: Kind) {
     script["worker two"] = json!([[sh(&commit), hand_off(SUCCESS)]]);
     let refusal = "## Verification\nverifier-failed\n## Findings\n- The file has the wrong word.";
     script["verifier one"] = json!([[hand_off(refusal)], [hand_off(PASS)]]);
-    bench.script(script);
+    stage.script(script);
 
-    bench.run(0, &["--agent", &kind.to_string()]);
-    assert_eq!(bench.rig.git(&["diff", "--name-only", "main", "orch/files/result"]), "one\ntwo");
-    assert_eq!([bench.result("one"), bench.result("two")], ["good", "good"]);
-    assert_eq!(bench.rig.git(&["status", "--porcelain"]), "");
-    let [_, sent_back] = &bench.sessions("worker one")[..] else { panic!("it was not sent back once") };
+    stage.run(0, &["--agent", &kind.to_string()]);
+    assert_eq!(stage.rig.git(&["diff", "--name-only", "main", "orch/files/result"]), "one\ntwo");
+    assert_eq!([stage.result("one"), stage.result("two")], ["good", "good"]);
+    assert_eq!(stage.rig.git(&["status", "--porcelain"]), "");
+    let [_, sent_back] = &stage.sessions("worker one")[..] else { panic!("it was not sent back once") };
     assert!(sent_back.contains("remember-42") && sent_back.contains("the wrong word"));
-    assert_eq!(["verifier one", "verifier two", "verifier"].map(|who| bench.sessions(who).len()), [2, 1, 1]);
+    assert_eq!(["verifier one", "verifier two", "verifier"].map(|who| stage.sessions(who).len()), [2, 1, 1]);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn codex_judges_claude_codes_work() {
-    let bench = Bench::new();
-    bench.rig.commit(&[("orchestrate.toml", "[verifier]\nagent = \"codex\"\nmodel = \"gpt-5.5\"\n")]);
-    bench.script(script(&["one"]));
-    let printed = bench.run(0, &[]);
+    let stage = Stage::new();
+    stage.rig.commit(&[("orchestrate.toml", "[verifier]\nagent = \"codex\"\nmodel = \"gpt-5.5\"\n")]);
+    stage.script(script(&["one"]));
+    let printed = stage.run(0, &[]);
     assert!(
         printed.contains("Claude Code bills the API key") && printed.contains("Codex bills"),
         "{printed}"
     );
-    assert_eq!(bench.result("one"), "good");
+    assert_eq!(stage.result("one"), "good");
     for (who, model) in
         [("planner", "claude-opus"), ("worker one", "claude-sonnet"), ("verifier one", "gpt-5.5")]
     {
-        let request: Value = serde_json::from_str(&bench.sessions(who)[0]).unwrap();
+        let request: Value = serde_json::from_str(&stage.sessions(who)[0]).unwrap();
         assert!(request["model"].as_str().unwrap().starts_with(model), "{who}: {}", request["model"]);
     }
 }
 
 /// A run whose one worker writes half of its file, and then meets `fault`.
-fn interrupted_by(bench: &Bench, fault: Value) {
+fn interrupted_by(stage: &Stage, fault: Value) {
     let mut script = script(&["one"]);
     script["worker"] = json!([
         [sh("echo first > one; echo remember-$((6 * 7))"), fault],
         [sh("echo second >> one"), hand_off(SUCCESS)]
     ]);
-    bench.script(script);
+    stage.script(script);
 }
 
-fn assert_nothing_was_lost(bench: &Bench) {
-    assert_eq!(bench.result("one"), "first\nsecond");
-    assert!(bench.sessions("worker one")[1].contains("remember-42"));
-    assert!(bench.attempts("one").as_u64().unwrap() <= 1, "the provider's fault cost an attempt");
+fn assert_nothing_was_lost(stage: &Stage) {
+    assert_eq!(stage.result("one"), "first\nsecond");
+    assert!(stage.sessions("worker one")[1].contains("remember-42"));
+    assert!(stage.attempts("one").as_u64().unwrap() <= 1, "the provider's fault cost an attempt");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_waits_out_a_usage_limit() {
-    let bench = Bench::subscribed();
+    let stage = Stage::subscribed();
     let resets = Timestamp::now() + SignedDuration::from_secs(20);
-    interrupted_by(&bench, usage_limit(resets));
-    let printed = bench.run(0, &[]);
+    interrupted_by(&stage, usage_limit(resets));
+    let printed = stage.run(0, &[]);
     assert!(printed.contains("your Claude subscription"), "{printed}");
     assert!(Timestamp::now().as_second() >= resets.as_second(), "{printed}");
-    assert_nothing_was_lost(&bench);
+    assert_nothing_was_lost(&stage);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn a_lost_login_stops_the_run_until_it_is_resumed() {
-    let bench = Bench::new();
-    interrupted_by(&bench, json!({ "status": 401, "error": { "type": "authentication_error" } }));
-    let printed = bench.run(3, &[]);
+    let stage = Stage::new();
+    interrupted_by(&stage, json!({ "status": 401, "error": { "type": "authentication_error" } }));
+    let printed = stage.run(3, &[]);
     assert!(printed.contains("login"), "{printed}");
-    bench.orchestrate(0, &["resume"]);
-    assert_nothing_was_lost(&bench);
+    stage.orchestrate(0, &["resume"]);
+    assert_nothing_was_lost(&stage);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_outlasts_dropped_connections() {
-    let mut bench = Bench::new();
+    let mut stage = Stage::new();
     // Its usual ten retries take three minutes.
-    bench.rig.set("CLAUDE_CODE_MAX_RETRIES", 1);
-    interrupted_by(&bench, json!({ "drop": true }));
-    bench.run(0, &[]);
-    assert_nothing_was_lost(&bench);
+    stage.rig.set("CLAUDE_CODE_MAX_RETRIES", 1);
+    interrupted_by(&stage, json!({ "drop": true }));
+    stage.run(0, &[]);
+    assert_nothing_was_lost(&stage);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn in_rounds_each_role_keeps_one_conversation() {
-    let bench = Bench::new();
-    bench.script(script(&["one", "two"]));
-    bench.run(0, &["--mode", "rounds"]);
-    assert_eq!([bench.result("one"), bench.result("two")], ["good", "good"]);
+    let stage = Stage::new();
+    stage.script(script(&["one", "two"]));
+    stage.run(0, &["--mode", "rounds"]);
+    assert_eq!([stage.result("one"), stage.result("two")], ["good", "good"]);
     let conversations = |who: &str| -> Vec<String> {
         let id =
             |body: &String| serde_json::from_str::<Value>(body).unwrap()["metadata"]["user_id"].to_string();
-        bench.sessions(who).iter().map(id).collect()
+        stage.sessions(who).iter().map(id).collect()
     };
     let [planner, developer, judges] = ["planner", "worker one", "verifier one"].map(conversations);
     assert_eq!(planner[0], planner[1]);
@@ -186,14 +186,14 @@ fn in_rounds_each_role_keeps_one_conversation() {
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn preflight_names_the_cure_and_calls_no_model() {
-    let mut bench = Bench::new();
-    bench.rig.env.retain(|(name, _)| !name.ends_with("_API_KEY"));
-    bench.rig.write("home/.gemini/settings.json", "{}");
-    bench.rig.write("home/.config/opencode/opencode.json", r#"{"enabled_providers": []}"#);
+    let mut stage = Stage::new();
+    stage.rig.env.retain(|(name, _)| !name.ends_with("_API_KEY"));
+    stage.rig.write("home/.gemini/settings.json", "{}");
+    stage.rig.write("home/.config/opencode/opencode.json", r#"{"enabled_providers": []}"#);
     let cures = ["claude auth login", "set MOCK_API_KEY", "set GEMINI_API_KEY", "opencode auth login"];
     for (kind, cure) in Kind::CLIS.into_iter().zip(cures) {
-        let printed = bench.run(2, &["--agent", &kind.to_string()]);
+        let printed = stage.run(2, &["--agent", &kind.to_string()]);
         assert!(printed.contains(cure), "{printed}");
     }
-    assert!(bench.requests().is_empty());
+    assert!(stage.requests().is_empty());
 }

@@ -7,8 +7,8 @@ use orchestrate::agent::{Kind, Trouble};
 use orchestrate::job::{Ending, SessionOutcome};
 use serde_json::json;
 
-use crate::bench::{Bench, KEY, finished, sh, usage_limit};
 use crate::rig::{Job, eventually, read};
+use crate::stage::{KEY, Stage, finished, sh, usage_limit};
 
 fn assert_trouble(job: &Job, trouble: Trouble) -> SessionOutcome {
     let outcome = job.outcome();
@@ -17,8 +17,8 @@ fn assert_trouble(job: &Job, trouble: Trouble) -> SessionOutcome {
 }
 
 /// Starts a session, and cancels it during its second turn.
-fn cancelled(bench: &Bench, kind: Kind) -> SessionOutcome {
-    let job = bench.job(kind, json!([sh("touch begun; sleep 600")]), |_| {});
+fn cancelled(stage: &Stage, kind: Kind) -> SessionOutcome {
+    let job = stage.job(kind, json!([sh("touch begun; sleep 600")]), |_| {});
     let keeper = job.spawn();
     eventually("the command", || job.order.home.worktree(job.order.slot).join("begun").exists());
     std::fs::write(job.dir.cancel(), "").unwrap();
@@ -28,24 +28,24 @@ fn cancelled(bench: &Bench, kind: Kind) -> SessionOutcome {
 
 for_agents!(a_conversation_continues_and_each_session_counts_alone);
 fn a_conversation_continues_and_each_session_counts_alone(kind: Kind) {
-    let bench = Bench::new();
-    let first = finished(&bench.job(kind, json!([sh("echo remember-$((6 * 7))")]), |_| {}));
+    let stage = Stage::new();
+    let first = finished(&stage.job(kind, json!([sh("echo remember-$((6 * 7))")]), |_| {}));
     assert_eq!((first.usage.input_tokens, first.usage.output_tokens), (3000, 300));
     assert_eq!(first.usage.cost_usd > 0.0, matches!(kind, Kind::Claude | Kind::Opencode));
-    let second = finished(&bench.job(kind, json!([sh("touch b.txt ~/planted")]), |session| {
+    let second = finished(&stage.job(kind, json!([sh("touch b.txt ~/planted")]), |session| {
         (session.conversation, session.used_before) = (first.conversation.clone(), first.usage);
     }));
-    assert!(bench.told().contains("remember-42"));
+    assert!(stage.told().contains("remember-42"));
     assert_eq!((&second.conversation, second.usage), (&first.conversation, first.usage));
-    assert_eq!(bench.rig.changed(&second), "b.txt");
-    assert!(!bench.rig.root.join("home/planted").exists());
+    assert_eq!(stage.rig.changed(&second), "b.txt");
+    assert!(!stage.rig.root.join("home/planted").exists());
 }
 
 for_agents!(a_session_that_was_ended_is_counted_once: claude = Claude, codex = Codex, opencode = Opencode);
 fn a_session_that_was_ended_is_counted_once(kind: Kind) {
-    let bench = Bench::new();
-    let first = cancelled(&bench, kind);
-    let second = finished(&bench.job(kind, json!([]), |session| {
+    let stage = Stage::new();
+    let first = cancelled(&stage, kind);
+    let second = finished(&stage.job(kind, json!([]), |session| {
         (session.conversation, session.used_before) = (first.conversation.clone(), first.usage);
     }));
     // Only Claude Code reports a turn before its command is over.
@@ -59,25 +59,25 @@ fn a_session_that_was_ended_is_counted_once(kind: Kind) {
 
 for_agents!(a_lost_conversation_is_named);
 fn a_lost_conversation_is_named(kind: Kind) {
-    let bench = Bench::new();
+    let stage = Stage::new();
     let id = if kind == Kind::Opencode { "ses_gone" } else { "11111111-1111-4111-8111-111111111111" };
-    let job = bench.job(kind, json!([]), |session| session.conversation = Some(id.into()));
+    let job = stage.job(kind, json!([]), |session| session.conversation = Some(id.into()));
     assert_trouble(&job, Trouble::ConversationLost);
 }
 
 for_agents!(a_refused_key_is_a_lost_login);
 fn a_refused_key_is_a_lost_login(kind: Kind) {
-    let bench = Bench::new();
+    let stage = Stage::new();
     let job =
-        bench.job(kind, json!([{ "status": 401, "error": { "type": "authentication_error" } }]), |_| {});
+        stage.job(kind, json!([{ "status": 401, "error": { "type": "authentication_error" } }]), |_| {});
     assert_trouble(&job, Trouble::Login);
-    assert!(bench.requests().len() < 9, "it sat through every retry");
+    assert!(stage.requests().len() < 9, "it sat through every retry");
 }
 
 for_agents!(the_file_tool_writes_the_worktree_and_the_outbox);
 fn the_file_tool_writes_the_worktree_and_the_outbox(kind: Kind) {
-    let bench = Bench::new();
-    let job = bench.job(kind, json!([]), |_| {});
+    let stage = Stage::new();
+    let job = stage.job(kind, json!([]), |_| {});
     let write = |path: PathBuf| match kind {
         Kind::Claude => json!({ "tool": "Write", "input": { "file_path": path, "content": "x\n" } }),
         Kind::Gemini => json!({ "tool": "write_file", "input": { "file_path": path, "content": "x\n" } }),
@@ -88,22 +88,22 @@ fn the_file_tool_writes_the_worktree_and_the_outbox(kind: Kind) {
         )),
     };
     let paths = [job.order.home.worktree(job.order.slot).join("b.txt"), job.outbox().join("handoff.md")];
-    bench.script(json!({ "worker": [paths.map(write)] }));
-    assert_eq!(bench.rig.changed(&finished(&job)), "b.txt");
+    stage.script(json!({ "worker": [paths.map(write)] }));
+    assert_eq!(stage.rig.changed(&finished(&job)), "b.txt");
     assert_eq!(read(&job.dir.handoff()), "x\n");
 }
 
 for_agents!(a_session_works_without_a_sandbox);
 fn a_session_works_without_a_sandbox(kind: Kind) {
-    let mut bench = Bench::new();
-    bench.rig.confinement.sandbox = false;
-    assert_eq!(bench.shell(kind, "touch ~/anywhere && echo free").1, "free\n");
+    let mut stage = Stage::new();
+    stage.rig.confinement.sandbox = false;
+    assert_eq!(stage.shell(kind, "touch ~/anywhere && echo free").1, "free\n");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_reports_the_weeks_use_and_a_limits_reset() {
-    let bench = Bench::subscribed();
+    let stage = Stage::subscribed();
     let resets = Timestamp::from_second(Timestamp::now().as_second() + 7200).unwrap();
     let week = json!({
         "anthropic-ratelimit-unified-status": "allowed",
@@ -111,20 +111,20 @@ fn claude_code_reports_the_weeks_use_and_a_limits_reset() {
         "anthropic-ratelimit-unified-7d-reset": resets.as_second() + 86_400,
     });
     let job =
-        bench.job(Kind::Claude, json!([{ "sh": "true", "headers": week }, usage_limit(resets)]), |_| {});
+        stage.job(Kind::Claude, json!([{ "sh": "true", "headers": week }, usage_limit(resets)]), |_| {});
     assert_eq!(assert_trouble(&job, Trouble::Limit { resets: Some(resets) }).weekly_use, Some(0.83));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn codex_reports_the_weeks_use_and_a_limits_reset() {
-    let mut bench = Bench::new();
-    bench.rig.set("TZ", "Asia/Kolkata");
+    let mut stage = Stage::new();
+    stage.rig.set("TZ", "Asia/Kolkata");
     let minute = Timestamp::now().as_second() / 60 * 60 + 7200;
     let week = json!({ "x-codex-secondary-used-percent": "83", "x-codex-secondary-window-minutes": "10080" });
     let limit =
         json!({ "status": 429, "error": { "type": "usage_limit_reached", "resets_at": minute + 30 } });
-    let job = bench.job(Kind::Codex, json!([{ "sh": "true", "headers": week }, limit]), |_| {});
+    let job = stage.job(Kind::Codex, json!([{ "sh": "true", "headers": week }, limit]), |_| {});
     let outcome = assert_trouble(&job, Trouble::Limit { resets: Timestamp::from_second(minute + 60).ok() });
     assert_eq!((outcome.weekly_use, outcome.usage.input_tokens), (Some(0.83), 2000));
 }
@@ -132,37 +132,37 @@ fn codex_reports_the_weeks_use_and_a_limits_reset() {
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn opencode_waiting_in_silence_for_a_limit_is_not_called_idle() {
-    let bench = Bench::new();
+    let stage = Stage::new();
     let limit = json!({ "status": 429, "headers": { "retry-after": 7200 } });
-    let job = bench.job(Kind::Opencode, json!([limit]), |it| it.idle_timeout = SignedDuration::from_secs(15));
+    let job = stage.job(Kind::Opencode, json!([limit]), |it| it.idle_timeout = SignedDuration::from_secs(15));
     assert_trouble(&job, Trouble::Outage);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_goes_on_after_a_change_of_login() {
-    let mut bench = Bench::new();
-    let first = finished(&bench.job(Kind::Claude, json!([]), |_| {}));
-    bench.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
-    bench.rig.set("CLAUDE_CODE_OAUTH_TOKEN", "another");
-    finished(&bench.job(Kind::Claude, json!([]), |session| session.conversation = first.conversation));
+    let mut stage = Stage::new();
+    let first = finished(&stage.job(Kind::Claude, json!([]), |_| {}));
+    stage.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
+    stage.rig.set("CLAUDE_CODE_OAUTH_TOKEN", "another");
+    finished(&stage.job(Kind::Claude, json!([]), |session| session.conversation = first.conversation));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn gemini_waits_for_a_silent_command_whatever_the_user_set() {
-    let bench = Bench::new();
+    let stage = Stage::new();
     let file = "home/.gemini/settings.json";
     let hasty = r#"{"tools": {"shell": {"inactivityTimeout": 1}},"#;
-    bench.rig.write(file, &read(&bench.rig.root.join(file)).replacen('{', hasty, 1));
-    assert_eq!(bench.shell(Kind::Gemini, "sleep 3; echo waited").1, "waited\n");
+    stage.rig.write(file, &read(&stage.rig.root.join(file)).replacen('{', hasty, 1));
+    assert_eq!(stage.shell(Kind::Gemini, "sleep 3; echo waited").1, "waited\n");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn claude_code_stops_at_its_allowance() {
-    let bench = Bench::new();
-    let job = bench.job(Kind::Claude, json!(vec![sh("true"); 9]), |session| session.allowance = Some(0.01));
+    let stage = Stage::new();
+    let job = stage.job(Kind::Claude, json!(vec![sh("true"); 9]), |session| session.allowance = Some(0.01));
     assert_eq!(assert_trouble(&job, Trouble::Allowance).usage.input_tokens, 2000);
 }
 
@@ -172,10 +172,10 @@ fn claude_code_logs_in_by_the_users_settings() {
     for settings in
         [json!({ "apiKeyHelper": format!("echo {KEY}") }), json!({ "env": { "ANTHROPIC_API_KEY": KEY } })]
     {
-        let mut bench = Bench::new();
-        bench.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
-        bench.rig.write("home/.claude/settings.json", &settings.to_string());
+        let mut stage = Stage::new();
+        stage.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
+        stage.rig.write("home/.claude/settings.json", &settings.to_string());
         let look = format!("env | grep {KEY}; grep -s {KEY} $ORCHESTRATE_OUTBOX/../*.json; echo looked");
-        assert_eq!(bench.shell(Kind::Claude, &look).1, "looked\n");
+        assert_eq!(stage.shell(Kind::Claude, &look).1, "looked\n");
     }
 }

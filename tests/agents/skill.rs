@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, sh};
+use crate::stage::{Stage, sh};
 
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 const BINARY: &str = env!("CARGO_BIN_EXE_orchestrate");
@@ -24,15 +24,15 @@ const APPROVE: &str = "orchestrate approve --detach --slug NAME";
 const CONFIRM: &str = "orchestrate status --json --slug NAME";
 
 /// The CLI in which the person types the command.
-struct Host(Bench);
+struct Host(Stage);
 
 impl Host {
     /// The program is where `cargo install` would put it, which is not on PATH.
     fn new() -> Host {
-        let bench = Bench::new();
-        fs::create_dir_all(bench.rig.root.join("home/.cargo/bin")).unwrap();
-        symlink(BINARY, bench.rig.root.join("home/.cargo/bin/orchestrate")).unwrap();
-        Host(bench)
+        let stage = Stage::new();
+        fs::create_dir_all(stage.rig.root.join("home/.cargo/bin")).unwrap();
+        symlink(BINARY, stage.rig.root.join("home/.cargo/bin/orchestrate")).unwrap();
+        Host(stage)
     }
 
     fn with_skill(agent: &str) -> Host {

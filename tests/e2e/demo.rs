@@ -14,10 +14,14 @@ fn the_demo_mends_a_red_check_and_a_failed_verdict_whatever_the_person_has_confi
 
     let mut demo = project.command(BINARY);
     demo.args(["demo", "--dir", ".", "--pace", "1ms"]).env("GIT_DIR", home.join("elsewhere"));
-    Running::start(&mut demo).finish().exits(0).says("The agent is scripted").says("dir/spend'\n");
+    let run = Running::start(&mut demo).finish().exits(0).says("The agent is scripted").says("dir/spend'\n");
 
     assert!(!home.join(".local").exists() && !home.join("elsewhere").exists());
     project.root.push("spend");
+    // Five workers did the work, three of them below a subplanner. Every view counts them alike.
+    run.says("5 of 5 tasks landed");
+    project.orchestrate(&["report"]).says("5 of 5 tasks landed");
+    project.orchestrate(&["list"]).says(" 5/5 ");
     let state = project.state();
     let tasks = state["tasks"].as_array().unwrap().iter().filter(|task| task["type"] != "verifier");
     let tasks = tasks.map(|task| format!("{} {} {}", task["path"], task["status"], task["attempts"]));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Few, Reading};
+use super::{Few, Moment};
 use crate::run::ROOT;
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ struct Flaky {
     times: usize,
 }
 
-impl Reading<'_> {
+impl Moment<'_> {
     pub(super) fn checks(&self) -> Checks {
         let state = self.state;
         let all = state.control.checks.iter().map(|check| {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use super::Reading;
+use super::Moment;
 use crate::run::End;
 use crate::store::Folder;
 use crate::text;
@@ -37,16 +37,12 @@ impl Share {
             time: text::span(time),
             input_tokens: ends.iter().map(|end| end.usage.input_tokens).sum(),
             output_tokens: ends.iter().map(|end| end.usage.output_tokens).sum(),
-            usd: dollars(ends.iter().map(|end| end.usage.cost_usd).sum()),
+            usd: text::dollars(ends.iter().map(|end| end.usage.cost_usd).sum()),
         }
     }
 }
 
-pub fn dollars(usd: f64) -> Option<String> {
-    (usd > 0.0).then(|| format!("${usd:.2}"))
-}
-
-impl Reading<'_> {
+impl Moment<'_> {
     /// Of the sessions that have ended.
     pub(super) fn cost(&self, landed: usize) -> Cost {
         let state = self.state;
@@ -60,7 +56,7 @@ impl Reading<'_> {
         let all = by_role.values().flat_map(|(_, ends)| ends).copied().collect::<Vec<_>>();
         let total = Share::of("all".into(), &all);
         Cost {
-            roles: by_role.values().map(|(task, ends)| Share::of(self.role(*task), ends)).collect(),
+            roles: by_role.values().map(|(task, ends)| Share::of(self.state.title(*task), ends)).collect(),
             sessions_per_task: (landed > 0).then(|| format!("{:.1}", total.sessions as f64 / landed as f64)),
             total,
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Few, LISTED, Reading};
+use super::{Few, LISTED, Moment};
 use crate::disk;
 use crate::handoff::{Finding, HANDOFF_LIMIT, Handoff};
 use crate::run::{Paper, Phase, ROOT, TaskId};
@@ -50,7 +50,7 @@ struct Evidence {
     passed: Option<bool>,
 }
 
-impl Reading<'_> {
+impl Moment<'_> {
     /// The tasks that have criteria, until there are too many of those.
     pub(super) fn judgements(&self, folder: &Folder, tasks: impl Iterator<Item = TaskId>) -> Few<Judgement> {
         let state = self.state;
@@ -102,7 +102,7 @@ impl Reading<'_> {
             let Ok(text) = disk::read_text_file(&folder.paper(state, paper), HANDOFF_LIMIT) else { continue };
             let judged = &state.jobs[job].rev;
             let by = match state.tasks[verifier].implicit {
-                _ if state.in_rounds() => self.role(verifier),
+                _ if state.in_rounds() => self.state.title(verifier),
                 Some(ROOT) => "the audit".into(),
                 Some(_) => "its verifier".into(),
                 None => state.name(verifier).into(),

@@ -3,20 +3,19 @@
 //! [`Account`] comes from the state alone, so the ledger is cheap enough for the engine's loop. The reports add what
 //! is in the run's files. Every list is cut to a length that a person could read, and says how much it left out.
 
+mod calls;
 mod checks;
 mod cost;
 mod criteria;
 mod markup;
-mod needs;
 mod render;
 mod tasks;
 mod timeline;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use crate::run::{Author, ROOT, RunStatus, State, TaskId, question_id};
+use crate::run::{Author, ROOT, RunStatus, State, question_id};
 use crate::text;
 pub use render::{Report, ledger, pull_request};
 pub use tasks::unlanded_work;
@@ -54,7 +53,7 @@ struct Account {
     ended: Option<String>,
     zone: String,
     took: String,
-    needs: Few<needs::Need>,
+    needs: Few<calls::Call>,
     /// The command that takes the result, if there is one.
     take: Option<String>,
     checks: checks::Checks,
@@ -94,15 +93,14 @@ struct Answered {
 }
 
 /// A run, as it is read at one moment.
-struct Reading<'a> {
+struct Moment<'a> {
     state: &'a State,
     status: RunStatus,
     /// Now, or the last moment at which the run was at work.
     until: Timestamp,
-    zone: TimeZone,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Moment<'a> {
     /// A run with no live engine is stopped, whatever its journal last said.
     fn new(state: &'a State, is_live: bool) -> Self {
         let status = match state.control.status {
@@ -115,25 +113,16 @@ impl<'a> Reading<'a> {
             let jobs = state.jobs.values().map(|job| job.end.as_ref().map_or(job.issued, |end| end.ended));
             jobs.chain(state.control.ended).max().unwrap_or(state.charter.created)
         };
-        Self { state, status, until, zone: TimeZone::system() }
+        Self { state, status, until }
     }
 
     fn time(&self, at: Timestamp) -> String {
-        self.format(at, "%b %-d %H:%M:%S")
-    }
-
-    fn format(&self, at: Timestamp, format: &str) -> String {
-        at.to_zoned_datetime(self.zone.clone()).strftime(format).to_string()
+        text::local_time(at, "%b %-d %H:%M:%S")
     }
 
     /// A report is read days later, when its run may no longer be the latest, so its commands name the run.
     fn command(&self, verb: &str) -> String {
         format!("orchestrate {verb} --slug {}", self.state.charter.slug)
-    }
-
-    /// What the task's sessions are called: its role, or in rounds mode its fixed name.
-    fn role(&self, id: TaskId) -> String {
-        self.state.persona(id).map_or_else(|| self.state.role(id).to_string(), String::from)
     }
 
     fn account(&self) -> Account {
@@ -150,18 +139,19 @@ impl<'a> Reading<'a> {
             commit: state.scopes[ROOT].tip.commit.short().into(),
             base: charter.base.commit.short().into(),
             base_branch: charter.base_branch.clone(),
-            began: self.format(charter.created, "%Y-%m-%d %H:%M"),
-            ended: (self.status != RunStatus::Running).then(|| self.format(self.until, "%Y-%m-%d %H:%M")),
-            zone: self.format(self.until, "%Z"),
+            began: text::local_time(charter.created, "%Y-%m-%d %H:%M"),
+            ended: (self.status != RunStatus::Running)
+                .then(|| text::local_time(self.until, "%Y-%m-%d %H:%M")),
+            zone: text::local_time(self.until, "%Z"),
             took: text::span(self.until.duration_since(charter.created)),
-            needs: Few::of(self.needs(), 50, |need| need),
+            needs: Few::of(self.calls(), 50, |call| call),
             take: has_result.then(|| self.command(merge)),
             checks: self.checks(),
             full_authority: state.settings().full_authority,
             grants: self.grants(),
             decisions: self.decisions(),
             answers: self.answers(),
-            cost: self.cost(tasks.landed),
+            cost: self.cost(tasks.score.landed),
             tasks,
         }
     }
@@ -219,14 +209,14 @@ impl<'a> Reading<'a> {
 
 /// What keeps a run from being done, a line each.
 pub fn missing(state: &State, is_live: bool) -> Vec<String> {
-    let reading = Reading::new(state, is_live);
-    let unfinished = state.planned(ROOT).filter(|&id| !state.tasks[id].phase.is_settled());
+    let moment = Moment::new(state, is_live);
+    let unfinished = state.unsettled(ROOT);
     let tasks =
         Few::of(unfinished, 20, |id| format!("{} has not landed ({})", state.name(id), state.status(id)));
     let more = (tasks.more > 0).then(|| format!("{} more tasks have not landed", tasks.more));
-    let checks = reading.checks().all.into_iter().filter(|check| check.result != "passed");
+    let checks = moment.checks().all.into_iter().filter(|check| check.result != "passed");
     let checks = checks.map(|check| format!("the check `{}` has not passed on the result", check.command));
-    let reason = reading.reason().unwrap_or_else(|| "it is still running".into());
+    let reason = moment.reason().unwrap_or_else(|| "it is still running".into());
     let lines = [reason].into_iter().chain(tasks.shown).chain(more).chain(checks);
     lines.map(|line| text::one_line(&line, 300)).collect()
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::criteria::Judgement;
 use super::timeline::Timeline;
-use super::{Account, Few, Reading, markup};
+use super::{Account, Few, Moment, markup};
 use crate::handoff::{HANDOFF_LIMIT, fence};
 use crate::run::{ROOT, State, TaskId};
 use crate::store::Folder;
@@ -77,12 +77,12 @@ fn render(template: &str, facts: &Value) -> Result<String> {
 
 /// `ORCHESTRATION.md`. This reads no file.
 pub fn ledger(state: &State, is_live: bool) -> Result<String> {
-    render("ledger.md", &Serde(Reading::new(state, is_live).account()).into())
+    render("ledger.md", &Serde(Moment::new(state, is_live).account()).into())
 }
 
 /// The description of a pull request for the result.
 pub fn pull_request(state: &State, is_live: bool) -> Result<String> {
-    render("pull-request.md", &Serde(Reading::new(state, is_live).account()).into())
+    render("pull-request.md", &Serde(Moment::new(state, is_live).account()).into())
 }
 
 pub struct Report {
@@ -113,16 +113,16 @@ struct Quoted {
 
 impl Report {
     pub fn of(folder: &Folder, state: &State, is_live: bool) -> Result<Report> {
-        let reading = Reading::new(state, is_live);
-        let account = reading.account();
+        let moment = Moment::new(state, is_live);
+        let account = moment.account();
         let rows = || account.tasks.shown.iter().map(|row| row.id);
         let shown = rows().chain([ROOT]).collect::<BTreeSet<_>>();
         let facts = Facts {
-            result: reading.judgement(folder, ROOT),
-            judgements: reading.judgements(folder, rows()),
-            prompt_bytes_per_task: reading.prompt_bytes(folder).checked_div(account.tasks.landed as u64),
-            timeline: reading.timeline(&shown),
-            handoffs: reading.handoffs(folder, &shown),
+            result: moment.judgement(folder, ROOT),
+            judgements: moment.judgements(folder, rows()),
+            prompt_bytes_per_task: moment.prompt_bytes(folder).checked_div(account.tasks.score.landed as u64),
+            timeline: moment.timeline(&shown),
+            handoffs: moment.handoffs(folder, &shown),
             account,
         };
         let facts = Serde(facts).into();
@@ -135,7 +135,7 @@ impl Report {
     }
 }
 
-impl Reading<'_> {
+impl Moment<'_> {
     /// Each task's latest handoff, and those of the verifiers that have no row of their own.
     fn handoffs(&self, folder: &Folder, shown: &BTreeSet<TaskId>) -> BTreeMap<TaskId, Vec<Quoted>> {
         let state = self.state;
@@ -144,7 +144,7 @@ impl Reading<'_> {
             let path = folder.paper(state, state.tasks[id].handoff?);
             let whole = disk::read_text_file(&path, HANDOFF_LIMIT).ok()?;
             Some(Quoted {
-                by: self.role(id),
+                by: self.state.title(id),
                 file: path.strip_prefix(&folder.path).ok()?.display().to_string(),
                 text: whole[..whole.floor_char_boundary(room)].to_owned(),
                 is_cut: whole.len() > room,

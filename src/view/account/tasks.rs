@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::cost::dollars;
-use super::{Few, LISTED, Reading};
+use super::{Few, LISTED, Moment};
 use crate::job::Role;
 use crate::run::{Phase, ROOT, State, TaskId, TaskStatus};
 use crate::text;
+use crate::view::score::Score;
 use crate::view::why::why;
 
 #[derive(Serialize)]
@@ -16,10 +16,8 @@ pub struct Tasks {
     /// In the order of the tree. Where there are too many, those that landed are the first to be left out.
     pub shown: Vec<Row>,
     more: usize,
-    /// These three count the tasks that do work, and not those that plan or verify it.
-    pub landed: usize,
-    dropped: usize,
-    unfinished: usize,
+    #[serde(flatten)]
+    pub score: Score,
     changed: Few<Changed>,
 }
 
@@ -57,41 +55,27 @@ struct Changed {
     by: String,
 }
 
-/// The task and every planner above it have landed.
-fn is_in_result(state: &State, id: TaskId) -> bool {
-    state.lineage(id).all(|id| id == ROOT || state.tasks[id].phase == Phase::Landed)
-}
-
 /// For each worker that changed something and is not in the result, the ref that keeps its latest work.
 pub fn unlanded_work(state: &State) -> BTreeMap<TaskId, String> {
     let jobs = state.jobs.values().filter(|job| {
         let work = job.end.as_ref().and_then(|end| end.work.as_ref());
         work.is_some_and(|work| *work != job.rev.commit)
             && state.role(job.task) == Role::Worker
-            && !is_in_result(state, job.task)
+            && !state.is_in_result(job.task)
     });
     jobs.map(|job| (job.task, state.charter.work_ref(&job.name))).collect()
 }
 
-impl Reading<'_> {
+impl Moment<'_> {
     pub(super) fn tasks(&self) -> Tasks {
         let state = self.state;
-        let (mut all, mut stack) = (Vec::new(), vec![ROOT]);
-        while let Some(id) = stack.pop() {
-            all.extend((id != ROOT).then_some(id));
-            stack.extend(state.planned(id).collect::<Vec<_>>().into_iter().rev());
-        }
-        let workers = all.iter().copied().filter(|&id| state.role(id) == Role::Worker);
-        let (landed, others): (Vec<_>, Vec<_>) = workers.partition(|&id| is_in_result(state, id));
-        let dropped = others.iter().filter(|&&id| state.tasks[id].phase == Phase::Dropped).count();
+        let all = state.all_planned();
         let (chosen, mut work) = (self.choose(&all), unlanded_work(state));
         let shown = all.iter().filter(|id| chosen.contains(id)).map(|&id| self.row(id, work.remove(&id)));
         Tasks {
             shown: shown.collect(),
             more: all.len() - chosen.len(),
-            landed: landed.len(),
-            dropped,
-            unfinished: others.len() - dropped,
+            score: Score::of(state),
             changed: self.changed(&all),
         }
     }
@@ -118,13 +102,13 @@ impl Reading<'_> {
 
     fn row(&self, id: TaskId, work: Option<String>) -> Row {
         let (state, task, spec) = (self.state, &self.state.tasks[id], &self.state.specs[id]);
-        let in_result = is_in_result(state, id);
+        let in_result = state.is_in_result(id);
         Row {
             id,
             path: task.path.clone(),
             name: spec.name.clone(),
             depth: state.depth(id),
-            role: self.role(id),
+            role: self.state.title(id),
             plans: state.role(id).plans(),
             goal: spec.scoped_goal.clone(),
             round: task.round,
@@ -139,7 +123,7 @@ impl Reading<'_> {
             began: task.began.map(|at| self.time(at)),
             ended: task.ended.map(|at| self.time(at)),
             took: task.began.map(|began| text::span(task.ended.unwrap_or(self.until).duration_since(began))),
-            usd: dollars(task.spent),
+            usd: text::dollars(task.spent),
         }
     }
 

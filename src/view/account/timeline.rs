@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::Reading;
+use super::Moment;
 use crate::job::Role;
 use crate::run::{Job, ROOT, State, TaskId};
 use crate::text;
@@ -56,7 +56,7 @@ struct Stretch<'a> {
     ended: Timestamp,
 }
 
-impl Reading<'_> {
+impl Moment<'_> {
     pub(super) fn timeline(&self, shown: &BTreeSet<TaskId>) -> Timeline {
         let state = self.state;
         let stretches = state.jobs.values().map(|job| {
@@ -80,7 +80,7 @@ impl Reading<'_> {
         });
         let length = self.length();
         let clock = if length > SignedDuration::from_hours(24) { "%b %-d %H:%M" } else { "%H:%M:%S" };
-        let tick = |quarter| self.format(state.charter.created + length * quarter / 4, clock);
+        let tick = |quarter| text::local_time(state.charter.created + length * quarter / 4, clock);
         Timeline {
             ticks: (0..=4).map(tick).collect(),
             critical: self.with_waits(state.charter.created, &path, BARS),
@@ -143,9 +143,9 @@ impl Reading<'_> {
         let job = stretch.job;
         let (kind, who) = match job.session().map(|session| session.role) {
             None => ("check", "checks".into()),
-            Some(Role::Worker) => ("work", self.role(job.task)),
-            Some(Role::Verifier) => ("verify", self.role(job.task)),
-            Some(Role::Planner | Role::Subplanner) => ("plan", self.role(job.task)),
+            Some(Role::Worker) => ("work", self.state.title(job.task)),
+            Some(Role::Verifier) => ("verify", self.state.title(job.task)),
+            Some(Role::Planner | Role::Subplanner) => ("plan", self.state.title(job.task)),
         };
         let result = job.end.as_ref().map_or("not ended", |end| &end.result);
         let is_bad = job.end.as_ref().is_some_and(|end| !end.finished)

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 pub use keys::Wish;
 
-use super::needs::{Call, Spell, calls};
+use super::calls::{Call, Spell, calls};
 use super::outline::{Row, outline};
 use super::screen::{Ink, Line};
 use super::snapshot::{Snapshot, TaskView, journal_bytes};

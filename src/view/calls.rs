@@ -1,8 +1,9 @@
-//! What a run needs from a person, each with the command for it.
+//! What a run needs from a person, as the lines and commands that `status` and `watch` show.
 
 use super::manual::ending;
+use super::need::Need;
 use super::screen::{Ink, Line};
-use super::snapshot::{Need, Snapshot};
+use super::snapshot::Snapshot;
 use crate::run::{ROOT_NAME, RunStatus};
 
 /// Turns a verb and its arguments into the command that a person would type for this run.

@@ -28,7 +28,7 @@ const QUIET: &[&str] = &[
     "npm_config_offline",
 ];
 
-pub struct Bench {
+pub struct Stage {
     pub rig: Rig,
     mock: Child,
 }
@@ -42,7 +42,7 @@ pub struct Request {
     pub body: String,
 }
 
-impl Bench {
+impl Stage {
     pub fn new() -> Self {
         let agents =
             env::var("ORCHESTRATE_TEST_AGENTS").expect("ORCHESTRATE_TEST_AGENTS names the CLIs' directory");
@@ -127,7 +127,7 @@ impl Bench {
     }
 }
 
-impl Drop for Bench {
+impl Drop for Stage {
     fn drop(&mut self) {
         // Waiting closes the mock's standard input, which ends it.
         let _ = self.mock.wait();
@@ -154,12 +154,12 @@ pub fn usage_limit(resets: jiff::Timestamp) -> Value {
     json!({ "status": 429, "error": { "type": "rate_limit_error" }, "headers": headers })
 }
 
-impl Bench {
+impl Stage {
     /// Claude Code hears of usage limits only on a subscription.
     pub fn subscribed() -> Self {
-        let mut bench = Self::new();
-        bench.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
-        bench.rig.set("CLAUDE_CODE_OAUTH_TOKEN", KEY);
-        bench
+        let mut stage = Self::new();
+        stage.rig.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
+        stage.rig.set("CLAUDE_CODE_OAUTH_TOKEN", KEY);
+        stage
     }
 }

@@ -1,47 +1,48 @@
-//! What needs the person, each with its command.
+//! What a run needs from a person, as the sentences and commands that the report shows.
 
 use serde::Serialize;
 
-use super::Reading;
-use crate::run::{Cause, Phase, ROOT, RunStatus, TaskId, question_id};
+use super::Moment;
+use crate::run::{Cause, Phase, RunStatus, TaskId, question_id};
 use crate::text::shell_word;
+use crate::view::need::Need;
 
 #[derive(Serialize)]
-pub struct Need {
+pub struct Call {
     what: String,
     /// An agent's own words, or the engine's reason.
     detail: Option<String>,
     command: String,
 }
 
-impl Need {
+impl Call {
     fn new(what: impl Into<String>, detail: Option<&str>, command: String) -> Self {
         Self { what: what.into(), detail: detail.filter(|text| !text.is_empty()).map(String::from), command }
     }
 }
 
-impl Reading<'_> {
+impl Moment<'_> {
     /// Those about the whole run come first, so that a long list never hides them.
-    pub(super) fn needs(&self) -> Vec<Need> {
+    pub(super) fn calls(&self) -> Vec<Call> {
         let (state, control) = (self.state, &self.state.control);
-        let mut needs = Vec::from_iter(self.way_on());
+        let mut calls = Vec::from_iter(self.way_on());
         if let Some(reason) = control.andon.as_ref().filter(|_| self.status != RunStatus::Done) {
             let what = "The andon is raised, so no session starts.";
-            needs.push(Need::new(what, Some(reason), self.command("andon clear")));
+            calls.push(Call::new(what, Some(reason), self.command("andon clear")));
         }
         if let Some(checkout) = &control.result_held {
             let what = format!("`{}` cannot move while it is checked out.", state.charter.result_branch());
             let command = format!("git -C {} switch --detach", shell_word(&checkout.to_string_lossy()));
-            needs.push(Need::new(what, None, command));
+            calls.push(Call::new(what, None, command));
         }
         if let Some(fault) = &control.bad_edit {
             let command = format!("orchestrate validate .orchestrate/{}/plan.json", state.charter.slug);
-            needs.push(Need::new("Your edit of the plan was not taken.", Some(fault), command));
+            calls.push(Call::new("Your edit of the plan was not taken.", Some(fault), command));
         }
         for &slot in &control.unsaved {
             let what = "A worktree holds work that could not be saved under a ref. It is left as it was.";
             let worktree = shell_word(&state.charter.home.worktree(slot).to_string_lossy());
-            needs.push(Need::new(what, None, format!("cd {worktree}")));
+            calls.push(Call::new(what, None, format!("cd {worktree}")));
         }
         // A live planner answers what is on its desk, but on a stopped run a person can be quicker.
         let is_live = self.status == RunStatus::Running;
@@ -49,14 +50,14 @@ impl Reading<'_> {
         {
             let id = question_id(number);
             let what = format!("`{}` asks {id}:", state.name(question.task));
-            needs.push(Need::new(what, Some(&question.text), self.command(&format!("answer {id} TEXT"))));
+            calls.push(Call::new(what, Some(&question.text), self.command(&format!("answer {id} TEXT"))));
         }
-        needs.extend(state.tasks.keys().filter_map(|&id| self.need_of(id)));
-        needs
+        calls.extend(state.tasks.keys().filter_map(|&id| self.call_for(id)));
+        calls
     }
 
     /// What gets a run going that is not.
-    fn way_on(&self) -> Option<Need> {
+    fn way_on(&self) -> Option<Call> {
         let state = self.state;
         let cause = state.control.halt.as_ref().map(|halt| halt.cause);
         let (what, verb) = match (self.status, cause) {
@@ -69,28 +70,19 @@ impl Reading<'_> {
             (_, Some(Cause::Sessions)) => ("The run needs more sessions.", "resume --max-sessions N"),
             (RunStatus::Stopped, _) => ("The run is stopped, and can go on.", "resume"),
         };
-        Some(Need::new(what, None, self.command(verb)))
+        Some(Call::new(what, None, self.command(verb)))
     }
 
-    fn need_of(&self, id: TaskId) -> Option<Need> {
-        let (state, task) = (self.state, &self.state.tasks[id]);
-        let name = state.name(id);
-        if state.lacks_approval(id) && state.is_active(id) {
-            let (what, goal) = (format!("`{name}` needs your approval:"), &state.specs[id].scoped_goal);
-            return Some(Need::new(what, Some(goal), self.command(&format!("approve {name}"))));
-        }
-        // A verifier's trouble is its target's, and a planner that is still at work decides for itself.
-        let is_stuck = matches!(task.phase, Phase::Failed | Phase::Blocked) && state.target(id).is_none();
-        let has_planner = || {
-            let is_led =
-                |scope| state.tasks[scope].phase == Phase::Open && state.scopes[scope].leaderless.is_none();
-            self.status == RunStatus::Running && state.lineage(id).skip(1).any(is_led)
+    fn call_for(&self, id: TaskId) -> Option<Call> {
+        let (task, name) = (&self.state.tasks[id], self.state.name(id));
+        let reason = task.setback.as_ref().map(|setback| setback.reason.as_str());
+        let (what, detail, verb) = match Need::of(self.state, self.status, id)? {
+            Need::Approval => {
+                ("needs your approval", Some(self.state.specs[id].scoped_goal.as_str()), "approve")
+            }
+            Need::Decision if task.phase == Phase::Failed => ("failed", reason, "retry"),
+            Need::Decision => ("is blocked", reason, "retry"),
         };
-        (id != ROOT && is_stuck && !has_planner()).then(|| {
-            let what =
-                format!("`{name}` {}:", if task.phase == Phase::Failed { "failed" } else { "is blocked" });
-            let reason = task.setback.as_ref().map(|setback| setback.reason.as_str());
-            Need::new(what, reason, self.command(&format!("retry {name}")))
-        })
+        Some(Call::new(format!("`{name}` {what}:"), detail, self.command(&format!("{verb} {name}"))))
     }
 }
