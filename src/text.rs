@@ -1,5 +1,6 @@
 //! Text and figures, made fit for one line, one terminal or one shell word.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
@@ -59,6 +60,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 pub fn shell_word(word: &str) -> String {
     // Only a NUL cannot be quoted, and no argument can hold one.
     shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
+}
+
+/// A path as one such word.
+pub fn shell_path(path: impl AsRef<Path>) -> String {
+    shell_word(&path.as_ref().to_string_lossy())
 }
 
 /// A cost, or `None` where no agent reported one, which does not mean that it was free.

@@ -43,9 +43,9 @@ pub fn ask(place: &Place) -> Result<bool> {
     loop {
         let state = place.folder.load()?;
         print::aside(format!("\n{}", view::approval(&state, &place.shown_folder())));
-        let (other, name) = if state.in_rounds() { (Mode::Tree, "tree") } else { (Mode::Rounds, "rounds") };
+        let other = state.settings().mode.other();
         let question =
-            format!("\n[y] approve  [m] approve in {name} mode  [e] edit  [c] comment  [n] not now: ");
+            format!("\n[y] approve  [m] approve in {other} mode  [e] edit  [c] comment  [n] not now: ");
         let Some(choice) = read_line(&question)? else { return Ok(false) };
         let request = match choice.to_lowercase().as_str() {
             "y" | "yes" | "a" | "approve" => Request::ApprovePlan { mode: None },

@@ -10,7 +10,7 @@ use super::place::{POLL, Place};
 use super::{Exit, approve, outcome, print};
 use crate::run::Cause;
 use crate::store::Lock;
-use crate::{disk, engine};
+use crate::{disk, engine, text};
 
 pub fn drive(place: &Place, mut lock: Lock, detach: bool) -> Result<Exit> {
     if detach {
@@ -65,10 +65,7 @@ fn launch_daemon(place: &Place) -> Result<Exit> {
     let shown = place.shown_folder();
     print::result(format!("The run {} goes on in the background (process {}).", folder.slug, daemon.id()));
     print::result(format!("  Watch it:  {}", place.command("watch")));
-    print::result(format!(
-        "  Pause it:  touch {}",
-        crate::text::shell_word(&shown.join("andon").to_string_lossy())
-    ));
+    print::result(format!("  Pause it:  touch {}", text::shell_path(shown.join("andon"))));
     print::result(format!("  Stop it:   {}", place.command("stop")));
     Ok(Exit::Done)
 }

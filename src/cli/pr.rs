@@ -121,9 +121,10 @@ impl Args {
                 exit => return Ok(exit),
             }
             if offer.result.commit == commit {
-                print::result(
-                    "The run changed nothing, so the CI stays red. `orchestrate handoff _root` says why.",
-                );
+                print::result(format!(
+                    "The run changed nothing, so the CI stays red. `{}` says why.",
+                    place.command("handoff _root")
+                ));
                 return Ok(Exit::Failed);
             }
         }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{Exit, print};
+use crate::gate::REPO_CONFIG;
 use crate::plan::{self, Context, Draft, Fault, PLAN_LIMIT};
-use crate::settings::{Config, REPO_CONFIG};
+use crate::settings::Config;
 use crate::{disk, text, view};
 
 /// List every fault of a plan or a config file, and show which tasks will not run together

@@ -12,7 +12,8 @@ use super::test_files::is_test;
 use crate::git::{ChangeKind, Oid, Repo};
 use crate::plan::{Globs, glob_fault};
 
-const CONFIG: &str = "orchestrate.toml";
+/// The repository's settings, which hold its checks.
+pub const REPO_CONFIG: &str = "orchestrate.toml";
 /// Linux's own limits on the links in one path, and on the length of a link's target.
 const MOST_LINKS: usize = 40;
 const LONGEST_TARGET: usize = 4096;
@@ -59,7 +60,7 @@ impl Guard {
         let mut guard = Self {
             base: base.clone(),
             globs: Globs::new(protect),
-            files: BTreeSet::from([CONFIG.to_owned()]),
+            files: BTreeSet::from([REPO_CONFIG.to_owned()]),
             shadows: BTreeSet::new(),
             entries: BTreeMap::new(),
         };

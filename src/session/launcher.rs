@@ -129,7 +129,7 @@ impl<'a> Launcher<'a> {
             // wrote. So only Python's own names go ahead of the machine's.
             let names = ["python", "python3", "pip", "pip3", "pytest"].into_iter().filter(|_| trusted);
             for name in names.filter(|name| venv.join("bin").join(name).exists()) {
-                let program = text::shell_word(&venv.join("bin").join(name).to_string_lossy());
+                let program = text::shell_path(venv.join("bin").join(name));
                 fs::write(bin.join(name), format!("#!/bin/sh\nexec {program} \"$@\"\n"))?;
                 fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755))?;
             }

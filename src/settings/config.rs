@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Choice, Executor, Mode, Span, Verifiers};
 use crate::agent::Kind;
+use crate::gate::REPO_CONFIG;
 use crate::job::Grant;
 use crate::{disk, text};
 
-pub const REPO_CONFIG: &str = "orchestrate.toml";
 const CONFIG_LIMIT: u64 = 1 << 20;
 
 /// Agent arguments that only tune the model. Any other may run something outside the sandbox.

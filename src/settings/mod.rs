@@ -6,13 +6,14 @@ mod resolve;
 mod time;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use cast::{Cast, Choice};
-pub use config::{Config, REPO_CONFIG, Slurm, state_dir};
+pub use config::{Config, Slurm, state_dir};
 pub use time::{Span, parse_until};
 
 use crate::agent::Billing;
@@ -96,6 +97,18 @@ pub enum Executor {
     Local,
     /// The nodes of a Slurm cluster
     Slurm,
+}
+
+impl Mode {
+    pub fn other(self) -> Mode {
+        if self == Mode::Tree { Mode::Rounds } else { Mode::Tree }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Mode::Tree { "tree" } else { "rounds" })
+    }
 }
 
 impl Settings {

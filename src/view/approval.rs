@@ -9,7 +9,6 @@ use super::screen::Screen;
 use super::shape::suitable_mode;
 use crate::plan::{self, Plan, TaskSpec, TaskType};
 use crate::run::{ROOT, State};
-use crate::settings::Mode;
 use crate::text;
 
 /// Prose is hard to read on longer lines.
@@ -138,15 +137,13 @@ fn limits(page: &mut Page, state: &State) {
 }
 
 fn mode(page: &mut Page, state: &State, plan: &Plan) {
-    let name = |mode| if mode == Mode::Rounds { "rounds" } else { "tree" };
     let (suits, reason) = suitable_mode(plan, state.settings().limits.jobs);
-    let (now, other) =
-        if state.in_rounds() { (Mode::Rounds, Mode::Tree) } else { (Mode::Tree, Mode::Rounds) };
+    let now = state.settings().mode;
     let verdict = match suits == now {
         true => "which suits this plan".into(),
-        false => format!("but {} mode suits this plan better", name(suits)),
+        false => format!("but {suits} mode suits this plan better"),
     };
-    page.prose("  ", &format!("The run is in {} mode, {verdict}: {reason}.", name(now)));
+    page.prose("  ", &format!("The run is in {now} mode, {verdict}: {reason}."));
     page.prose(
         "  ",
         "The trade-off: a tree runs tasks side by side, but each session learns the code afresh. Rounds keep one \
@@ -155,7 +152,7 @@ fn mode(page: &mut Page, state: &State, plan: &Plan) {
     if !state.control.approved {
         page.text += &format!(
             "  To switch: orchestrate approve --mode {} --slug {}\n",
-            name(other),
+            now.other(),
             state.charter.slug
         );
     }

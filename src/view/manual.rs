@@ -1,18 +1,17 @@
 //! What a person needs in order to do a manual session.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::agent::Kind;
 use crate::run::{Job, JobId, State};
 use crate::store::Folder;
-use crate::text::shell_word;
+use crate::text::shell_path;
 
 /// Opens an agent in the session's worktree, on its prompt.
 pub fn launch(folder: &Folder, state: &State, job: &Job) -> String {
-    let word = |path: PathBuf| shell_word(&path.to_string_lossy());
     let (worktree, outbox) =
-        (word(state.charter.home.worktree(job.slot)), word(state.charter.home.outbox(&job.name)));
-    let (role, port, prompt) = (state.role(job.task), job.port, word(folder.job(job).prompt()));
+        (shell_path(state.charter.home.worktree(job.slot)), shell_path(state.charter.home.outbox(&job.name)));
+    let (role, port, prompt) = (state.role(job.task), job.port, shell_path(folder.job(job).prompt()));
     let tool = [Kind::Claude, Kind::Codex]
         .into_iter()
         .find(|kind| kind.adapter().installed())
@@ -49,5 +48,5 @@ pub fn directions(folder: &Folder, state: &State, job: &Job) -> String {
 
 /// The command that ends the session.
 pub fn ending(outbox: &Path) -> String {
-    format!("touch {}", shell_word(&outbox.join("done").to_string_lossy()))
+    format!("touch {}", shell_path(outbox.join("done")))
 }

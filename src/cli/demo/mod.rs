@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Exit, print};
 use crate::disk;
 use crate::settings::Span;
-use crate::text::shell_word;
+use crate::text::shell_path;
 
 const GOAL: &str = "Add spending reports and a CSV export, with tests and docs";
 const SLUG: &str = "demo";
@@ -47,7 +47,7 @@ impl Args {
         ));
         print::aside("");
 
-        let agent = format!("sh {} {}", word(&agent), self.pace.0.as_secs_f64());
+        let agent = format!("sh {} {}", shell_path(&agent), self.pace.0.as_secs_f64());
         let mut run = isolated(env::current_exe()?, &dir, &project);
         run.args(["run", GOAL, "--slug", SLUG, "--yes", "--no-sandbox", "--agent-cmd", &agent]);
         // Ctrl-C is for the run, which must have stopped before the shell's prompt comes back.
@@ -88,7 +88,7 @@ fn isolated(program: impl AsRef<Path>, dir: &Path, project: &Path) -> Command {
 fn tour(dir: &Path, project: &Path, is_done: bool) -> Result<String> {
     // Whoever started this by a path, as `cargo run` does, may not have it on PATH.
     let is_on_path = env::args_os().next().is_some_and(|name| name == "orchestrate");
-    let program = if is_on_path { "orchestrate".into() } else { word(&env::current_exe()?) };
+    let program = if is_on_path { "orchestrate".into() } else { shell_path(env::current_exe()?) };
     let story = match is_done {
         true => "The script made two mistakes. A check caught one, and a verifier the other.\n",
         false => "",
@@ -97,11 +97,7 @@ fn tour(dir: &Path, project: &Path, is_done: bool) -> Result<String> {
         "\n{story}To look around:\n  cd {}\n  {program} status\n  git log --stat orch/{SLUG}/result\n  \
          cat .orchestrate/{SLUG}/report.md\n  cat .orchestrate/{SLUG}/handoffs/export.md\n\
          All of the demo is in {}. Delete that when you are done.",
-        word(project),
+        shell_path(project),
         dir.display()
     ))
-}
-
-fn word(path: &Path) -> String {
-    shell_word(&path.to_string_lossy())
 }

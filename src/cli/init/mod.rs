@@ -9,7 +9,8 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result, bail};
 
 use super::{Exit, place, print};
-use crate::settings::{Config, REPO_CONFIG};
+use crate::gate::REPO_CONFIG;
+use crate::settings::Config;
 use crate::{disk, plan, session};
 use recipe::{Files, Recipe};
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Moment;
 use crate::run::{Cause, Phase, RunStatus, TaskId, question_id};
-use crate::text::shell_word;
+use crate::text::shell_path;
 use crate::view::need::Need;
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ impl Moment<'_> {
         }
         if let Some(checkout) = &control.result_held {
             let what = format!("`{}` cannot move while it is checked out.", state.charter.result_branch());
-            let command = format!("git -C {} switch --detach", shell_word(&checkout.to_string_lossy()));
+            let command = format!("git -C {} switch --detach", shell_path(checkout));
             calls.push(Call::new(what, None, command));
         }
         if let Some(fault) = &control.bad_edit {
@@ -41,7 +41,7 @@ impl Moment<'_> {
         }
         for &slot in &control.unsaved {
             let what = "A worktree holds work that could not be saved under a ref. It is left as it was.";
-            let worktree = shell_word(&state.charter.home.worktree(slot).to_string_lossy());
+            let worktree = shell_path(state.charter.home.worktree(slot));
             calls.push(Call::new(what, None, format!("cd {worktree}")));
         }
         // A live planner answers what is on its desk, but on a stopped run a person can be quicker.
