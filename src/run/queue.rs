@@ -13,7 +13,7 @@ use crate::job::Role;
 use crate::plan::TaskSpec;
 use crate::text;
 
-const LARGEST_BATCH: usize = 64;
+pub const LARGEST_BATCH: usize = 64;
 const SHORTEST_GATHERING: SignedDuration = SignedDuration::from_millis(200);
 const LONGEST_GATHERING: SignedDuration = SignedDuration::from_secs(30);
 const CONFLICT_ROUNDS: u32 = 3;

@@ -37,6 +37,9 @@ impl State {
             && let Some(&(rank, id)) = self.agenda.ready.range((after, Bound::Unbounded)).next()
         {
             after = Bound::Excluded((rank, id));
+            if matches!(rank, Rank::Start(Reverse(chain)) if self.about_to_follow(chain, free) == free) {
+                break;
+            }
             if !self.is_due(id) {
                 self.agenda.ready.remove(&(rank, id));
                 self.stir(id);
@@ -64,6 +67,20 @@ impl State {
                 Some(_) => {}
             }
         }
+    }
+
+    /// How many tasks, up to `most`, are a moment's git work from letting a longer chain than this go on. A place is
+    /// kept for each, since a session that took it would hold it for minutes.
+    fn about_to_follow(&self, chain: u32, most: usize) -> usize {
+        let landing = self.agenda.errands.iter().flat_map(|&owner| {
+            let landing = self.scopes.get(&owner).and_then(|scope| scope.landing.as_ref());
+            let queued = self.links(owner).queue.iter().take(LARGEST_BATCH).map(|&(_, task)| task);
+            let inspected = (self.tasks[owner].phase == Phase::Inspecting).then_some(owner);
+            queued
+                .chain(landing.into_iter().flat_map(|landing| landing.tasks.iter().copied()))
+                .chain(inspected)
+        });
+        landing.filter(|&task| self.links(task).chain > chain + 1).take(most).count()
     }
 
     /// The agent that the task's next session gets.

@@ -107,3 +107,10 @@ fn runs_average_within_a_tenth_of_the_lower_bound() {
         "{ours:.3} of the lower bound; first come, first served takes {plain:.3}"
     );
 }
+
+#[test]
+fn the_longest_chain_goes_first_wherever_the_plan_lists_it() {
+    let needs = vec![vec![], vec![], vec![], vec![], vec![3], vec![4], vec![5], vec![]];
+    let mut graph = Graph { seconds: vec![100; 8], needs, jobs: 2 };
+    assert_eq!((graph.ours(), graph.first_come_first_served()), (400, 500));
+}
