@@ -6,12 +6,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 use serde_json::json;
 use tokio::task::JoinSet;
 
 use crate::run::{Note, State, Tone};
 use crate::store::Folder;
+use crate::text;
 
 const NOTIFY_LIMIT: Duration = Duration::from_secs(20);
 
@@ -52,9 +52,8 @@ impl Bell {
 
     fn log(&mut self, state: &State) -> Result<()> {
         for (&number, note) in state.attention.range(self.logged + 1..) {
-            let at = note.at.to_zoned_datetime(TimeZone::system());
             let task = if note.task.is_empty() { String::new() } else { format!("{}: ", note.task) };
-            let line = format!("{} {task}{}\n", at.strftime("%F %T"), note.text);
+            let line = format!("{} {task}{}\n", text::local_time(note.at, "%F %T"), note.text);
             File::options()
                 .create(true)
                 .append(true)

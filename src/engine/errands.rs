@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::papers::read_handoff;
 use super::writer::{Input, Sender};
-use crate::gate::{self, Guard};
+use crate::gate::Guard;
 use crate::git::{Merge, Oid, Repo, Rev};
 use crate::run::{Charter, Errand, Event, Finding, ROOT, State, TaskId};
 use crate::store::Folder;
@@ -20,12 +20,7 @@ pub struct Errands {
     repo: Repo,
     charter: Charter,
     /// What is protected, by the checks that it follows from.
-    protection: Mutex<Option<(Vec<String>, Arc<Protection>)>>,
-}
-
-struct Protection {
-    guard: Guard,
-    listed: Vec<String>,
+    guard: Mutex<Option<(Vec<String>, Arc<Guard>)>>,
 }
 
 /// What a landed task's commit is made of.
@@ -39,7 +34,7 @@ struct Landing {
 
 impl Errands {
     pub fn new(repo: &Repo, state: &State) -> Self {
-        Self { repo: repo.clone(), charter: state.charter.clone(), protection: Mutex::default() }
+        Self { repo: repo.clone(), charter: state.charter.clone(), guard: Mutex::default() }
     }
 
     pub fn send(self: &Arc<Self>, folder: &Folder, state: &State, errand: Errand, sender: Sender) {
@@ -70,21 +65,18 @@ impl Errands {
 
     /// The protected paths, as agents are told them.
     pub fn protected(&self, checks: &[String]) -> Result<Vec<String>> {
-        Ok(self.protection(checks)?.listed.clone())
+        Ok(self.guard(checks)?.protected())
     }
 
-    fn protection(&self, checks: &[String]) -> Result<Arc<Protection>> {
-        let mut known = self.protection.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, protection)) = known.iter().find(|(known, _)| known == checks) {
-            return Ok(protection.clone());
+    fn guard(&self, checks: &[String]) -> Result<Arc<Guard>> {
+        let mut known = self.guard.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, guard)) = known.iter().find(|(known, _)| known == checks) {
+            return Ok(guard.clone());
         }
         let (base, protect) = (&self.charter.base.commit, &self.charter.settings.protect);
-        let protection = Arc::new(Protection {
-            guard: Guard::new(&self.repo, base, checks, protect)?,
-            listed: gate::protected(&self.repo, base, checks, protect)?,
-        });
-        *known = Some((checks.to_vec(), protection.clone()));
-        Ok(protection)
+        let guard = Arc::new(Guard::new(&self.repo, base, checks, protect)?);
+        *known = Some((checks.to_vec(), guard.clone()));
+        Ok(guard)
     }
 
     fn inspect(
@@ -94,15 +86,10 @@ impl Errands {
         commit: &Oid,
         conflicted: impl IntoIterator<Item = String>,
     ) -> Result<Finding> {
-        let inspection = self.protection(checks)?.guard.inspect(&self.repo, against, commit)?;
+        let inspection = self.guard(checks)?.inspect(&self.repo, against, commit)?;
         let mut markers = Vec::new();
         for path in conflicted {
-            let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
-            if self
-                .repo
-                .read_file(commit, &path)?
-                .is_some_and(|file| file.split(|&byte| byte == b'\n').any(is_marker))
-            {
+            if self.repo.has_leftover_markers(commit, &path, against)? {
                 markers.push(path);
             }
         }

@@ -29,6 +29,8 @@ pub struct Lookout {
     begun: BTreeSet<JobId>,
     survey: Option<JoinHandle<()>>,
     surveyed: Instant,
+    /// How long the first survey took.
+    cost: Duration,
     suspects: bool,
 }
 
@@ -41,6 +43,7 @@ impl Lookout {
             begun: BTreeSet::new(),
             survey: None,
             surveyed: Instant::now(),
+            cost: Duration::ZERO,
             suspects: false,
         }
     }
@@ -51,6 +54,7 @@ impl Lookout {
         {
             let _ = self.sender.send(Input::Event(event));
         }
+        (self.cost, self.surveyed) = (self.surveyed.elapsed(), Instant::now());
     }
 
     /// The last survey. It is a file, because sessions go on while a killed engine is away.
@@ -92,7 +96,8 @@ impl Lookout {
             let questions = session::questions(&state.charter.home.outbox(&job.name));
             events.extend((questions.len() > session.asked).then_some(Event::Asked(id, questions)));
         }
-        let pause = if self.suspects { SOON } else { ROUTINELY };
+        // In a large repository, surveys are spaced so that they take little from the work.
+        let pause = if self.suspects { SOON } else { ROUTINELY }.max(self.cost * 20);
         let is_free = self.survey.as_ref().is_none_or(JoinHandle::is_finished);
         if !state.settings().sandbox
             && is_free

@@ -116,13 +116,10 @@ pub fn revision(repo: &Repo, draft: Draft) -> Revision {
         };
         match repo.resolve(name) {
             Ok(Some(rev)) => drop(revision.starts.insert(name.clone(), rev.commit)),
-            _ => revision.faults.push(Fault {
-                place: format!("tasks[{index}].startingRef ({})", task.name),
-                message: format!(
-                    "this repository has no commit `{name}`; leave it out to start from the scope's tip"
-                ),
-                about: None,
-            }),
+            _ => revision.faults.push(Fault::new(
+                format!("tasks[{index}].startingRef ({})", task.name),
+                format!("this repository has no commit `{name}`; leave it out to start from the scope's tip"),
+            )),
         }
     }
     revision

@@ -89,7 +89,7 @@ impl Plans {
         Some(match disk::read_text(&bytes[..], PLAN_LIMIT) {
             Ok(text) => revision(&self.repo, plan::read_revision(&text)),
             Err(error) => {
-                let fault = Fault { place: "plan.json".into(), message: format!("{error:#}"), about: None };
+                let fault = Fault::new("plan.json", format!("{error:#}"));
                 Revision { faults: vec![fault], ..Revision::default() }
             }
         })

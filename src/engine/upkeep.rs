@@ -1,6 +1,12 @@
 //! What an engine puts in order before it leaves: the run's refs, and the worktrees of a run that is over.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -51,22 +57,31 @@ fn mend_refs(repo: &Repo, errands: &Errands, state: &State) -> Result<Vec<String
 /// Frees the run's worktrees. One that a job is using, or that holds work with no ref, stays.
 pub fn remove_worktrees(repo: &Repo, state: &State) -> Result<()> {
     let home = &state.charter.home;
-    let kept = state
-        .open_jobs()
-        .map(|(_, job)| job.slot)
-        .chain(state.control.unsaved.iter().copied())
-        .collect::<BTreeSet<_>>();
-    let slots =
-        state.jobs.values().map(|job| job.slot).filter(|slot| !kept.contains(slot)).collect::<BTreeSet<_>>();
-    let remove = |slot| Worktree::new(repo, &home.worktree(slot), &home.slot_record(slot)).remove();
-    std::thread::scope(|threads| {
-        let removals = slots.into_iter().map(|slot| threads.spawn(move || remove(slot))).collect::<Vec<_>>();
-        removals
-            .into_iter()
-            .try_for_each(|removal| removal.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })?;
+    let busy = state.open_jobs().map(|(_, job)| job.slot);
+    let kept = busy.chain(state.control.unsaved.iter().copied()).collect::<BTreeSet<_>>();
+    let trash = home.0.with_file_name(".trash");
+    if kept.is_empty() && home.0.exists() {
+        // Whatever cannot be moved aside is deleted in place, below.
+        let bin = fs::create_dir_all(&trash).and_then(|()| tempfile::tempdir_in(&trash));
+        let _ = bin.and_then(|bin| fs::rename(&home.0, bin.keep().join("home")));
+    }
+    for slot in state.jobs.values().map(|job| job.slot).collect::<BTreeSet<_>>().difference(&kept) {
+        Worktree::new(repo, &home.worktree(*slot), &home.slot_record(*slot)).remove()?;
+    }
     if kept.is_empty() {
         git::remove_all(&home.0)?;
     }
+    empty(&trash)
+}
+
+/// Build output can take minutes to delete, and nobody should wait for that. What a reboot leaves goes next time.
+fn empty(trash: &Path) -> Result<()> {
+    let mut rm = Command::new("sh");
+    rm.args(["-c", r#"rm -rf "$0" || { chmod -R u+rwX "$0"; rm -rf "$0"; }"#]).arg(trash).current_dir("/");
+    let mut rm =
+        rm.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
+    let (done, ended) = mpsc::channel();
+    std::thread::spawn(move || done.send(rm.wait().is_ok()));
+    let _ = ended.recv_timeout(Duration::from_millis(500));
     Ok(())
 }

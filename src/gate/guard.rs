@@ -10,7 +10,7 @@ use super::runs::{Run, runs};
 use super::shell::resolve;
 use super::test_files::is_test;
 use crate::git::{ChangeKind, Oid, Repo};
-use crate::plan::{Globs, glob_fault};
+use crate::plan::Globs;
 
 /// The repository's settings, which hold its checks.
 pub const REPO_CONFIG: &str = "orchestrate.toml";
@@ -34,6 +34,8 @@ pub struct Inspection {
 pub struct Guard {
     base: Oid,
     globs: Globs,
+    /// The same, as the person wrote them.
+    patterns: Vec<String>,
     /// The scripts that the checks run.
     files: BTreeSet<String>,
     /// Files that would be run in place of one of those if they were added, as `GNUmakefile` for `Makefile`.
@@ -42,24 +44,12 @@ pub struct Guard {
     entries: BTreeMap<String, BTreeSet<String>>,
 }
 
-/// The protected paths, as planners are told them.
-pub fn protected(repo: &Repo, base: &Oid, checks: &[String], protect: &[String]) -> Result<Vec<String>> {
-    let guard = Guard::new(repo, base, checks, protect)?;
-    let entries = guard.entries.into_iter().map(|(path, names)| {
-        format!("{path} (only these entries under `scripts`: {})", Vec::from_iter(names).join(", "))
-    });
-    let paths: BTreeSet<_> = guard.files.into_iter().chain(protect.iter().cloned()).chain(entries).collect();
-    Ok(Vec::from_iter(paths))
-}
-
 impl Guard {
     pub fn new(repo: &Repo, base: &Oid, checks: &[String], protect: &[String]) -> Result<Self> {
-        if let Some(fault) = protect.iter().find_map(|pattern| glob_fault(pattern)) {
-            bail!("in the `protect` setting, {fault}");
-        }
         let mut guard = Self {
             base: base.clone(),
             globs: Globs::new(protect),
+            patterns: protect.to_vec(),
             files: BTreeSet::from([REPO_CONFIG.to_owned()]),
             shadows: BTreeSet::new(),
             entries: BTreeMap::new(),
@@ -72,6 +62,18 @@ impl Guard {
             }
         }
         Ok(guard)
+    }
+
+    /// The protected paths, as agents are told them.
+    pub fn protected(&self) -> Vec<String> {
+        let entries = self.entries.iter().map(|(path, names)| {
+            format!(
+                "{path} (only these entries under `scripts`: {})",
+                Vec::from_iter(names.clone()).join(", ")
+            )
+        });
+        let paths: BTreeSet<_> = self.files.iter().chain(&self.patterns).cloned().chain(entries).collect();
+        Vec::from_iter(paths)
     }
 
     fn protect_first(&mut self, repo: &Repo, candidates: &[String]) -> Result<()> {

@@ -8,5 +8,5 @@ mod test_files;
 #[cfg(test)]
 mod tests;
 
-pub use guard::{Guard, Inspection, REPO_CONFIG, protected};
+pub use guard::{Guard, Inspection, REPO_CONFIG};
 pub use measurement::judge_measurement;

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::test_files::is_test;
-use super::{Guard, Inspection, judge_measurement, protected};
+use super::{Guard, Inspection, judge_measurement};
 use crate::git::{Oid, Repo};
 use crate::handoff::Handoff;
 
@@ -83,7 +83,7 @@ fn a_check_protects_what_it_runs_and_not_what_it_reads() {
         ("grep x check.sh && test -f x.js && sh -n check.sh && echo './check.sh; make'", ""),
         ("./missing.sh; ../check.sh; /check.sh; cd /tmp && ./check.sh", ""),
     ] {
-        let mut found = protected(&project.repo, &base, &[check.to_owned()], &[]).unwrap();
+        let mut found = Guard::new(&project.repo, &base, &[check.to_owned()], &[]).unwrap().protected();
         found.retain(|path| path != "orchestrate.toml");
         assert_eq!(found.join(","), expected, "{check}");
     }
@@ -103,7 +103,7 @@ fn only_the_package_entries_that_a_check_runs_are_protected() {
     let original = format!("\u{feff}{}", package("scripts.dev", "vite"));
     let base = project.commit(None, &[("package.json", &original), ("lint.js", "x"), ("a.test.js", "x")]);
     for check in ["npm test", "npm run -s test -- -x", "pnpm test", "yarn test", "cd src && npm t"] {
-        let told = protected(&project.repo, &base, &[check.to_owned()], &[]).unwrap();
+        let told = Guard::new(&project.repo, &base, &[check.to_owned()], &[]).unwrap().protected();
         assert_eq!(told[..2], ["lint.js", "orchestrate.toml"], "{check}");
         assert!(told[2].starts_with("package.json (") && told[2].contains("unit:a"), "{told:?}");
     }

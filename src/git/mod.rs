@@ -4,6 +4,7 @@ mod command;
 mod environment;
 mod id;
 mod listing;
+mod markers;
 mod merge;
 mod outward;
 mod preflight;

@@ -127,7 +127,7 @@ impl Repo {
         Ok(())
     }
 
-    fn setting(&self, key: &str) -> Result<Option<String>> {
+    pub(super) fn setting(&self, key: &str) -> Result<Option<String>> {
         Ok(self.git().args(["config", "--get", key]).ask()?.map(|found| found.text()))
     }
 }

@@ -251,9 +251,9 @@ impl State {
         let Some(Landing { tip, tasks }) = self.scopes[id].landing.clone() else { return };
         (self.scopes[id].landing, self.scopes[id].tip) = (None, tip);
         for task in tasks {
-            if let Some(commit) = self.tasks[task].commit.clone()
-                && !self.leave_early(task, "they have landed")
-            {
+            if self.leave_early(task, "they have landed") {
+                self.scopes[task].delivered = Some(self.now);
+            } else if let Some(commit) = self.tasks[task].commit.clone() {
                 self.land(task, commit);
             }
         }

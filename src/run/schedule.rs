@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Bound;
 
+use super::queue::LARGEST_BATCH;
 use super::{Duty, Phase, ROOT, Scope, Session, State, TaskId, Tone, Wait};
 use crate::agent::{Agent, Kind};
 use crate::git::{Oid, Rev};

@@ -234,6 +234,8 @@ pub struct Scope {
     pub early: Option<Phase>,
     /// The last tip that it offered early.
     pub offered: Option<Oid>,
+    /// When its tip last landed early.
+    pub delivered: Option<Timestamp>,
 }
 
 impl Scope {
@@ -258,6 +260,7 @@ impl Scope {
             accepted: false,
             early: None,
             offered: None,
+            delivered: None,
         }
     }
 }

@@ -87,9 +87,12 @@ impl State {
         all
     }
 
-    /// The task and every planner above it have landed.
+    /// The task has landed, and since then so has each scope above it, whole or early.
     pub fn is_in_result(&self, id: TaskId) -> bool {
-        self.lineage(id).all(|id| id == ROOT || self.tasks[id].phase == Phase::Landed)
+        let landed = |id: TaskId| self.tasks[id].ended.filter(|_| self.tasks[id].phase == Phase::Landed);
+        let carried = |since, scope| landed(scope).or(self.scopes[scope].delivered.filter(|&at| at >= since));
+        let mut above = self.lineage(id).skip(1).filter(|&scope| scope != ROOT);
+        id == ROOT || landed(id).and_then(|at| above.try_fold(at, carried)).is_some()
     }
 
     /// Everything below a task, parents first.

@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 use super::{Cast, Choice, Config, Limits, Settings, Slurm, Span};
 use crate::agent::{Agent, Kind};
 use crate::job::Workspace;
+use crate::plan::glob_fault;
 
 /// Each job has ten ports of its own, from a range that holds this many sessions and as many sets of checks.
 const MOST_JOBS: usize = 1000;
@@ -104,6 +105,9 @@ impl Config {
         );
         if let Some((name, _)) = self.grants.iter().find(|(_, grant)| grant.meaning.trim().is_empty()) {
             bail!("the grant `{name}` has an empty `meaning`; say in a sentence what its holder may do");
+        }
+        if let Some(fault) = self.protect.iter().find_map(|pattern| glob_fault(pattern)) {
+            bail!("in the `protect` setting, {fault}");
         }
         Ok(Settings {
             cast: self.cast(found)?,

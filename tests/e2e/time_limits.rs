@@ -18,7 +18,11 @@ fn at_the_deadline_open_subplanners_land_what_is_done_and_no_slow_worker_starts(
     let tasks = json!([task("outer", json!({ "type": "subplanner" }))]);
     project.run_tasks(tasks, &[UNVERIFIED, "--check=test -e README.md", "--max-sessions=3"]).exits(3);
 
-    project.orchestrate(&["resume", "--max-sessions=20", "--until=9s"]).exits(3).says("deadline");
+    project
+        .orchestrate(&["resume", "--max-sessions=20", "--until=9s"])
+        .exits(3)
+        .says("deadline")
+        .says("1 of 2 tasks");
 
     assert_eq!(project.sessions().len(), 3);
     assert!(project.read("report.md").contains("deadline"));

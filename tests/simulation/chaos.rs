@@ -12,8 +12,6 @@ use orchestrate::settings::{Mode, Verifiers};
 use crate::invariants;
 use crate::world::{Cast, Performance, World, handoff, settings, worker};
 
-const TREES: u64 = 1_000;
-
 /// No run here needs a tenth of this.
 const MOST_STEPS: usize = 20_000;
 
@@ -26,10 +24,20 @@ struct Chaos {
 
 #[test]
 fn every_run_ends_within_its_caps_and_done_means_landed() {
+    simulate_all(1_000);
+}
+
+#[test]
+#[ignore = "takes most of a minute without --release"]
+fn the_same_holds_for_ten_thousand_trees() {
+    simulate_all(10_000);
+}
+
+fn simulate_all(trees: u64) {
     let only = std::env::var("SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let seeds = |thread: usize| {
-        (thread as u64..TREES).step_by(threads).filter(move |&seed| only.is_none_or(|only| only == seed))
+        (thread as u64..trees).step_by(threads).filter(move |&seed| only.is_none_or(|only| only == seed))
     };
     let endings = std::thread::scope(|scope| {
         let shares =

@@ -162,7 +162,6 @@ impl Worktree {
         Ok(!git.args(["rev-list", "-1", "--full-history", "--stdin"]).input(input).run()?.stdout.is_empty())
     }
 
-    /// A file may show markers on purpose, as a manual does. Only lines that neither side had are leftovers.
     fn with_markers(
         &self,
         tenancy: &Tenancy,
@@ -171,28 +170,14 @@ impl Worktree {
     ) -> Result<Vec<String>> {
         let mut marked = Vec::new();
         for path in conflicts {
-            let mut markers = self.marker_lines(work, &path)?;
-            for side in [&tenancy.head].into_iter().chain(&tenancy.merging) {
-                if !markers.is_empty() {
-                    let known = self.marker_lines(side, &path)?;
-                    markers.retain(|line| !known.contains(line) || is_labelled_by_us(line));
-                }
+            if self.repo.has_leftover_markers(
+                work,
+                &path,
+                [&tenancy.head].into_iter().chain(&tenancy.merging),
+            )? {
+                marked.push(path);
             }
-            marked.extend((!markers.is_empty()).then_some(path));
         }
         Ok(marked)
     }
-
-    /// `=======` is left out, since it also underlines headings.
-    fn marker_lines(&self, commit: &Oid, path: &str) -> Result<Vec<String>> {
-        let contents = self.repo.read_file(commit, path)?.unwrap_or_default();
-        let is_marker =
-            |line: &&str| ["<<<<<<<", ">>>>>>>", "|||||||"].iter().any(|marker| line.starts_with(marker));
-        Ok(String::from_utf8_lossy(&contents).lines().filter(is_marker).map(String::from).collect())
-    }
-}
-
-/// Our merges label their markers with whole commit names. Such a line is a leftover even if an earlier round saved it.
-fn is_labelled_by_us(marker: &str) -> bool {
-    marker.split([' ', ':']).any(|word| word.len() >= 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

@@ -175,26 +175,26 @@ impl Worktree {
 
     fn persons_copy(&self, declared: &Declared) -> Result<Option<PathBuf>> {
         let parent =
-            self.setting(PERSONS_COPY)?.map_or_else(|| self.repo.git_dir().to_owned(), PathBuf::from);
+            self.repo.setting(PERSONS_COPY)?.map_or_else(|| self.repo.git_dir().to_owned(), PathBuf::from);
         Ok(Some(parent.join("modules").join(&declared.name)).filter(|own| own.is_dir()))
     }
 
     /// An address that only `.gitmodules` gives is held to git's rules for those: no local paths, no helpers.
     fn fetch_origin(&self, store: &Repo, declared: &Declared) -> Result<Git> {
-        let chosen = self.setting(&format!("submodule.{}.url", declared.name))?.is_some();
+        let chosen = self.repo.setting(&format!("submodule.{}.url", declared.name))?.is_some();
         let git = fetch(store).env("GIT_PROTOCOL_FROM_USER", if chosen { "1" } else { "0" });
         Ok(git.arg(self.url_of(declared)?))
     }
 
     fn url_of(&self, declared: &Declared) -> Result<String> {
-        if let Some(chosen) = self.setting(&format!("submodule.{}.url", declared.name))? {
+        if let Some(chosen) = self.repo.setting(&format!("submodule.{}.url", declared.name))? {
             return Ok(chosen);
         }
         if !declared.url.starts_with("./") && !declared.url.starts_with("../") {
             return Ok(declared.url.clone());
         }
         let beside = || self.repo.git_dir().to_string_lossy().trim_end_matches("/.git").to_owned();
-        let mut url = self.setting("remote.origin.url")?.unwrap_or_else(beside);
+        let mut url = self.repo.setting("remote.origin.url")?.unwrap_or_else(beside);
         for part in declared.url.split('/').filter(|part| !matches!(*part, "." | "")) {
             url.truncate(url.trim_end_matches('/').len());
             match part {
@@ -204,10 +204,6 @@ impl Worktree {
             }
         }
         Ok(url)
-    }
-
-    fn setting(&self, key: &str) -> Result<Option<String>> {
-        Ok(self.repo.git().args(["config", "--get", key]).ask()?.map(|value| value.text()))
     }
 }
 
