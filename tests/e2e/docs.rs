@@ -63,12 +63,16 @@ fn parse_commands(line: &str) -> Vec<String> {
     ours.map(parse).collect()
 }
 
-/// The fenced blocks with this label in the README and the docs.
+/// The README and the docs.
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let files = fs::read_dir(source("docs")).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|file| file.extension().is_some_and(|end| end == "md")).chain([source("README.md")])
+}
+
+/// The fenced blocks with this label.
 fn blocks(label: &str) -> Vec<String> {
-    let pages = fs::read_dir(source("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|end| end == "md"));
     let mut blocks = Vec::new();
-    for page in pages.chain([source("README.md")]).filter_map(|page| fs::read_to_string(page).ok()) {
+    for page in pages().map(|page| fs::read_to_string(page).unwrap()) {
         let events: Vec<_> =
             pulldown_cmark::TextMergeStream::new(pulldown_cmark::Parser::new(&page)).collect();
         for pair in events.windows(2) {
@@ -151,4 +155,29 @@ fn completions_offer_the_verbs_that_are_for_people() {
         let script = project.orchestrate(&["completions", shell]).exits(0).says("install-skill").stdout;
         assert!(script.contains("goal-file") && !script.contains("Keep one job"), "{shell}");
     }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |line: &str| {
+        let title = line.strip_prefix('#')?.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        Some(title.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""))
+    };
+    let mut broken = Vec::new();
+    for page in pages() {
+        for event in pulldown_cmark::Parser::new(&fs::read_to_string(&page).unwrap()) {
+            let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event else {
+                continue;
+            };
+            let (file, heading) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading =
+                || fs::read_to_string(&file).unwrap().lines().filter_map(anchor).any(|it| it == heading);
+            let resolves = file.exists() && (heading.is_empty() || has_heading());
+            if !resolves && !dest_url.contains("://") {
+                broken.push(format!("{}: {dest_url}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
