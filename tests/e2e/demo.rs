@@ -21,6 +21,7 @@ fn the_demo_mends_a_red_check_and_a_failed_verdict_whatever_the_person_has_confi
     // Five workers did the work, three of them below a subplanner. Every view counts them alike.
     run.says("5 of 5 tasks landed");
     project.orchestrate(&["report"]).says("5 of 5 tasks landed");
+    assert!(!project.orchestrate(&["report"]).stdout.contains("no evidence"));
     project.orchestrate(&["list"]).says(" 5/5 ");
     let state = project.state();
     let tasks = state["tasks"].as_array().unwrap().iter().filter(|task| task["type"] != "verifier");

@@ -204,7 +204,8 @@ judge_export() {
 judge_money() { judge 'An amount survives the trip to cents' '. ./lib/money.sh; amount "$(cents 0.09)"' 0.09; }
 judge_total() { judge 'The total is exact' './spend total' 50.48; }
 judge_by_category() { judge 'A category adds up' './spend by-category | grep food' 'food 16.58'; }
-judge_docs() { judge 'The README shows all five commands' 'grep -c "^    ./spend" README.md' 5; }
+judge_reports() { judge "$1" 'echo $(./spend total) $(./spend by-category | grep food)' '50.48 food 16.58'; }
+judge_docs() { judge 'The README shows every command' 'grep -c "^    ./spend" README.md' 5; }
 
 case $ORCHESTRATE_ROLE:$ORCHESTRATE_TASK in
 planner:)
@@ -235,9 +236,15 @@ verifier:*)
     reports/money) judge_money ;;
     reports/total) judge_total ;;
     reports/by-category) judge_by_category ;;
-    reports) judge_total && judge_by_category ;;
+    reports) judge_reports 'Both reports are exact to the cent' ;;
     docs) judge_docs ;;
-    '') judge_total && judge_by_category && judge_export && judge_docs ;;
+    '')
+        judge_reports '`spend total` and `spend by-category` are exact to the cent'
+        judge '`spend export` prints valid CSV, whatever a note holds' \
+            'export LEDGER=try.tsv; ./spend add 1.00 food "Tea, milk"; ./spend export | tail -n 1 | cut -d, -f4-' \
+            '"Tea, milk"'
+        judge_docs
+        ;;
     esac
     rm -f try.tsv
     printf '## Verification\n%s\n\n## Execution\n%s\n## Findings\n%s' "$verdict" "$commands" "$findings" |
