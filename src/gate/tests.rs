@@ -150,7 +150,6 @@ fn an_inspection_lists_changes_protected_paths_and_tests() {
 
     let later = project.commit(Some(&commit), &[("own.rs", "x")]);
     assert_eq!(guard.inspect(&project.repo, &[base.clone(), commit], &later).unwrap().changes, ["own.rs"]);
-    assert!(Guard::new(&project.repo, &base, &[], &["/etc".to_owned()]).is_err());
 }
 
 #[test]

@@ -219,6 +219,12 @@ mod tests {
     }
 
     #[test]
+    fn a_glob_that_could_protect_nothing_is_refused_before_the_run() {
+        let refusal = config("protect = ['/etc']").settle(Some(Kind::Claude)).unwrap_err();
+        assert!(refusal.to_string().contains("`protect`"));
+    }
+
+    #[test]
     fn a_repository_cannot_widen_what_the_person_set() {
         let repo = config("network = ['a', 'b']\nchecks = ['two']\n[grants.db]\nmeaning = 'theirs'");
         let both = repo.over(config("network = ['a']\nchecks = ['one']\n[grants.db]\nmeaning = 'mine'"));
