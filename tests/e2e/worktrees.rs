@@ -285,3 +285,19 @@ fn no_commit_waits_for_a_signing_prompt() {
     assert!(!project.stage("prompted").exists());
     run.says("not signed");
 }
+
+#[test]
+fn a_workers_build_cache_reaches_the_next_worker_and_no_verifier_or_check() {
+    let project = Project::new();
+    project.write(".gitignore", "target\nscratch\n");
+    project.commit();
+    project.script(
+        "[ ! -e target/built ] || echo $WHO >>$STAGE/warm; [ ! -e scratch ] || echo scratch >>$STAGE/warm
+         [ $ORCHESTRATE_ROLE != worker ] || { mkdir -p target; touch target/built scratch; }",
+    );
+    let tasks = json!([worker("a"), task("b", json!({ "dependsOn": ["a"] }))]);
+
+    project.run_tasks(tasks, &["--check", "test ! -e target/built"]).exits(0);
+
+    assert_eq!(std::fs::read_to_string(project.stage("warm")).unwrap(), "worker:b\n");
+}
