@@ -62,7 +62,7 @@ pub fn drive(repo: &Repo, folder: &Folder, mut lock: Lock, patient: bool) -> Res
             // All that is waiting shares one sync of the journal.
             writer.turn([input].into_iter().chain(std::iter::from_fn(|| inputs.try_recv().ok())))?;
         }
-        writer.close().await
+        writer.close(inputs).await
     });
     ENGINE_IS_AWAY.store(true, Ordering::SeqCst);
     state

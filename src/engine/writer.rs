@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::bell::Bell;
 use super::errands::Errands;
@@ -131,9 +131,13 @@ impl Writer {
     }
 
     /// The last things that an engine does, once the state has said that it is time.
-    pub async fn close(mut self) -> Result<State> {
-        if let Some(event) = self.lookout.last_survey(&self.state).await {
-            self.step(event)?;
+    pub async fn close(mut self, mut inputs: UnboundedReceiver<Input>) -> Result<State> {
+        let last = self.lookout.last_survey(&self.state).await.map(Input::Event);
+        // A survey that was under way has moved the baseline on, so only it knows what it found.
+        for input in std::iter::from_fn(|| inputs.try_recv().ok()).chain(last) {
+            if let Input::Event(event @ Event::Damage(_)) = input {
+                self.step(event)?;
+            }
         }
         self.commit()?;
         let troubles = upkeep::tidy(&self.repo, &self.errands, &self.state);
