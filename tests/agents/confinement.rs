@@ -21,7 +21,9 @@ fn a_session_commits_its_work(kind: Kind) {
     let script = "echo two > b.txt && git add -A && git commit -qm Mine && git show --format=%s --name-only \
         && touch \"$TMPDIR/a\" \"$CARGO_HOME/registry/a\" && command -v orchestrate > /dev/null && echo ready";
     let (outcome, printed) = stage.shell(kind, script);
-    assert_eq!(printed, "Mine\n\nb.txt\nready\n");
+    // After each commit, newer gits try to delete refs that do not exist, and complain that they cannot.
+    let lines = printed.lines().filter(|line| !line.ends_with("packed-refs.lock': Read-only file system"));
+    assert_eq!(lines.collect::<Vec<_>>(), ["Mine", "", "b.txt", "ready"]);
     assert_eq!(stage.rig.changed(&outcome), "b.txt");
 }
 
