@@ -83,6 +83,8 @@ impl Launch<'_> {
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub writable: Vec<PathBuf>,
+    /// Those of them that hold only git's data or packages. Other sessions may be using them too.
+    pub shared: Vec<PathBuf>,
     /// These stay read-only although they are under a writable path, or although the CLI would open them.
     pub read_only: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,

@@ -165,12 +165,19 @@ fn settings(launch: &Launch) -> Result<Table> {
     Ok(settings)
 }
 
+/// Codex closes these names in each writable directory, with placeholders that it removes after each command.
+const PLACEHOLDERS: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
+
 /// The policy as a permission profile. The longest path that matches decides.
 fn permissions(policy: &Policy) -> Table {
+    // In a directory that sessions share, one would remove a placeholder under another, whose command then fails.
+    let opened = policy.shared.iter().flat_map(|dir| PLACEHOLDERS.map(|name| dir.join(name))).collect();
     let read_only = policy.read_only.iter().filter(|path| policy.opens(path)).cloned().collect();
     let hidden = policy.hidden_with(Codex.logins());
     let mut filesystem = toml! { ":root" = "read" };
-    for (paths, access) in [(&policy.writable, "write"), (&read_only, "read"), (&hidden, "none")] {
+    for (paths, access) in
+        [(&policy.writable, "write"), (&opened, "write"), (&read_only, "read"), (&hidden, "none")]
+    {
         filesystem.extend(paths.iter().map(|path| (path.display().to_string(), access.into())));
     }
     let online = policy.hosts.as_ref().is_none_or(|hosts| !hosts.is_empty());

@@ -78,7 +78,8 @@ pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Polic
             .into_iter()
             .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
     );
-    Ok(Policy { writable, read_only: real(read_only), hidden: real(hidden), hosts })
+    let shared = real(in_git.iter().chain([&Caches::of(order).writable]));
+    Ok(Policy { writable, shared, read_only: real(read_only), hidden: real(hidden), hosts })
 }
 
 /// The policy for our own sandbox, in which a CLI must reach its login and `state`.

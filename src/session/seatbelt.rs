@@ -39,6 +39,7 @@ mod tests {
     #[test]
     fn deeper_rules_come_later_and_paths_stay_text() {
         let policy = Policy {
+            shared: Vec::new(),
             writable: vec!["/w".into()],
             read_only: vec!["/w/.git".into()],
             hidden: vec![r#"/a"))(allow \"#.into()],

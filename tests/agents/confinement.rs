@@ -238,3 +238,12 @@ fn claude_code_closes_the_whole_git_directory_where_sandboxes_do_not_nest() {
         stage.shell(Kind::Claude, &format!("touch b.txt; cd \"$RIG/repo/.git\"; {in_git}"));
     assert_eq!((stage.rig.changed(&outcome).as_str(), printed.as_str()), ("b.txt", ""));
 }
+
+/// Two sessions would make and remove such files under each other, and one's command would fail.
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn codex_puts_no_placeholder_where_sessions_share_a_directory() {
+    let shared = "\"$CARGO_HOME/registry/..\" \"$(git rev-parse --git-common-dir)/objects\"";
+    let (_, printed) = Stage::new().shell(Kind::Codex, &format!("ls -A {shared} | grep '^[.]'; echo listed"));
+    assert_eq!(printed, "listed\n");
+}

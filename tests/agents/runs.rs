@@ -86,9 +86,10 @@ fn a_goal_becomes_a_result_branch(kind: Kind) {
     script["verifier one"] = json!([[hand_off(refusal)], [hand_off(PASS)]]);
     stage.script(script);
 
-    stage.run(0, &["--agent", &kind.to_string()]);
+    let printed = stage.run(0, &["--agent", &kind.to_string()]);
     assert_eq!(stage.rig.git(&["diff", "--name-only", "main", "orch/files/result"]), "one\ntwo");
-    assert_eq!([stage.result("one"), stage.result("two")], ["good", "good"]);
+    let outputs = stage.rig.run("sh", &["-c", "tail -n 6 .git/orchestrate/*/sessions/*one*/*.log"]);
+    assert_eq!([stage.result("one"), stage.result("two")], ["good", "good"], "{printed}\n{outputs}");
     assert_eq!(stage.rig.git(&["status", "--porcelain"]), "");
     let [_, sent_back] = &stage.sessions("worker one")[..] else { panic!("it was not sent back once") };
     assert!(sent_back.contains("remember-42") && sent_back.contains("the wrong word"));
