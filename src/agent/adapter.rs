@@ -56,10 +56,10 @@ pub struct Launch<'a> {
     pub git_dir: &'a Path,
     pub outbox: &'a Path,
     /// Holds `reports/` and `tmp/`, and goes when the session ends. An adapter may write its settings here.
-    pub desk: &'a Path,
+    pub scratch: &'a Path,
     pub conversation: Option<&'a str>,
     /// The most that it may spend, in USD.
-    pub allowance: Option<f64>,
+    pub reservation: Option<f64>,
     /// `None` under `--no-sandbox`.
     pub policy: Option<&'a Policy>,
 }

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{
-    Adapter, Agent, Billing, Exit, Invocation, Launch, Policy, Pulse, Reader, Report, Terms, Trouble, Usage,
+    Adapter, Agent, Billing, Invocation, Launch, Policy, ProcessExit, ProviderError, Pulse, Reader,
+    SessionReport, Terms, Usage,
 };
 use crate::disk;
 
@@ -77,7 +78,7 @@ const CLOUDS: &[(&str, &str)] = &[
 /// The arguments of `bwrap` with which Claude Code says to try its sandbox.
 const TRIAL: &[&str] = &["--unshare-user", "--unshare-net", "--dev-bind", "/", "/", "true"];
 
-/// The settings for one session, on its desk.
+/// The settings for one session, on its scratch directory.
 const SETTINGS: &str = "claude.json";
 
 pub struct Claude;
@@ -104,7 +105,7 @@ impl Adapter for Claude {
             Some(policy) => confine(launch, policy, &mut call, &mut settings)?,
             None => permit(&mut settings, "allow", ["Edit".into(), "Write".into()]),
         }
-        let file = launch.desk.join(SETTINGS);
+        let file = launch.scratch.join(SETTINGS);
         disk::replace(&file, disk::json(&settings)?)?;
         call.option("--settings", Some(file.display()));
 
@@ -112,13 +113,13 @@ impl Adapter for Claude {
         call.option("--add-dir", Some(launch.worktree.display()));
         call.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", 1);
         if let Some(guide) = launch.guide().filter(|_| !launch.worktree.join("CLAUDE.md").exists()) {
-            let dir = launch.desk.join("guide");
+            let dir = launch.scratch.join("guide");
             disk::replace(&dir.join("CLAUDE.md"), fs::read(guide)?)?;
             call.option("--add-dir", Some(dir.display()));
         }
 
         call.option("--resume", launch.conversation);
-        call.option("--max-budget-usd", launch.allowance);
+        call.option("--max-budget-usd", launch.reservation);
         call.args(&launch.agent.args);
         for name in ["BACKGROUND_TASKS", "AUTO_MEMORY", "ATTACHMENTS"] {
             call.set(&format!("CLAUDE_CODE_DISABLE_{name}"), 1);
@@ -142,7 +143,7 @@ impl Adapter for Claude {
     }
 
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
-        Box::new(Stream { terms, ..Stream::default() })
+        Box::new(ClaudeReader { terms, ..ClaudeReader::default() })
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -251,7 +252,7 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
 
     let mut hidden = policy.hidden_with(Claude.logins());
     // These settings hold the command that fetches its key.
-    hidden.extend(settings.get("apiKeyHelper").map(|_| launch.desk.join(SETTINGS)));
+    hidden.extend(settings.get("apiKeyHelper").map(|_| launch.scratch.join(SETTINGS)));
     let secrets = program::secrets(&Claude, call.env.iter().map(|(name, _)| name.clone()));
     let secrets: Vec<_> = secrets.iter().map(|name| json!({ "name": name, "mode": "deny" })).collect();
     permit(settings, "allow", elsewhere.iter().map(|path| rule("Edit", path)));
@@ -304,9 +305,9 @@ fn describe(block: &Value) -> Option<String> {
 }
 
 #[derive(Default)]
-struct Stream {
+struct ClaudeReader {
     terms: Terms,
-    report: Report,
+    report: SessionReport,
     /// The last `result`, unless another turn has begun since.
     result: Value,
     /// What each reply since the last result used, by its id: a reply is printed once for each of its blocks.
@@ -320,7 +321,7 @@ struct Stream {
     refusal: Option<&'static str>,
 }
 
-impl Reader for Stream {
+impl Reader for ClaudeReader {
     fn line(&mut self, line: &str) -> Pulse {
         let event = event::parse(line);
         match (event["type"].text(), event["subtype"].text()) {
@@ -334,9 +335,9 @@ impl Reader for Stream {
                 }
             }
             ("system", "api_retry") => {
-                self.report.trouble =
-                    trouble(&event["error"], &event["error_status"]).or(Some(Trouble::Outage));
-                self.refused += u32::from(self.report.trouble == Some(Trouble::Login));
+                self.report.provider_error =
+                    provider_error(&event["error"], &event["error_status"]).or(Some(ProviderError::Outage));
+                self.refused += u32::from(self.report.provider_error == Some(ProviderError::Login));
                 // It would retry for three minutes. Only a token that has expired is worth a second try.
                 if self.refused >= if self.fixed_key { 1 } else { 3 } {
                     self.refusal = Some("the API refused Claude Code's login");
@@ -345,7 +346,7 @@ impl Reader for Stream {
             ("assistant", _) => {
                 let message = &event["message"];
                 self.refused = 0;
-                self.report.trouble = trouble(&event["error"], &Value::Null);
+                self.report.provider_error = provider_error(&event["error"], &Value::Null);
                 self.replies.insert(message["id"].text().to_owned(), estimate(message));
             }
             ("rate_limit_event", _) => self.note_limits(&event["rate_limit_info"]),
@@ -359,28 +360,28 @@ impl Reader for Stream {
         if self.refusal.is_some() { Pulse::Abort } else { Pulse::Alive }
     }
 
-    fn finish(self: Box<Self>, exit: &Exit) -> Report {
-        let Stream { mut report, result, replies, resets, refusal, .. } = *self;
+    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
+        let ClaudeReader { mut report, result, replies, resets, refusal, .. } = *self;
         replies.into_values().for_each(|reply| report.usage += reply);
         if refusal.is_none() && result["is_error"] == false && exit.is_clean() {
-            return Report { finished: true, trouble: None, ..report };
+            return SessionReport { finished: true, provider_error: None, ..report };
         }
         let error = result["errors"][0].as_str().unwrap_or(result["result"].text());
         report.detail = exit.detail(refusal.unwrap_or(error));
-        report.trouble = match result["terminal_reason"].text() {
-            "prompt_too_long" => Some(Trouble::ContextFull),
-            "budget_exhausted" => Some(Trouble::Allowance),
-            _ if error.starts_with("No conversation found") => Some(Trouble::ConversationLost),
-            _ => report.trouble.or(trouble(&Value::Null, &result["api_error_status"])),
+        report.provider_error = match result["terminal_reason"].text() {
+            "prompt_too_long" => Some(ProviderError::ContextFull),
+            "budget_exhausted" => Some(ProviderError::Reservation),
+            _ if error.starts_with("No conversation found") => Some(ProviderError::ConversationLost),
+            _ => report.provider_error.or(provider_error(&Value::Null, &result["api_error_status"])),
         };
-        if let Some(Trouble::Limit { .. }) = report.trouble {
-            report.trouble = Some(Trouble::Limit { resets });
+        if let Some(ProviderError::Limit { .. }) = report.provider_error {
+            report.provider_error = Some(ProviderError::Limit { resets });
         }
         report
     }
 }
 
-impl Stream {
+impl ClaudeReader {
     fn note_limits(&mut self, info: &Value) {
         self.resets = info["resetsAt"].time().filter(|_| info["status"] == "rejected");
         let named = info["utilization"].as_f64().filter(|_| info["rateLimitType"] == "seven_day");
@@ -401,14 +402,14 @@ impl Stream {
     }
 }
 
-fn trouble(error: &Value, status: &Value) -> Option<Trouble> {
+fn provider_error(error: &Value, status: &Value) -> Option<ProviderError> {
     match error.text() {
-        "authentication_failed" => Some(Trouble::Login),
-        "billing_error" => Some(Trouble::Credit),
-        "model_not_found" => Some(Trouble::Model),
-        "rate_limit" => Some(Trouble::Limit { resets: None }),
-        "server_error" | "overloaded" => Some(Trouble::Outage),
-        _ => Trouble::of_status(status.as_u64()?),
+        "authentication_failed" => Some(ProviderError::Login),
+        "billing_error" => Some(ProviderError::Credit),
+        "model_not_found" => Some(ProviderError::Model),
+        "rate_limit" => Some(ProviderError::Limit { resets: None }),
+        "server_error" | "overloaded" => Some(ProviderError::Outage),
+        _ => ProviderError::of_status(status.as_u64()?),
     }
 }
 

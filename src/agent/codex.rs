@@ -13,24 +13,25 @@ use walkdir::WalkDir;
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{
-    Adapter, Agent, Billing, Exit, Invocation, Launch, Policy, Pulse, Reader, Report, Terms, Trouble, Usage,
+    Adapter, Agent, Billing, Invocation, Launch, Policy, ProcessExit, ProviderError, Pulse, Reader,
+    SessionReport, Terms, Usage,
 };
 use crate::disk;
 
 const PROGRAM: Program = Program { name: "codex", npm_package: "@openai/codex" };
 
 /// `turn.failed` has no code. Its message holds a fixed phrase of Codex's own for each kind of error.
-const FAILURES: &[(&str, Trouble)] = &[
-    ("hit your usage limit", Trouble::Limit { resets: None }),
-    ("Quota exceeded", Trouble::Credit),
-    ("ran out of room in the model's context window", Trouble::ContextFull),
-    ("experiencing high demand", Trouble::Outage),
-    ("model is at capacity", Trouble::Outage),
-    ("Connection failed", Trouble::Outage),
-    ("stream disconnected", Trouble::Outage),
-    ("Missing environment variable", Trouble::Login),
-    ("sign in again", Trouble::Login),
-    ("The model `", Trouble::Model),
+const FAILURES: &[(&str, ProviderError)] = &[
+    ("hit your usage limit", ProviderError::Limit { resets: None }),
+    ("Quota exceeded", ProviderError::Credit),
+    ("ran out of room in the model's context window", ProviderError::ContextFull),
+    ("experiencing high demand", ProviderError::Outage),
+    ("model is at capacity", ProviderError::Outage),
+    ("Connection failed", ProviderError::Outage),
+    ("stream disconnected", ProviderError::Outage),
+    ("Missing environment variable", ProviderError::Login),
+    ("sign in again", ProviderError::Login),
+    ("The model `", ProviderError::Model),
 ];
 
 pub struct Codex;
@@ -70,7 +71,7 @@ impl Adapter for Codex {
     }
 
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
-        Box::new(Stream { used_before: terms.used_before, ..Stream::default() })
+        Box::new(CodexReader { used_before: terms.used_before, ..CodexReader::default() })
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -188,7 +189,7 @@ fn permissions(policy: &Policy) -> Table {
 }
 
 #[derive(Default)]
-struct Stream {
+struct CodexReader {
     used_before: Usage,
     thread: Option<String>,
     /// The thread's running total, once the turn is complete.
@@ -197,7 +198,7 @@ struct Stream {
     error: String,
 }
 
-impl Reader for Stream {
+impl Reader for CodexReader {
     fn line(&mut self, line: &str) -> Pulse {
         let event = event::parse(line);
         match event["type"].text() {
@@ -217,24 +218,25 @@ impl Reader for Stream {
         Pulse::Alive
     }
 
-    fn finish(self: Box<Self>, exit: &Exit) -> Report {
+    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
         let counts = self.thread.as_deref().map(token_counts).unwrap_or_default();
         let recorded = || counts.iter().find_map(|count| count["info"].get("total_token_usage")).map(tokens);
         let total = self.total.or_else(recorded).unwrap_or_default();
         let mut windows =
             counts.iter().flat_map(|count| ["primary", "secondary"].map(|it| &count["rate_limits"][it]));
         let week = windows.find(|window| window["window_minutes"] == 7 * 24 * 60);
-        let mut report = Report {
+        let mut report = SessionReport {
             finished: self.total.is_some() && exit.is_clean(),
             conversation: self.thread,
             usage: total.since(self.used_before),
             weekly_use: week.and_then(|week| week["used_percent"].as_f64()).map(|percent| percent / 100.0),
-            ..Report::default()
+            ..SessionReport::default()
         };
         if !report.finished {
             report.detail = exit.detail(&self.error);
             let lost = report.conversation.is_none() && exit.stderr.contains("no rollout found");
-            report.trouble = trouble(&self.error, exit.now).or(lost.then_some(Trouble::ConversationLost));
+            report.provider_error =
+                provider_error(&self.error, exit.now).or(lost.then_some(ProviderError::ConversationLost));
         }
         report
     }
@@ -260,14 +262,16 @@ fn token_counts(thread: &str) -> Vec<Value> {
     payloads.filter(|payload| payload["type"] == "token_count").collect()
 }
 
-fn trouble(message: &str, now: Timestamp) -> Option<Trouble> {
+fn provider_error(message: &str, now: Timestamp) -> Option<ProviderError> {
     let status =
         message.split_once("status").and_then(|(_, rest)| rest.trim_start_matches([':', ' ']).get(..3));
-    let by_status = status.and_then(|status| Trouble::of_status(status.parse().ok()?));
+    let by_status = status.and_then(|status| ProviderError::of_status(status.parse().ok()?));
     let by_phrase =
         || FAILURES.iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, kind)| kind.clone());
     Some(match by_status.or_else(by_phrase)? {
-        Trouble::Limit { .. } => Trouble::Limit { resets: reset(message, now, TimeZone::system()) },
+        ProviderError::Limit { .. } => {
+            ProviderError::Limit { resets: reset(message, now, TimeZone::system()) }
+        }
         other => other,
     })
 }

@@ -7,7 +7,10 @@ use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use rustix::fs::{Mode, OFlags};
 
-use super::{Adapter, Agent, Billing, Exit, Invocation, Kind, Launch, Pulse, Reader, Report, Terms, Trouble};
+use super::{
+    Adapter, Agent, Billing, Invocation, Kind, Launch, ProcessExit, ProviderError, Pulse, Reader,
+    SessionReport, Terms,
+};
 use crate::{disk, text};
 
 /// `EX_TEMPFAIL`, with which the command reports a usage limit.
@@ -67,14 +70,14 @@ impl Reader for ShellCommand {
         Pulse::Alive
     }
 
-    fn finish(self: Box<Self>, exit: &Exit) -> Report {
-        let trouble = (exit.code == Some(LIMIT)).then(|| Trouble::Limit {
+    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
+        let provider_error = (exit.code == Some(LIMIT)).then(|| ProviderError::Limit {
             resets: retry_after(exit.outbox).and_then(|wait| exit.now.checked_add(wait).ok()),
         });
         // A shell reports a death by signal as a code above 128. Below that, the handoff decides.
-        let finished = trouble.is_none() && matches!(exit.code, Some(0..=128));
+        let finished = provider_error.is_none() && matches!(exit.code, Some(0..=128));
         let detail = if exit.code == Some(0) { String::new() } else { exit.detail("") };
-        Report { finished, trouble, detail, ..Report::default() }
+        SessionReport { finished, provider_error, detail, ..SessionReport::default() }
     }
 }
 

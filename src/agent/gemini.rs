@@ -12,7 +12,8 @@ use walkdir::{DirEntry, WalkDir};
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{
-    Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Terms, Trouble, Usage,
+    Adapter, Agent, Billing, Invocation, Launch, ProcessExit, ProviderError, Pulse, Reader, SessionReport,
+    Terms, Usage,
 };
 use crate::disk;
 
@@ -30,13 +31,13 @@ impl Adapter for Gemini {
         let mut call = PROGRAM.invocation(&words, launch.agent);
         // Trust given by this flag comes too late for the repository's settings, hooks and servers to load.
         call.args(["--skip-trust", "--allowed-mcp-server-names", "none"]);
-        call.option("--include-directories", Some(launch.desk.display()));
+        call.option("--include-directories", Some(launch.scratch.display()));
         call.option("--resume", launch.conversation);
         call.args(&launch.agent.args);
         call.unset = vec!["GEMINI_CLI_TRUST_WORKSPACE".into()];
 
         // It writes all over its home, where a session could then plant a hook. So it gets one of its own.
-        let (own_home, chats) = (launch.desk.join("gemini"), launch.store(&stores())?);
+        let (own_home, chats) = (launch.scratch.join("gemini"), launch.store(&stores())?);
         let dir = own_home.join(".gemini");
         fs::create_dir_all(&dir)?;
         symlink(&chats, dir.join("tmp"))?;
@@ -65,7 +66,7 @@ impl Adapter for Gemini {
     }
 
     fn reader(&self, _: Terms) -> Box<dyn Reader> {
-        Box::new(Stream::default())
+        Box::new(GeminiReader::default())
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -156,12 +157,12 @@ fn login_method() -> String {
 }
 
 #[derive(Default)]
-struct Stream {
+struct GeminiReader {
     session: Option<String>,
     result: Value,
 }
 
-impl Reader for Stream {
+impl Reader for GeminiReader {
     fn line(&mut self, line: &str) -> Pulse {
         let event = event::parse(line);
         match event["type"].text() {
@@ -175,35 +176,37 @@ impl Reader for Stream {
         Pulse::Alive
     }
 
-    fn finish(self: Box<Self>, exit: &Exit) -> Report {
+    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
         let stats = &self.result["stats"];
         let input_tokens = stats.total(&["input_tokens"]);
         // `output_tokens` leaves out thinking, which is billed as output.
         let output_tokens = stats.total(&["total_tokens"]).saturating_sub(input_tokens);
-        let mut report = Report {
+        let mut report = SessionReport {
             finished: self.result["status"] == "success" && exit.is_clean(),
             conversation: self.session,
             usage: Usage { cost_usd: 0.0, input_tokens, output_tokens },
-            ..Report::default()
+            ..SessionReport::default()
         };
         if !report.finished {
             let error = self.result["error"]["message"].text();
             report.detail = exit.detail(error);
-            report.trouble = trouble(error, exit);
+            report.provider_error = provider_error(error, exit);
         }
         report
     }
 }
 
 /// The result has no code, but the exit code is the HTTP status less 256. Statuses such as 400 need the message too.
-fn trouble(error: &str, exit: &Exit) -> Option<Trouble> {
+fn provider_error(error: &str, exit: &ProcessExit) -> Option<ProviderError> {
     match exit.code? {
-        41 => Some(Trouble::Login),
-        42 if exit.stderr.contains("Error resuming session") => Some(Trouble::ConversationLost),
+        41 => Some(ProviderError::Login),
+        42 if exit.stderr.contains("Error resuming session") => Some(ProviderError::ConversationLost),
         _ if error.is_empty() => None,
-        _ if error.contains("exceeds the maximum number of tokens") => Some(Trouble::ContextFull),
-        _ if error.contains("API key not valid") || error.contains("API key expired") => Some(Trouble::Login),
-        _ if error.contains("fetch failed") => Some(Trouble::Outage),
-        code => Trouble::of_status(u64::try_from(code).ok()? + 256),
+        _ if error.contains("exceeds the maximum number of tokens") => Some(ProviderError::ContextFull),
+        _ if error.contains("API key not valid") || error.contains("API key expired") => {
+            Some(ProviderError::Login)
+        }
+        _ if error.contains("fetch failed") => Some(ProviderError::Outage),
+        code => ProviderError::of_status(u64::try_from(code).ok()? + 256),
     }
 }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::event::{self, Field};
 use super::program::{self, Program};
 use super::{
-    Adapter, Agent, Billing, Exit, Invocation, Launch, Pulse, Reader, Report, Terms, Trouble, Usage,
+    Adapter, Agent, Billing, Invocation, Launch, ProcessExit, ProviderError, Pulse, Reader, SessionReport,
+    Terms, Usage,
 };
 use crate::text;
 
@@ -79,7 +80,7 @@ impl Adapter for Opencode {
     }
 
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
-        Box::new(Stream { allowance: terms.allowance, ..Stream::default() })
+        Box::new(OpencodeReader { reservation: terms.reservation, ..OpencodeReader::default() })
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -161,9 +162,9 @@ fn data() -> PathBuf {
 }
 
 #[derive(Default)]
-struct Stream {
-    allowance: Option<f64>,
-    report: Report,
+struct OpencodeReader {
+    reservation: Option<f64>,
+    report: SessionReport,
     /// The last error, unless a tool ran after it.
     error: Value,
     overflows: u32,
@@ -171,7 +172,7 @@ struct Stream {
     last_event: Option<i64>,
 }
 
-impl Reader for Stream {
+impl Reader for OpencodeReader {
     /// No event closes the stream, so no line is final.
     fn line(&mut self, line: &str) -> Pulse {
         let event = event::parse(line);
@@ -190,9 +191,9 @@ impl Reader for Stream {
                     output_tokens: tokens.total(&["output", "reasoning"]),
                 };
                 // It has no cap of its own. A last step is let be, since the work is paid for and done.
-                let spent = self.allowance.is_some_and(|most| self.report.usage.cost_usd >= most);
+                let spent = self.reservation.is_some_and(|most| self.report.usage.cost_usd >= most);
                 if spent && event["part"]["reason"] != "stop" {
-                    self.report.trouble = Some(Trouble::Allowance);
+                    self.report.provider_error = Some(ProviderError::Reservation);
                     self.report.detail = "it has spent its allowance".into();
                     return Pulse::Abort;
                 }
@@ -207,22 +208,23 @@ impl Reader for Stream {
         if self.overflows >= OVERFLOWS { Pulse::Abort } else { Pulse::Alive }
     }
 
-    fn finish(self: Box<Self>, exit: &Exit) -> Report {
-        let Stream { report, error, last_event, .. } = *self;
-        if report.trouble.is_some() {
+    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
+        let OpencodeReader { report, error, last_event, .. } = *self;
+        if report.provider_error.is_some() {
             return report;
         }
         if exit.code == Some(0) {
-            return Report { finished: true, ..report };
+            return SessionReport { finished: true, ..report };
         }
         // It waits out a `Retry-After` of any length without an event, and logs only that a request failed.
         let waiting = exit.stderr.lines().rfind(|line| line.contains(r#"message="stream error""#));
         let waiting =
             waiting.filter(|line| error.is_null() && exit.code.is_none() && logged_at(line) > last_event);
         let lost = report.conversation.is_none() && exit.stderr.contains("Session not found");
-        let from_log = waiting.map(|_| Trouble::Outage).or(lost.then_some(Trouble::ConversationLost));
-        Report {
-            trouble: trouble(&error, exit.now).or(from_log),
+        let from_log =
+            waiting.map(|_| ProviderError::Outage).or(lost.then_some(ProviderError::ConversationLost));
+        SessionReport {
+            provider_error: provider_error(&error, exit.now).or(from_log),
             detail: exit.detail(waiting.unwrap_or(error["data"]["message"].text())),
             ..report
         }
@@ -234,19 +236,19 @@ fn logged_at(line: &str) -> Option<i64> {
     Some(time.parse::<Timestamp>().ok()?.as_millisecond())
 }
 
-fn trouble(error: &Value, now: Timestamp) -> Option<Trouble> {
+fn provider_error(error: &Value, now: Timestamp) -> Option<ProviderError> {
     let data = &error["data"];
     let code = &event::parse(data["responseBody"].text())["error"]["code"];
     match (error["name"].text(), data["statusCode"].as_u64()) {
-        ("ContextOverflowError", _) => Some(Trouble::ContextFull),
-        ("ProviderAuthError", _) => Some(Trouble::Login),
-        _ if code == "insufficient_quota" => Some(Trouble::Credit),
+        ("ContextOverflowError", _) => Some(ProviderError::ContextFull),
+        ("ProviderAuthError", _) => Some(ProviderError::Login),
+        _ if code == "insufficient_quota" => Some(ProviderError::Credit),
         (_, Some(429)) => {
             let wait =
                 data["responseHeaders"]["retry-after"].text().parse().ok().map(SignedDuration::from_secs);
-            Some(Trouble::Limit { resets: wait.and_then(|wait| now.checked_add(wait).ok()) })
+            Some(ProviderError::Limit { resets: wait.and_then(|wait| now.checked_add(wait).ok()) })
         }
-        (_, Some(status)) => Trouble::of_status(status),
-        (_, None) => (data["isRetryable"] == true).then_some(Trouble::Outage),
+        (_, Some(status)) => ProviderError::of_status(status),
+        (_, None) => (data["isRetryable"] == true).then_some(ProviderError::Outage),
     }
 }

@@ -11,7 +11,7 @@ use crate::text;
 /// Follows one session's standard output. A line that it does not know is a sign of life and no more.
 pub trait Reader: Send {
     fn line(&mut self, line: &str) -> Pulse;
-    fn finish(self: Box<Self>, exit: &Exit) -> Report;
+    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport;
 }
 
 /// What a reader must know of its session.
@@ -20,7 +20,7 @@ pub struct Terms {
     /// What the conversation had used. Some agents report running totals.
     pub used_before: Usage,
     /// The most that the session may spend, in USD.
-    pub allowance: Option<f64>,
+    pub reservation: Option<f64>,
     pub sandboxed: bool,
 }
 
@@ -35,7 +35,7 @@ pub enum Pulse {
 }
 
 /// How the agent's process ended.
-pub struct Exit<'a> {
+pub struct ProcessExit<'a> {
     /// `None` after a signal, or when the keeper ended it.
     pub code: Option<i32>,
     /// The end of its standard error.
@@ -44,7 +44,7 @@ pub struct Exit<'a> {
     pub now: Timestamp,
 }
 
-impl Exit<'_> {
+impl ProcessExit<'_> {
     /// Whether the process agrees with a good last result. One that lingered after it, and was ended, does.
     pub(super) fn is_clean(&self) -> bool {
         matches!(self.code, Some(0) | None)
@@ -66,10 +66,10 @@ impl Exit<'_> {
 
 /// What a session came to.
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct SessionReport {
     /// It ended by itself and well, so its outbox counts.
     pub finished: bool,
-    pub trouble: Option<Trouble>,
+    pub provider_error: Option<ProviderError>,
     /// Why it did not finish.
     pub detail: String,
     pub conversation: Option<String>,
@@ -112,7 +112,7 @@ impl AddAssign for Usage {
 /// Why a session could not do its work, when the cause lies with the provider and not with the task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Trouble {
+pub enum ProviderError {
     /// A usage or rate limit, with its reset if one was stated.
     Limit { resets: Option<Timestamp> },
     /// The provider is down or out of reach.
@@ -128,19 +128,20 @@ pub enum Trouble {
     /// The conversation to continue was not found.
     ConversationLost,
     /// The session used up the money reserved for it.
-    Allowance,
+    #[serde(rename = "allowance")]
+    Reservation,
 }
 
-impl Trouble {
+impl ProviderError {
     /// What an HTTP status from a model's API means.
-    pub(super) fn of_status(status: u64) -> Option<Trouble> {
+    pub(super) fn of_status(status: u64) -> Option<ProviderError> {
         match status {
-            401 | 403 => Some(Trouble::Login),
-            402 => Some(Trouble::Credit),
-            404 => Some(Trouble::Model),
-            413 => Some(Trouble::ContextFull),
-            429 => Some(Trouble::Limit { resets: None }),
-            408 | 500..600 => Some(Trouble::Outage),
+            401 | 403 => Some(ProviderError::Login),
+            402 => Some(ProviderError::Credit),
+            404 => Some(ProviderError::Model),
+            413 => Some(ProviderError::ContextFull),
+            429 => Some(ProviderError::Limit { resets: None }),
+            408 | 500..600 => Some(ProviderError::Outage),
             _ => None,
         }
     }

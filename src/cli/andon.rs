@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::disk;
 
@@ -31,22 +31,22 @@ enum Verb {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
         print::result(match self.verb {
-            Verb::Raise { reason } => raise(place, &reason.join(" "))?,
-            Verb::Clear => clear(place)?,
+            Verb::Raise { reason } => raise(context, &reason.join(" "))?,
+            Verb::Clear => clear(context)?,
         });
         Ok(Exit::Done)
     }
 }
 
-pub fn raise(place: &Place, reason: &str) -> Result<String> {
-    disk::replace_durably(&place.folder.andon(), format!("{reason}\n"))?;
+pub fn raise(context: &RunContext, reason: &str) -> Result<String> {
+    disk::replace_durably(&context.folder.andon(), format!("{reason}\n"))?;
     Ok("The andon is raised: running sessions finish, and no new one starts.".into())
 }
 
-pub fn clear(place: &Place) -> Result<String> {
-    let andon = place.folder.andon();
+pub fn clear(context: &RunContext) -> Result<String> {
+    let andon = context.folder.andon();
     match fs::remove_file(&andon) {
         Ok(()) => Ok("The andon is cleared.".into()),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok("The andon was not raised.".into()),

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print, resume};
 use crate::run::{ROOT, Request};
 use crate::settings::Mode;
@@ -28,21 +28,21 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let was_live = place.folder.engine().is_some();
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let was_live = context.folder.engine().is_some();
         print::result(
-            place
+            context
                 .request(&self.task.map_or(Request::ApprovePlan { mode: self.mode }, Request::ApproveTask))?,
         );
-        if was_live { Ok(Exit::Done) } else { resume::Args::detached(self.detach).run(place) }
+        if was_live { Ok(Exit::Done) } else { resume::Args::detached(self.detach).run(context) }
     }
 }
 
 /// Shows the plan until the person approves it, sends it back or leaves. Says whether the run is to go on.
-pub fn ask(place: &Place) -> Result<bool> {
+pub fn ask(context: &RunContext) -> Result<bool> {
     loop {
-        let state = place.folder.load()?;
-        print::aside(format!("\n{}", view::approval(&state, &place.shown_folder())));
+        let state = context.folder.load()?;
+        print::aside(format!("\n{}", view::approval(&state, &context.shown_folder())));
         let other = state.settings().mode.other();
         let question =
             format!("\n[y] approve  [m] approve in {other} mode  [e] edit  [c] comment  [n] not now: ");
@@ -58,17 +58,17 @@ pub fn ask(place: &Place) -> Result<bool> {
                 }
             }
             "e" | "edit" => {
-                edit(&place.folder.plan(&state, ROOT))?;
-                engine::visit(&place.repo, &place.folder, Lock::take(&place.folder)?)?;
+                edit(&context.folder.plan(&state, ROOT))?;
+                engine::visit(&context.repo, &context.folder, Lock::take(&context.folder)?)?;
                 // A good edit may have checks to be tried on the base, which takes the engine.
-                if place.folder.load()?.control.bad_edit.is_none() {
+                if context.folder.load()?.control.bad_edit.is_none() {
                     return Ok(true);
                 }
                 continue;
             }
             _ => continue,
         };
-        match place.request(&request) {
+        match context.request(&request) {
             Ok(_) => return Ok(true),
             Err(error) => print::error(&error),
         }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use super::place::{POLL, Place};
+use super::context::{POLL, RunContext};
 use super::{Exit, print};
 use crate::disk;
 use crate::run::{Job, Request, State, TaskId};
@@ -19,22 +19,22 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let (state, id) = place.task(&self.task)?;
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let (state, id) = context.task(&self.task)?;
         if state.settings().executor == Executor::Slurm {
             bail!(
                 "the sessions of {} are remote, so there is no conversation here to open; use `orchestrate tell --task`",
                 state.name(id)
             );
         }
-        print::aside(place.request(&Request::Attach(self.task))?);
-        let (state, job) = await_session(place, id)?;
+        print::aside(context.request(&Request::Attach(self.task))?);
+        let (state, job) = await_session(context, id)?;
         let (worktree, outbox) =
             (state.charter.home.worktree(job.slot), state.charter.home.outbox(&job.name));
         let talk = job.session().and_then(|session| session.continues.clone());
         let agent = state
             .settings()
-            .cast
+            .agents
             .all()
             .into_iter()
             .find(|agent| talk.as_ref().is_some_and(|talk| talk.kind == agent.kind));
@@ -61,18 +61,18 @@ impl Args {
 }
 
 /// A running session is ended first, and only an engine can take in its work.
-fn await_session(place: &Place, id: TaskId) -> Result<(State, Job)> {
+fn await_session(context: &RunContext, id: TaskId) -> Result<(State, Job)> {
     loop {
-        let state = place.folder.load()?;
+        let state = context.folder.load()?;
         let manual = state.tasks[id].job.map(|job| state.jobs[job].clone()).filter(Job::is_manual);
-        let is_coming = match manual.map(|job| (place.folder.job(&job), job)) {
+        let is_coming = match manual.map(|job| (context.folder.job(&job), job)) {
             Some((dir, _)) if dir.exit().exists() => false,
             Some((dir, job)) if dir.started().exists() => return Ok((state, job)),
             Some(_) => true,
-            None => state.tasks[id].attached && place.folder.engine().is_some(),
+            None => state.tasks[id].attached && context.folder.engine().is_some(),
         };
         if !is_coming {
-            let (name, resume) = (state.name(id), place.command("resume --detach"));
+            let (name, resume) = (state.name(id), context.command("resume --detach"));
             bail!(
                 "{name} cannot be opened until its last session is taken in; run `{resume}`, and attach again"
             );

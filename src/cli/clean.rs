@@ -9,7 +9,7 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::trial::Trial;
-use super::{Exit, place, print};
+use super::{Exit, context, print};
 use crate::git::{self, Oid, Repo, Worktree};
 use crate::job::{JobDir, Slot};
 use crate::run::{Phase, ROOT, RunStatus, State};
@@ -31,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, slug: Option<&str>) -> Result<Exit> {
-        let repo = place::repo()?;
+        let repo = context::repo()?;
         let folders = if slug.is_some() { vec![Folder::select(&repo, slug)?] } else { Folder::all(&repo) };
         if folders.is_empty() {
             print::result("This repository has no run.");

@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Exit, place, print};
+use super::{Exit, context, print};
 use crate::agent::Kind;
 use crate::git::{self, Repo};
 use crate::settings::{self, Config, Executor, Settings, Slurm};
@@ -39,7 +39,7 @@ impl Args {
     pub fn run(self) -> Result<Exit> {
         let mut findings = Findings::default();
         findings.add("git", git::version());
-        let repo = place::repo();
+        let repo = context::repo();
         findings.add("repository", repo.as_ref().map_err(|error| anyhow!("{error:#}")).and_then(base));
         let repo = repo.ok();
 
@@ -100,7 +100,7 @@ impl Findings {
 
     /// An agent that no role uses is worth knowing about, but keeps no run from starting.
     fn agents(&mut self, settings: &Settings) {
-        let used: BTreeSet<_> = settings.cast.all().into_iter().map(|agent| agent.kind).collect();
+        let used: BTreeSet<_> = settings.agents.all().into_iter().map(|agent| agent.kind).collect();
         let probe = |kind: Kind| kind.adapter().preflight(settings.sandbox).map(|billing| billing.text);
         for &kind in &used {
             self.add(&kind.to_string(), probe(kind));

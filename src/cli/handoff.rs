@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::Exit;
-use super::place::Place;
+use super::context::RunContext;
 use crate::handoff::HANDOFF_LIMIT;
 use crate::{disk, view};
 
@@ -16,9 +16,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let (state, id) = place.task(&self.task)?;
-        let path = view::latest_handoff(&place.folder, &state, id)
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let (state, id) = context.task(&self.task)?;
+        let path = view::latest_handoff(&context.folder, &state, id)
             .with_context(|| format!("{} has no handoff; it is {}", state.name(id), state.status(id)))?;
         view::show_verbatim(&disk::read_text_file(&path, HANDOFF_LIMIT)?);
         Ok(Exit::Done)

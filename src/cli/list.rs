@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Exit, place, print};
+use super::{Exit, context, print};
 use crate::store::Folder;
 use crate::view::{self, Screen, Snapshot};
 
@@ -13,7 +13,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        let folders = Folder::all(&place::repo()?);
+        let folders = Folder::all(&context::repo()?);
         let runs = folders.iter().rev().map(|folder| (folder.slug.clone(), Snapshot::read(folder)));
         let runs = runs.collect::<Vec<_>>();
         if runs.is_empty() {

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::job::JobDir;
 use crate::run::{Job, JobId, State, TaskId};
 use crate::session::keeper_lives;
-use crate::view::{self, Ink, Line, Transcript};
+use crate::view::{self, Line, Style, Transcript};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -30,18 +30,18 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
         let mut shown = BTreeSet::new();
         loop {
-            let (began, is_live) = (Instant::now(), place.folder.engine().is_some());
-            let (state, id) = place.task(&self.task)?;
+            let (began, is_live) = (Instant::now(), context.folder.engine().is_some());
+            let (state, id) = context.task(&self.task)?;
             let pause = POLL.max(began.elapsed() * SHARE);
             for (number, job) in jobs(&state, id) {
-                let dir = place.folder.job(job);
+                let dir = context.folder.job(job);
                 let goes_on = || {
                     self.follow
                         && job.end.is_none()
-                        && (place.folder.engine().is_some() || keeper_lives(&dir))
+                        && (context.folder.engine().is_some() || keeper_lives(&dir))
                 };
                 if shown.insert(number) && !copy(&dir, title(&state, job), goes_on) {
                     return Ok(Exit::Done);
@@ -88,7 +88,7 @@ fn title(state: &State, job: &Job) -> String {
 /// Prints the job's output until it ends, for as long as it `goes_on`. Says whether anyone is still reading.
 fn copy(dir: &JobDir, title: String, goes_on: impl Fn() -> bool) -> bool {
     let mut transcript = Transcript::new(dir.clone());
-    let mut is_read = view::show(&[Line::of(Ink::Strong, format!("── {title}"))]);
+    let mut is_read = view::show(&[Line::of(Style::Strong, format!("── {title}"))]);
     while is_read {
         let is_last = !goes_on();
         is_read = view::show(&transcript.read());

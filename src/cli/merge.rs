@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use super::context::RunContext;
 use super::offer::{self, Offer};
-use super::place::Place;
 use super::trial::Trial;
 use super::{Exit, print};
 use crate::git::{Merge, Rev};
@@ -19,11 +19,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let repo = &place.repo;
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let repo = &context.repo;
         let trial =
-            Trial::hold(&place.folder)?.context("another `orchestrate merge` of this run is at work")?;
-        let Offer { state, result, into } = self.offer.offer(place)?;
+            Trial::hold(&context.folder)?.context("another `orchestrate merge` of this run is at work")?;
+        let Offer { state, result, into } = self.offer.offer(context)?;
         let branch = state.charter.result_branch();
         let from = repo
             .branch(&into)?
@@ -34,7 +34,7 @@ impl Args {
         }
         if repo.is_ancestor(&from.commit, &result.commit)? {
             repo.advance(&into, &from.commit, &result.commit)?;
-            return Ok(merged(place, &into, &result, "a fast-forward"));
+            return Ok(merged(context, &into, &result, "a fast-forward"));
         }
         let goal = text::one_line(&state.charter.goal, 2_000);
         let message =
@@ -72,7 +72,7 @@ impl Args {
         } else {
             "a merge that passed the checks"
         };
-        Ok(merged(place, &into, &to, how))
+        Ok(merged(context, &into, &to, how))
     }
 }
 
@@ -87,8 +87,8 @@ fn required_checks(state: &State) -> Vec<String> {
     checks.map(|check| check.command.clone()).collect()
 }
 
-fn merged(place: &Place, into: &str, to: &Rev, how: &str) -> Exit {
+fn merged(context: &RunContext, into: &str, to: &Rev, how: &str) -> Exit {
     print::result(format!("Merged: {into} is at {} ({how}).", to.commit.short()));
-    print::aside(format!("`{}` frees what the run no longer needs.", place.command("clean")));
+    print::aside(format!("`{}` frees what the run no longer needs.", context.command("clean")));
     Exit::Done
 }

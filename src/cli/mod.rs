@@ -6,6 +6,7 @@ mod ask;
 mod attach;
 mod clean;
 mod completions;
+mod context;
 mod demo;
 mod doctor;
 mod drive;
@@ -19,7 +20,6 @@ mod logs;
 mod merge;
 mod offer;
 mod outcome;
-mod place;
 mod pr;
 mod preflight;
 mod print;
@@ -42,7 +42,7 @@ use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 
 use crate::job::JobDir;
-use place::Place;
+use context::RunContext;
 
 /// The exit codes, which scripts rely on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,31 +151,31 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
              Write your handoff, or use `orchestrate ask`"
         );
     }
-    let place = || Place::find(slug.as_deref());
+    let context = || RunContext::find(slug.as_deref());
     match verb {
         Verb::Run(args) => args.run(slug),
-        Verb::Resume(args) => args.run(&place()?),
-        Verb::Stop(args) => args.run(&place()?),
-        Verb::Wait(args) => args.run(&place()?),
-        Verb::Status(args) => args.run(&place()?),
-        Verb::Watch(args) => args.run(&place()?),
+        Verb::Resume(args) => args.run(&context()?),
+        Verb::Stop(args) => args.run(&context()?),
+        Verb::Wait(args) => args.run(&context()?),
+        Verb::Status(args) => args.run(&context()?),
+        Verb::Watch(args) => args.run(&context()?),
         Verb::List(args) => args.run(),
-        Verb::Logs(args) => args.run(&place()?),
-        Verb::Handoff(args) => args.run(&place()?),
-        Verb::Prompt(args) => args.run(&place()?),
-        Verb::Andon(args) => args.run(&place()?),
-        Verb::Approve(args) => args.run(&place()?),
-        Verb::Tell(args) => args.run(&place()?),
+        Verb::Logs(args) => args.run(&context()?),
+        Verb::Handoff(args) => args.run(&context()?),
+        Verb::Prompt(args) => args.run(&context()?),
+        Verb::Andon(args) => args.run(&context()?),
+        Verb::Approve(args) => args.run(&context()?),
+        Verb::Tell(args) => args.run(&context()?),
         Verb::Ask(args) => args.run(),
-        Verb::Answer(args) => args.run(&place()?),
-        Verb::Retry(args) => args.run(&place()?),
-        Verb::Drop(args) => args.run(&place()?),
-        Verb::Attach(args) => args.run(&place()?),
-        Verb::Grant(args) => args.run(&place()?),
-        Verb::Revoke(args) => args.run(&place()?),
-        Verb::Report(args) => args.run(&place()?),
-        Verb::Merge(args) => args.run(&place()?),
-        Verb::Pr(args) => args.run(&place()?),
+        Verb::Answer(args) => args.run(&context()?),
+        Verb::Retry(args) => args.run(&context()?),
+        Verb::Drop(args) => args.run(&context()?),
+        Verb::Attach(args) => args.run(&context()?),
+        Verb::Grant(args) => args.run(&context()?),
+        Verb::Revoke(args) => args.run(&context()?),
+        Verb::Report(args) => args.run(&context()?),
+        Verb::Merge(args) => args.run(&context()?),
+        Verb::Pr(args) => args.run(&context()?),
         Verb::Clean(args) => args.run(slug.as_deref()),
         Verb::Validate(args) => args.run(),
         Verb::Init(args) => args.run(),
@@ -186,6 +186,6 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
         Verb::Node(assignment) => crate::slurm::serve(&assignment).map(|()| Exit::Done),
         Verb::Pane { dir } => Ok(logs::pane(&JobDir(dir))),
-        Verb::Engine => drive::as_daemon(&place()?),
+        Verb::Engine => drive::as_daemon(&context()?),
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::place::Place;
+use super::context::RunContext;
 use super::print;
 use crate::git::Rev;
 use crate::run::{ROOT, RunStatus, State};
@@ -26,15 +26,15 @@ pub struct Offer {
 }
 
 impl Flags {
-    pub fn offer(&self, place: &Place) -> Result<Offer> {
-        let state = place.folder.load()?;
+    pub fn offer(&self, context: &RunContext) -> Result<Offer> {
+        let state = context.folder.load()?;
         let (slug, branch) = (&state.charter.slug, state.charter.result_branch());
         let result = state.scopes[ROOT].tip.clone();
         let into = self.into.clone().or(state.charter.base_branch.clone());
         let into = into.context("the run did not start from a branch; name one with --into")?;
         ensure!(into != branch, "{branch} is the result itself; name another branch with --into");
         if state.control.status != RunStatus::Done {
-            let missing = view::missing(&state, place.folder.engine().is_some());
+            let missing = view::missing(&state, context.folder.engine().is_some());
             let missing = format!("the run {slug} is not done:\n  {}", missing.join("\n  "));
             if result == state.charter.base {
                 bail!("{missing}\nNothing has landed, so there is nothing to take");
@@ -42,8 +42,8 @@ impl Flags {
             ensure!(self.partial, "{missing}\nTo take what has landed all the same, add --partial");
             print::aside(format!("warning: {missing}"));
         }
-        if let Some(at) = place.repo.branch(&branch)?
-            && !place.repo.is_ancestor(&at.commit, &result.commit)?
+        if let Some(at) = context.repo.branch(&branch)?
+            && !context.repo.is_ancestor(&at.commit, &result.commit)?
         {
             let ours = result.commit.short();
             print::aside(format!(

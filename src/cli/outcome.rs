@@ -1,6 +1,6 @@
 //! How a run stands when its engine has left: the exit code, and what to do next.
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::run::{ROOT, RunStatus, State};
 use crate::{disk, text, view};
@@ -8,17 +8,17 @@ use crate::{disk, text, view};
 /// How much of a check's output a refusal shows.
 const OUTPUT_TAIL: usize = 3_000;
 
-pub fn tell(place: &Place, state: &State) -> Exit {
+pub fn tell(context: &RunContext, state: &State) -> Exit {
     let halt = state.control.halt.as_ref().map(|halt| halt.text.as_str());
     let setback = state.tasks[ROOT].setback.as_ref();
     if state.is_refused() {
         print::aside(format!("error: {}", halt.unwrap_or_default()));
         for &paper in setback.iter().flat_map(|setback| &setback.evidence) {
-            print::aside(disk::read_tail(&place.folder.paper(state, paper), OUTPUT_TAIL));
+            print::aside(disk::read_tail(&context.folder.paper(state, paper), OUTPUT_TAIL));
         }
         return Exit::Refused;
     }
-    let (branch, report) = (state.charter.result_branch(), place.shown_folder().join("report.md"));
+    let (branch, report) = (state.charter.result_branch(), context.shown_folder().join("report.md"));
     let score = view::Score::of(state);
     let (landed, kept) = (score.landed, text::count(score.kept(), "task"));
     let cost = text::dollars(state.tasks[ROOT].spent).map(|cost| format!(", {cost}")).unwrap_or_default();
@@ -29,19 +29,19 @@ pub fn tell(place: &Place, state: &State) -> Exit {
             (Exit::Done, "Done, and nothing was changed.".to_owned(), "It says why.".to_owned())
         }
         RunStatus::Done => {
-            (Exit::Done, "Done.".to_owned(), format!("Take it with `{}`.", place.command("merge")))
+            (Exit::Done, "Done.".to_owned(), format!("Take it with `{}`.", context.command("merge")))
         }
         RunStatus::Failed => {
             let reason = setback.map_or("", |setback| setback.reason.trim_end_matches('.'));
             (
                 Exit::Failed,
                 format!("Failed: {reason}."),
-                format!("See why with `{}`.", place.command("status")),
+                format!("See why with `{}`.", context.command("status")),
             )
         }
         _ if state.awaits_approval() => {
-            print::result(view::approval(state, &place.shown_folder()));
-            print::result(format!("\nTo start, run `{}`.", place.command("approve")));
+            print::result(view::approval(state, &context.shown_folder()));
+            print::result(format!("\nTo start, run `{}`.", context.command("approve")));
             return Exit::Stopped;
         }
         RunStatus::Stopped | RunStatus::Running => {
@@ -49,7 +49,7 @@ pub fn tell(place: &Place, state: &State) -> Exit {
             (
                 Exit::Stopped,
                 format!("Stopped: {reason}."),
-                format!("Go on with `{}`.", place.command("resume")),
+                format!("Go on with `{}`.", context.command("resume")),
             )
         }
     };

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use super::context::RunContext;
 use super::github::{self, CiJob, GitHub};
 use super::offer::{self, Offer};
-use super::place::Place;
 use super::{Exit, print, resume};
 use crate::git::Oid;
 use crate::handoff::fence;
@@ -59,9 +59,9 @@ struct Destination {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let offer = self.offer.offer(place)?;
-        let (repo, charter) = (&place.repo, &offer.state.charter);
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let offer = self.offer.offer(context)?;
+        let (repo, charter) = (&context.repo, &offer.state.charter);
         ensure!(
             offer.result.tree != charter.base.tree,
             "the result changes nothing, so it needs no pull request"
@@ -82,22 +82,22 @@ impl Args {
                 "warning: the run began from commits that {remote}/{into} lacks. They go with it."
             ));
         }
-        Ok(self.deliver(place, offer, &Destination { github, remote, head }).unwrap_or_else(|error| {
+        Ok(self.deliver(context, offer, &Destination { github, remote, head }).unwrap_or_else(|error| {
             print::error(&error);
-            print::aside(format!("`{}` goes on from here.", place.command("pr")));
+            print::aside(format!("`{}` goes on from here.", context.command("pr")));
             Exit::Stopped
         }))
     }
 
-    fn deliver(&self, place: &Place, mut offer: Offer, to: &Destination) -> Result<Exit> {
+    fn deliver(&self, context: &RunContext, mut offer: Offer, to: &Destination) -> Result<Exit> {
         let branch = offer.state.charter.result_branch();
         let mut fixes = 0;
         loop {
             let commit = offer.result.commit.clone();
-            place.repo.push(&to.remote, &commit, &branch)?;
+            context.repo.push(&to.remote, &commit, &branch)?;
             print::aside(format!("Pushed {} to {branch} on {}.", commit.short(), to.remote));
             if fixes == 0 {
-                print::result(self.pull_request(place, &offer, to)?);
+                print::result(self.pull_request(context, &offer, to)?);
             }
             if self.no_wait {
                 return Ok(Exit::Done);
@@ -115,15 +115,15 @@ impl Args {
             }
             fixes += 1;
             print::aside(format!("Giving it to the root planner ({fixes} of {}).", self.max_fixes));
-            place.request(&Request::Report(ci_report(&to.github, &commit, &red)))?;
-            match resume::Args::detached(false).run(place)? {
-                Exit::Done => offer = self.offer.offer(place)?,
+            context.request(&Request::Report(ci_report(&to.github, &commit, &red)))?;
+            match resume::Args::detached(false).run(context)? {
+                Exit::Done => offer = self.offer.offer(context)?,
                 exit => return Ok(exit),
             }
             if offer.result.commit == commit {
                 print::result(format!(
                     "The run changed nothing, so the CI stays red. `{}` says why.",
-                    place.command("handoff _root")
+                    context.command("handoff _root")
                 ));
                 return Ok(Exit::Failed);
             }
@@ -131,14 +131,14 @@ impl Args {
     }
 
     /// The address of the pull request that is open, or else of a new one.
-    fn pull_request(&self, place: &Place, offer: &Offer, to: &Destination) -> Result<String> {
+    fn pull_request(&self, context: &RunContext, offer: &Offer, to: &Destination) -> Result<String> {
         if let Some(open) = to.github.open_pull_request(&to.head, &offer.into)? {
             print::aside("Its pull request is open already.");
             return Ok(open.url);
         }
         let first_line = offer.state.charter.goal.trim().lines().next().unwrap_or_default();
         let title = text::one_line(first_line.trim_start_matches('#'), 100);
-        let body = view::pull_request(&offer.state, place.folder.engine().is_some())?;
+        let body = view::pull_request(&offer.state, context.folder.engine().is_some())?;
         let created = to.github.create_pull_request(&to.head, &offer.into, &title, &body, self.draft);
         Ok(created.context("the pull request could not be opened")?.url)
     }

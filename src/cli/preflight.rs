@@ -22,7 +22,7 @@ pub fn check<'a>(
         slurm::preflight(repo, &settings.slurm)?;
     }
     let kinds =
-        settings.cast.all().into_iter().map(|agent| agent.kind).chain(tasks.filter_map(|task| task.agent));
+        settings.agents.all().into_iter().map(|agent| agent.kind).chain(tasks.filter_map(|task| task.agent));
     let kinds = kinds.filter(|&kind| kind != Kind::Manual).collect::<BTreeSet<_>>();
     let billings =
         kinds.into_iter().map(|kind| kind.adapter().preflight(settings.sandbox)).collect::<Result<_>>()?;

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::view;
 
@@ -17,16 +17,16 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let (state, id) = place.task(&self.task)?;
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let (state, id) = context.task(&self.task)?;
         let sessions = state.jobs.values().rev().filter(|job| job.task == id && job.session().is_some());
         let (job, prompt) = sessions
-            .filter_map(|job| Some((job, fs::read_to_string(place.folder.job(job).prompt()).ok()?)))
+            .filter_map(|job| Some((job, fs::read_to_string(context.folder.job(job).prompt()).ok()?)))
             .next()
             .with_context(|| format!("{} has had no session, so it has no prompt yet", state.name(id)))?;
         view::show_verbatim(&prompt);
         if job.is_manual() && job.end.is_none() {
-            print::aside(view::directions(&place.folder, &state, job));
+            print::aside(view::directions(&context.folder, &state, job));
         }
         Ok(Exit::Done)
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::view::Report;
 
@@ -12,21 +12,22 @@ use crate::view::Report;
 pub struct Args {}
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let folder = &place.folder;
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let folder = &context.folder;
         let was_live = folder.engine().is_some();
         let state = folder.load()?;
         let report = Report::of(folder, &state, was_live)?;
         let written = report.write(folder);
         // An engine that has stopped meanwhile wrote its last report, which ours must not replace.
         if was_live && folder.load()?.control.status != state.control.status {
-            return self.run(place);
+            return self.run(context);
         }
         print::result(&report.markdown);
         match written {
-            Ok(()) => {
-                print::aside(format!("\nThe page is {}.", place.shown_folder().join("report.html").display()))
-            }
+            Ok(()) => print::aside(format!(
+                "\nThe page is {}.",
+                context.shown_folder().join("report.html").display()
+            )),
             Err(error) => print::error(&error),
         }
         Ok(Exit::Done)

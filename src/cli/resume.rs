@@ -3,8 +3,8 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::context::RunContext;
 use super::limits::LimitFlags;
-use super::place::Place;
 use super::{Exit, drive, outcome, preflight};
 use crate::engine;
 use crate::run::{Cause, RunStatus};
@@ -33,20 +33,20 @@ impl Args {
         Self { detach, ..Self::default() }
     }
 
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let state = place.folder.load()?;
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let state = context.folder.load()?;
         if state.is_refused() || state.control.status == RunStatus::Done {
             // Its engine may have been killed after its last step, with the report unwritten.
-            if let Some(lock) = Lock::try_take(&place.folder)? {
-                engine::remove_worktrees(&place.repo, &state)?;
-                engine::visit(&place.repo, &place.folder, lock)?;
+            if let Some(lock) = Lock::try_take(&context.folder)? {
+                engine::remove_worktrees(&context.repo, &state)?;
+                engine::visit(&context.repo, &context.folder, lock)?;
             }
-            return Ok(outcome::tell(place, &state));
+            return Ok(outcome::tell(context, &state));
         }
         let mut settings = state.settings().clone();
         // The limits that have no flag are mended in the config.
         let Config { check_jobs, check_timeout, max_wait, weekly_limit, min_free_mb, slurm, .. } =
-            Config::load(place.repo.checkout())?;
+            Config::load(context.repo.checkout())?;
         // Jobs that are out will answer on the old remote.
         settings.slurm = Slurm { remote: settings.slurm.remote, ..slurm };
         let layer =
@@ -57,21 +57,21 @@ impl Args {
         settings.limits.until = self.limits.until()?.or(earlier);
         settings.panes = self.panes;
         if let Some(model) = self.model {
-            let cast = &mut settings.cast;
-            for agent in [&mut cast.planner, &mut cast.worker, &mut cast.verifier] {
+            let agents = &mut settings.agents;
+            for agent in [&mut agents.planner, &mut agents.worker, &mut agents.verifier] {
                 agent.model = Some(model.clone());
             }
-            cast.last_attempt_model = None;
+            agents.last_attempt_model = None;
         }
-        let lock = Lock::take(&place.folder)?;
+        let lock = Lock::take(&context.folder)?;
         let unfinished = state.specs.iter().filter(|&(&id, _)| !state.tasks[id].phase.is_settled());
-        let billings = preflight::check(&place.repo, &settings, unfinished.map(|(_, spec)| spec))?;
+        let billings = preflight::check(&context.repo, &settings, unfinished.map(|(_, spec)| spec))?;
         settings.bound_spending(&billings);
         preflight::announce(&settings, &billings);
         if settings != *state.settings() {
-            engine::resettle(&place.folder, &lock, settings)?;
+            engine::resettle(&context.folder, &lock, settings)?;
         }
         drop(state);
-        drive::drive(place, lock, self.detach)
+        drive::drive(context, lock, self.detach)
     }
 }

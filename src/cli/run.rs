@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
+use super::context::{self, RunContext};
 use super::limits::LimitFlags;
-use super::place::{self, Place};
 use super::{Exit, drive, preflight, print, validate};
 use crate::agent::Kind;
 use crate::git::{Repo, Rev};
@@ -91,7 +91,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, slug: Option<String>) -> Result<Exit> {
-        let repo = place::repo()?;
+        let repo = context::repo()?;
         let draft = self.plan.as_deref().map(validate::read).transpose()?;
         let goal = self.goal(draft.as_ref())?;
         let (base, base_branch) = self.base(&repo, draft.as_ref())?;
@@ -111,17 +111,17 @@ impl Args {
             preflight::check(&repo, &settings, revision.iter().flat_map(|revision| &revision.plan.tasks))?;
         settings.bound_spending(&billings);
 
-        let place = Place { folder: Folder::of(&repo, &slug), repo };
-        let (home, checkout) = (home(&place.repo, &slug)?, place.repo.checkout().map(Path::to_owned));
+        let context = RunContext { folder: Folder::of(&repo, &slug), repo };
+        let (home, checkout) = (home(&context.repo, &slug)?, context.repo.checkout().map(Path::to_owned));
         let charter =
             Charter { slug, goal, base, base_branch, checkout, home, created: Timestamp::now(), settings };
         let is_unchecked =
             checks.is_empty() && revision.as_ref().is_some_and(|revision| revision.plan.checks.is_empty());
         let mut state = State::new(charter, checks, grants, revision, self.yes || self.full_authority);
-        let lock = create(&place, &mut state)?;
-        announce(&place, &state, is_unchecked)?;
+        let lock = create(&context, &mut state)?;
+        announce(&context, &state, is_unchecked)?;
         preflight::announce(state.settings(), &billings);
-        drive::drive(&place, lock, self.detach)
+        drive::drive(&context, lock, self.detach)
     }
 
     fn goal(&self, draft: Option<&Draft>) -> Result<String> {
@@ -263,8 +263,8 @@ fn home(repo: &Repo, slug: &str) -> Result<Home> {
     Ok(Home(state_dir.canonicalize()?.join(format!("{slug}-{:08x}", hasher.finish() as u32))))
 }
 
-fn create(place: &Place, state: &mut State) -> Result<Lock> {
-    let Place { repo, folder } = place;
+fn create(context: &RunContext, state: &mut State) -> Result<Lock> {
+    let RunContext { repo, folder } = context;
     if folder.holds_a_run() && folder.engine().is_none() && folder.load()?.is_refused() {
         let refs = repo.refs(&format!("{}/", state.charter.refs()))?;
         repo.delete_refs(&refs.into_iter().map(|(name, _)| name).collect::<Vec<_>>())?;
@@ -285,18 +285,18 @@ fn create(place: &Place, state: &mut State) -> Result<Lock> {
     Ok(lock)
 }
 
-fn announce(place: &Place, state: &State, is_unchecked: bool) -> Result<()> {
+fn announce(context: &RunContext, state: &State, is_unchecked: bool) -> Result<()> {
     let charter = &state.charter;
     let branch = charter.base_branch.as_ref().map(|branch| format!("{branch} at ")).unwrap_or_default();
     print::aside(format!("Run {}, from {branch}{}.", charter.slug, charter.base.commit.short()));
-    let uncommitted = place.repo.uncommitted()?;
+    let uncommitted = context.repo.uncommitted()?;
     if !uncommitted.is_empty() {
         print::aside(format!(
             "Your uncommitted changes are left alone, and are not included: {}.",
             text::list(&uncommitted, 5)
         ));
     }
-    if place.repo.signs_commits()? {
+    if context.repo.signs_commits()? {
         print::aside("The run's commits are not signed, since nobody will be there to unlock a key.");
     }
     if is_unchecked {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::view::{self, Screen, Snapshot};
 
@@ -21,8 +21,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let snapshot = Snapshot::read(&place.folder)?;
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let snapshot = Snapshot::read(&context.folder)?;
         if self.json {
             print::result(snapshot.json()?);
             return Ok(Exit::Done);
@@ -31,13 +31,13 @@ impl Args {
         if self.all {
             screen.height = Screen::ENDLESS.height;
         }
-        view::show(&view::status(&snapshot, screen, &speller(place)));
+        view::show(&view::status(&snapshot, screen, &speller(context)));
         Ok(Exit::Done)
     }
 }
 
-/// [`Place::command`] for thousands of commands: it looks at the repository's runs only once.
-pub fn speller(place: &Place) -> impl Fn(&str) -> String {
-    let pattern = place.command("VERB");
+/// [`RunContext::command`] for thousands of commands: it looks at the repository's runs only once.
+pub fn speller(context: &RunContext) -> impl Fn(&str) -> String {
+    let pattern = context.command("VERB");
     move |verb| pattern.replacen("VERB", verb, 1)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::run::{Request, RunStatus};
 use crate::settings::Config;
@@ -61,39 +61,39 @@ pub struct Revoke {
 }
 
 impl Tell {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        send(place, Request::Tell { task: self.task, text: said(self.text)? })
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        send(context, Request::Tell { task: self.task, text: said(self.text)? })
     }
 }
 
 impl Answer {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        send(place, Request::Answer { id: self.id, text: said(self.text)? })
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        send(context, Request::Answer { id: self.id, text: said(self.text)? })
     }
 }
 
 impl Retry {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        send(place, Request::Retry(self.task))
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        send(context, Request::Retry(self.task))
     }
 }
 
 impl Drop {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        send(place, Request::Drop(self.task))
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        send(context, Request::Drop(self.task))
     }
 }
 
 impl Grant {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        let grant = Config::load(place.repo.checkout())?.grants.remove(&self.name);
-        send(place, Request::Grant(self.name, grant))
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let grant = Config::load(context.repo.checkout())?.grants.remove(&self.name);
+        send(context, Request::Grant(self.name, grant))
     }
 }
 
 impl Revoke {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        send(place, Request::Revoke(self.name))
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        send(context, Request::Revoke(self.name))
     }
 }
 
@@ -102,10 +102,10 @@ fn said(text: String) -> Result<String> {
     Ok(text)
 }
 
-fn send(place: &Place, request: Request) -> Result<Exit> {
-    print::result(place.request(&request)?);
-    if place.folder.engine().is_none() && place.folder.load()?.control.status != RunStatus::Done {
-        print::aside(format!("The run is not live. `{}` goes on with it.", place.command("resume")));
+fn send(context: &RunContext, request: Request) -> Result<Exit> {
+    print::result(context.request(&request)?);
+    if context.folder.engine().is_none() && context.folder.load()?.control.status != RunStatus::Done {
+        print::aside(format!("The run is not live. `{}` goes on with it.", context.command("resume")));
     }
     Ok(Exit::Done)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, print};
 use crate::run::{Request, RunStatus};
 
@@ -16,16 +16,16 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
-        if place.folder.engine().is_none() {
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
+        if context.folder.engine().is_none() {
             // Sessions outlive an engine that was killed, so a run with none may still have something to stop.
-            let state = place.folder.load()?;
+            let state = context.folder.load()?;
             if state.control.status != RunStatus::Running && state.open_jobs().next().is_none() {
-                print::result(format!("The run {} is not running.", place.folder.slug));
+                print::result(format!("The run {} is not running.", context.folder.slug));
                 return Ok(Exit::Done);
             }
         }
-        print::result(place.request(&Request::Stop { now: self.now })?);
+        print::result(context.request(&Request::Stop { now: self.now })?);
         Ok(Exit::Done)
     }
 }

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::place::POLL;
+use super::context::POLL;
 use super::{Exit, print};
 use crate::git::{self, Oid, Repo, Worktree};
-use crate::job::{ChecksOrder, Home, JobDir, Order, Outcome, Pool, Slot, Work, Yield};
+use crate::job::{ChecksSpec, Home, JobDir, JobResult, JobSpec, Outcome, Pool, Slot, Work};
 use crate::run::State;
 use crate::store::Folder;
 use crate::{disk, session};
@@ -53,7 +53,7 @@ impl Trial {
         let (charter, settings) = (&state.charter, state.settings());
         self.clear(repo, state)?;
         git::remove_all(&self.dir.0)?;
-        let order = Order {
+        let spec = JobSpec {
             name: "merge".into(),
             slug: charter.slug.clone(),
             git_dir: repo.git_dir().to_owned(),
@@ -65,12 +65,12 @@ impl Trial {
             merge: None,
             workspace: settings.workspace.clone(),
             confinement: settings.confinement(&[]),
-            work: Work::Checks(ChecksOrder {
+            work: Work::Checks(ChecksSpec {
                 commands: commands.to_vec(),
                 timeout: settings.limits.check_timeout,
             }),
         };
-        disk::replace(&self.dir.order(), disk::json(&order)?)?;
+        disk::replace(&self.dir.spec(), disk::json(&spec)?)?;
         let kept = self.keep();
         self.clear(repo, state)?;
         self.tell(kept?, commands)
@@ -78,7 +78,7 @@ impl Trial {
 
     /// Ends the checks of a `merge` that was killed, and frees the worktree.
     pub fn clear(&self, repo: &Repo, state: &State) -> Result<()> {
-        if self.dir.order().exists() && !self.dir.exit().exists() {
+        if self.dir.spec().exists() && !self.dir.exit().exists() {
             fs::write(self.dir.cancel(), "")?;
             session::spawn_keeper(&self.dir).status()?;
         }
@@ -90,7 +90,7 @@ impl Trial {
     }
 
     /// A keeper is out of the terminal's reach, so a Ctrl-C is passed on to it.
-    fn keep(&self) -> Result<Yield> {
+    fn keep(&self) -> Result<JobResult> {
         let interrupted = Arc::new(AtomicBool::new(false));
         for signal in [SIGHUP, SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, interrupted.clone())?;
@@ -103,15 +103,15 @@ impl Trial {
             std::thread::sleep(POLL);
         }
         if interrupted.load(Ordering::Relaxed) {
-            return Ok(Yield::Interrupted);
+            return Ok(JobResult::Interrupted);
         }
         let outcome = disk::read_json::<Outcome>(&self.dir.exit());
         Ok(outcome.context("the keeper of the checks died; merge again")?.result)
     }
 
-    fn tell(&self, result: Yield, commands: &[String]) -> Result<Exit> {
+    fn tell(&self, result: JobResult, commands: &[String]) -> Result<Exit> {
         match result {
-            Yield::Checks(outcomes) => {
+            JobResult::Checks(outcomes) => {
                 for (index, outcome) in outcomes.iter().enumerate().filter(|(_, outcome)| !outcome.passed) {
                     let (command, ending, log) =
                         (&commands[index], &outcome.ending, self.dir.check_output(index));
@@ -123,16 +123,16 @@ impl Trial {
                 }
                 Ok(if outcomes.iter().all(|outcome| outcome.passed) { Exit::Done } else { Exit::Failed })
             }
-            Yield::SetupFailed(output) => {
+            JobResult::SetupFailed(output) => {
                 print::aside(output);
                 print::result("The set-up failed on the merged commit.");
                 Ok(Exit::Failed)
             }
-            Yield::Interrupted | Yield::Withdrawn | Yield::Session(_) => {
+            JobResult::Interrupted | JobResult::Withdrawn | JobResult::Session(_) => {
                 print::result("The checks were interrupted.");
                 Ok(Exit::Stopped)
             }
-            Yield::Broken(error) => bail!("the merged commit could not be checked: {error}"),
+            JobResult::Broken(error) => bail!("the merged commit could not be checked: {error}"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::place::Place;
+use super::context::RunContext;
 use super::{Exit, outcome, print};
 use crate::disk;
 use crate::view::{self, Snapshot};
@@ -21,22 +21,22 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
         let has_plan = || {
-            let snapshot = disk::read_json::<Snapshot>(&place.folder.state_json());
+            let snapshot = disk::read_json::<Snapshot>(&context.folder.state_json());
             snapshot.is_ok_and(|snapshot| snapshot.awaits_approval || !snapshot.tasks.is_empty())
         };
-        while place.folder.engine().is_some() {
+        while context.folder.engine().is_some() {
             // The view may lag behind a comment that has just sent the plan back, so the journal has the last word.
             if self.plan && has_plan() {
-                let state = place.folder.load()?;
+                let state = context.folder.load()?;
                 if state.awaits_approval() || state.control.approved {
-                    print::result(view::approval(&state, &place.shown_folder()));
+                    print::result(view::approval(&state, &context.shown_folder()));
                     return Ok(Exit::Done);
                 }
             }
             std::thread::sleep(POLL);
         }
-        Ok(outcome::tell(place, &place.folder.load()?))
+        Ok(outcome::tell(context, &context.folder.load()?))
     }
 }

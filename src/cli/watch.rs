@@ -11,10 +11,10 @@ use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPast
 use ratatui::crossterm::execute;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::place::Place;
+use super::context::RunContext;
 use super::status::speller;
 use super::{Exit, andon};
-use crate::view::{Watch, Wish};
+use crate::view::{KeyAction, Watch};
 
 const FRAME: Duration = Duration::from_millis(250);
 
@@ -24,21 +24,21 @@ const FRAME: Duration = Duration::from_millis(250);
 pub struct Args {}
 
 impl Args {
-    pub fn run(self, place: &Place) -> Result<Exit> {
+    pub fn run(self, context: &RunContext) -> Result<Exit> {
         ensure!(
             stdin().is_terminal() && stdout().is_terminal(),
             "watch needs a terminal; without one, use `{}` or `{}`",
-            place.command("status"),
-            place.command("logs TASK -f")
+            context.command("status"),
+            context.command("logs TASK -f")
         );
-        let watch = Watch::open(&place.folder)?;
+        let watch = Watch::open(&context.folder)?;
         let must_leave = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, must_leave.clone())?;
         }
         let watched = ratatui::try_init().map_err(Into::into).and_then(|mut terminal| {
             execute!(stdout(), EnableBracketedPaste)?;
-            attend(place, watch, &mut terminal, &must_leave)
+            attend(context, watch, &mut terminal, &must_leave)
         });
         let _ = execute!(stdout(), DisableBracketedPaste);
         let _ = ratatui::try_restore();
@@ -47,24 +47,24 @@ impl Args {
 }
 
 fn attend(
-    place: &Place,
+    context: &RunContext,
     mut watch: Watch,
     terminal: &mut DefaultTerminal,
     must_leave: &AtomicBool,
 ) -> Result<()> {
     while !must_leave.load(Ordering::Relaxed) {
-        watch.refresh(&speller(place))?;
+        watch.refresh(&speller(context))?;
         terminal.draw(|frame| watch.draw(frame))?;
         if !event::poll(FRAME)? {
             continue;
         }
         match watch.handle(event::read()?) {
-            Some(Wish::Quit) => break,
-            Some(Wish::Andon { raised: true }) => watch.report(
-                andon::raise(place, "").map(|_| "The andon is raised. The same key clears it.".into()),
+            Some(KeyAction::Quit) => break,
+            Some(KeyAction::Andon { raised: true }) => watch.report(
+                andon::raise(context, "").map(|_| "The andon is raised. The same key clears it.".into()),
             ),
-            Some(Wish::Andon { raised: false }) => watch.report(andon::clear(place)),
-            Some(Wish::Request(request)) => watch.report(place.request(&request)),
+            Some(KeyAction::Andon { raised: false }) => watch.report(andon::clear(context)),
+            Some(KeyAction::Request(request)) => watch.report(context.request(&request)),
             None => {}
         }
     }

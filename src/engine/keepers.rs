@@ -11,17 +11,17 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
 use super::errands::Errands;
-use super::orders::{consignment, order};
 use super::papers::Collector;
+use super::specs::{remote_job, spec};
 use super::writer::{Input, Sender};
 use crate::disk;
 use crate::git::Repo;
-use crate::job::{JobDir, Order, Outcome};
+use crate::job::{JobDir, JobSpec, Outcome};
 use crate::prompt::Brief;
 use crate::run::{Event, JobId, State};
 use crate::session::{self, KEEPERS};
 use crate::settings::Executor;
-use crate::slurm::{Cluster, Consignment, News, Route};
+use crate::slurm::{Cluster, News, RemoteJob, Route};
 use crate::store::Folder;
 
 pub struct Keepers {
@@ -40,7 +40,7 @@ pub struct Keepers {
 enum Site {
     /// Holds what is dropped once the keeper has been spawned.
     Here(oneshot::Sender<()>),
-    Node(Box<Cluster>, Consignment),
+    Node(Box<Cluster>, RemoteJob),
 }
 
 impl Keepers {
@@ -60,7 +60,7 @@ impl Keepers {
     }
 
     pub fn start(&mut self, state: &State, id: JobId) {
-        let (dir, order) = (self.folder.job(&state.jobs[id]), order(&self.repo, state, id));
+        let (dir, spec) = (self.folder.job(&state.jobs[id]), spec(&self.repo, state, id));
         let brief = state.jobs[id].session().map(|_| Brief::gather(state, &self.folder, id));
         let collector = Collector::new(&self.repo, &self.folder, state, id);
         let (errands, checks, sender) = (self.errands.clone(), state.guarded_checks(), self.sender.clone());
@@ -68,10 +68,8 @@ impl Keepers {
         tokio::spawn(async move {
             let papers_dir = dir.clone();
             let kept = async {
-                spawn_blocking(move || {
-                    write_order(&papers_dir, &order, brief, || errands.protected(&checks))
-                })
-                .await??;
+                spawn_blocking(move || write_spec(&papers_dir, &spec, brief, || errands.protected(&checks)))
+                    .await??;
                 match site {
                     Site::Here(launch) => keep(&dir, launch).await,
                     Site::Node(cluster, job) => keep_afar(&cluster, job).await,
@@ -89,7 +87,7 @@ impl Keepers {
 
     fn site(&mut self, state: &State, id: JobId) -> Site {
         if let Some(cluster) = self.cluster.clone().filter(|_| state.is_remote(&state.jobs[id])) {
-            return Site::Node(Box::new(cluster), consignment(&self.folder, state, id));
+            return Site::Node(Box::new(cluster), remote_job(&self.folder, state, id));
         }
         let (launch, launched) = oneshot::channel();
         self.launches.retain_mut(|launched| launched.try_recv() == Err(oneshot::error::TryRecvError::Empty));
@@ -116,7 +114,7 @@ impl Keepers {
     /// A keeper on a node sees no file here, so a visit must pass a stop on before it leaves.
     pub fn recall(&self, state: &State) {
         if let Some(cluster) = &self.cluster {
-            cluster.recall(self.withheld.iter().map(|&id| consignment(&self.folder, state, id)).collect());
+            cluster.recall(self.withheld.iter().map(|&id| remote_job(&self.folder, state, id)).collect());
         }
     }
 
@@ -129,21 +127,21 @@ impl Keepers {
 }
 
 /// The files are not synced, so they are written again until a keeper has relied on them.
-fn write_order(
+fn write_spec(
     dir: &JobDir,
-    order: &Order,
+    spec: &JobSpec,
     brief: Option<Brief>,
     protected: impl Fn() -> Result<Vec<String>>,
 ) -> Result<()> {
     let is_in_use = [dir.started(), dir.sent(), dir.exit()].iter().any(|file| file.exists())
         || session::keeper_lives(dir);
-    if is_in_use && disk::read_json::<Order>(&dir.order()).is_ok() {
+    if is_in_use && disk::read_json::<JobSpec>(&dir.spec()).is_ok() {
         return Ok(());
     }
     if let Some(brief) = brief {
         brief.write(protected()?)?;
     }
-    disk::replace(&dir.order(), disk::json(order)?)
+    disk::replace(&dir.spec(), disk::json(spec)?)
 }
 
 /// A keeper that is killed is followed by another, which saves what the first one's session left.
@@ -160,7 +158,7 @@ async fn keep(dir: &JobDir, launch: oneshot::Sender<()>) -> Result<Outcome> {
     bail!("its keeper died {KEEPERS} times; `orchestrate keep {}` shows why", dir.0.display())
 }
 
-async fn keep_afar(cluster: &Cluster, job: Consignment) -> Result<Outcome> {
+async fn keep_afar(cluster: &Cluster, job: RemoteJob) -> Result<Outcome> {
     let (done, outcome) = oneshot::channel();
     cluster.follow(job, move |outcome| drop(done.send(outcome)));
     outcome.await.context("the thread that follows the cluster's jobs has died")
@@ -170,7 +168,7 @@ fn open_cluster(route: Route, sender: Sender) -> Cluster {
     Cluster::open(route, move |news| {
         let _ = sender.send(Input::Event(match news {
             News::Placed(job) => Event::Placed(job),
-            News::Trouble(words) => Event::Damage(vec![words]),
+            News::Problem(words) => Event::Damage(vec![words]),
         }));
     })
 }

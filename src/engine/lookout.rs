@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 
 use super::machine;
 use super::writer::{Input, Sender};
-use crate::git::{Repo, Survey};
+use crate::git::{Fingerprint, Repo};
 use crate::run::{Event, JobId, State};
 use crate::settings::Executor;
 use crate::store::Folder;
@@ -133,11 +133,11 @@ impl Lookout {
 
 /// Nothing is put back, because the person may have made the change themselves.
 fn differences(repo: &Repo, baseline: &Path) -> Option<Event> {
-    let (before, now) = (disk::read_json::<Survey>(baseline).ok(), repo.survey().ok()?);
+    let (before, now) = (disk::read_json::<Fingerprint>(baseline).ok(), repo.fingerprint().ok()?);
     if before.as_ref() != Some(&now) {
         disk::replace(baseline, disk::json(&now).ok()?).ok()?;
     }
-    let lines = now.damage_since(&before?);
+    let lines = now.changes_since(&before?);
     let lines =
         lines.into_iter().take(REPORTED).map(|line| format!("{line}. If that was not you, a session did it"));
     Some(lines.collect::<Vec<_>>()).filter(|lines| !lines.is_empty()).map(Event::Damage)

@@ -5,9 +5,9 @@ mod errands;
 mod keepers;
 mod lookout;
 mod machine;
-mod orders;
 mod papers;
 mod plans;
+mod specs;
 mod upkeep;
 mod writer;
 

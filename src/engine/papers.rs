@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::git::Repo;
 use crate::handoff::{self, HANDOFF_LIMIT, Handoff};
-use crate::job::{Ending, JobDir, Outcome, Yield};
+use crate::job::{Ending, JobDir, JobResult, Outcome};
 use crate::plan::{self, Draft, Fault, Measurement, PLAN_LIMIT};
 use crate::run::{Action, Duty, JobId, Paper, Papers, Purpose, Reading, Revision, State};
 use crate::store::Folder;
@@ -42,7 +42,7 @@ impl Collector {
 
     pub fn collect(&self, outcome: &Outcome) -> Papers {
         match (&outcome.result, &self.measures) {
-            (Yield::Session(session), _) if session.ending == Ending::Finished => {
+            (JobResult::Session(session), _) if session.ending == Ending::Finished => {
                 let plan = disk::read_text_file(&self.dir.plan(), PLAN_LIMIT).ok().filter(|_| self.plans);
                 Papers {
                     handoff: read_handoff(&self.dir.handoff()).as_ref().map(reading),
@@ -50,7 +50,7 @@ impl Collector {
                     measured: Vec::new(),
                 }
             }
-            (Yield::Checks(checks), Some((measurements, claims))) => {
+            (JobResult::Checks(checks), Some((measurements, claims))) => {
                 let handoff = read_handoff(claims);
                 let judged =
                     measurements.iter().zip(checks).enumerate().map(|(index, (measurement, check))| {

@@ -2,6 +2,7 @@
 
 mod command;
 mod environment;
+mod fingerprint;
 mod id;
 mod listing;
 mod markers;
@@ -11,15 +12,14 @@ mod preflight;
 mod refs;
 mod remote;
 mod repo;
-mod survey;
 mod worktree;
 
 pub use command::INHERITED_ENV;
 pub use environment::{session_env, users_excludes};
+pub use fingerprint::Fingerprint;
 pub use id::{Oid, Rev};
 pub use merge::Merge;
 pub use preflight::version;
 pub use remote::{Remote, Swap};
 pub use repo::{Change, ChangeKind, Repo};
-pub use survey::Survey;
 pub use worktree::{Prepared, Snapshot, Worktree, remove_all};

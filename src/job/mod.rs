@@ -1,11 +1,11 @@
-//! The terms between the engine and a keeper: an order goes out, an outcome comes back. Data only.
+//! The terms between the engine and a keeper: a spec goes out, an outcome comes back. Data only.
 
-mod order;
 mod outcome;
 mod paths;
+mod spec;
 
-pub use order::{
-    ChecksOrder, Confinement, Grant, Order, PORTS, Pool, Role, SessionOrder, Slot, Work, Workspace,
-};
-pub use outcome::{CheckOutcome, Ending, Outcome, SessionOutcome, Yield};
+pub use outcome::{CheckOutcome, Ending, JobResult, Outcome, SessionOutcome};
 pub use paths::{Home, JobDir};
+pub use spec::{
+    ChecksSpec, Confinement, Grant, JobSpec, PORTS, Pool, Role, SessionSpec, Slot, Work, Workspace,
+};

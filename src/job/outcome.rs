@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{Trouble, Usage};
+use crate::agent::{ProviderError, Usage};
 use crate::git::Rev;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,12 +12,12 @@ pub struct Outcome {
     /// When the agent or the first check started, after any queue and set-up.
     pub began: Timestamp,
     pub ended: Timestamp,
-    pub result: Yield,
+    pub result: JobResult,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Yield {
+pub enum JobResult {
     Session(Box<SessionOutcome>),
     /// One for each command, in order.
     Checks(Vec<CheckOutcome>),
@@ -37,7 +37,7 @@ pub struct SessionOutcome {
     pub ending: Ending,
     /// The agent's or the keeper's own words about an ending other than a clean one.
     pub detail: String,
-    /// The worktree as the session left it. The order's commit and merge are among its ancestors.
+    /// The worktree as the session left it. The spec's commit and merge are among its ancestors.
     pub work: Option<Rev>,
     /// Why there is no `work`. The worktree is then left as it is, and must not be used again.
     pub unsaved: Option<String>,
@@ -69,7 +69,8 @@ pub enum Ending {
     /// The machine took it: a dead keeper, a reboot, a suspend, a failed node.
     #[default]
     Lost,
-    Trouble(Trouble),
+    #[serde(rename = "trouble")]
+    Provider(ProviderError),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

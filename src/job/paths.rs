@@ -11,8 +11,8 @@ use super::Slot;
 pub struct JobDir(pub PathBuf);
 
 impl JobDir {
-    /// The [`Order`](super::Order). It is written last, so the prompt and reports are whole once it exists.
-    pub fn order(&self) -> PathBuf {
+    /// The [`JobSpec`](super::JobSpec). It is written last, so the prompt and reports are whole once it exists.
+    pub fn spec(&self) -> PathBuf {
         self.0.join("order.json")
     }
 
@@ -36,11 +36,11 @@ impl JobDir {
     }
 
     /// For a job on a cluster, one line that says where it runs or why it waits.
-    pub fn whereabouts(&self) -> PathBuf {
+    pub fn location(&self) -> PathBuf {
         self.0.join("whereabouts")
     }
 
-    /// For a job on a cluster, the commit that carries its order. It exists before anything is sent.
+    /// For a job on a cluster, the commit that carries its spec. It exists before anything is sent.
     pub fn sent(&self) -> PathBuf {
         self.0.join("sent")
     }
@@ -64,7 +64,7 @@ impl JobDir {
         self.0.join("setup.log")
     }
 
-    /// Both streams of the order's command at `index`, as they came.
+    /// Both streams of the spec's command at `index`, as they came.
     pub fn check_output(&self, index: usize) -> PathBuf {
         self.0.join(format!("check-{index}.log"))
     }
@@ -106,16 +106,16 @@ impl Home {
     }
 
     /// Holds a job's outbox, reports and temporary files while it runs.
-    pub fn desk(&self, job: &str) -> PathBuf {
+    pub fn scratch(&self, job: &str) -> PathBuf {
         self.0.join("desks").join(job)
     }
 
     pub fn outbox(&self, job: &str) -> PathBuf {
-        self.desk(job).join("outbox")
+        self.scratch(job).join("outbox")
     }
 
     /// Where the session reads its copy of [`JobDir::reports`].
     pub fn reports(&self, job: &str) -> PathBuf {
-        self.desk(job).join("reports")
+        self.scratch(job).join("reports")
     }
 }

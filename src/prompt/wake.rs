@@ -46,7 +46,7 @@ impl Facts<'_> {
             "fullAuthority": settings.full_authority && id == ROOT,
             "jobs": settings.jobs(),
             "left": self.left(),
-            "offer": settings.cast.all().into_iter().map(offer).collect::<Vec<_>>(),
+            "offer": settings.agents.all().into_iter().map(offer).collect::<Vec<_>>(),
             "redChecks": self.reports(red.filter(|result| !result.passed).map(|result| result.output)),
             "summary": plan.summary.clone().unwrap_or_default(),
             "criteria": plan.acceptance_criteria,

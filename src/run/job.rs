@@ -74,8 +74,8 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<Conversation>,
     /// The money reserved for it.
-    #[serde(default, skip_serializing_if = "blank")]
-    pub allowance: Option<f64>,
+    #[serde(rename = "allowance", default, skip_serializing_if = "blank")]
+    pub reservation: Option<f64>,
     /// For a planner, the number of the last letter in its prompt.
     #[serde(default, skip_serializing_if = "blank")]
     pub letters: u32,

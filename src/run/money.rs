@@ -22,7 +22,7 @@ impl State {
     /// Set aside for the running sessions below a purse.
     fn reserved(&self, purse: TaskId) -> f64 {
         let below = self.open_jobs().filter(|(_, job)| self.is_within(job.task, purse));
-        below.filter_map(|(_, job)| job.session()?.allowance).sum()
+        below.filter_map(|(_, job)| job.session()?.reservation).sum()
     }
 
     /// What a purse has promised to other tasks than `asking` and its planners, beyond their running sessions.
@@ -52,7 +52,7 @@ impl State {
     }
 
     /// The most that the task's next session may spend: of each purse, an even share with those that may start beside it.
-    pub(super) fn allowance(&self, id: TaskId) -> Option<f64> {
+    pub(super) fn reservation(&self, id: TaskId) -> Option<f64> {
         let may_start =
             |&below: &TaskId| !self.tasks[below].phase.is_over() && self.tasks[below].job.is_none();
         let shares = self.rooms(id).map(|(purse, room)| {

@@ -2,9 +2,9 @@
 
 use super::trouble::trouble_word;
 use super::{Cancel, End, Job, JobId, Papers, State};
-use crate::agent::Trouble;
+use crate::agent::ProviderError;
 use crate::handoff::Status;
-use crate::job::{Ending, Outcome, Yield};
+use crate::job::{Ending, JobResult, Outcome};
 
 impl State {
     pub(super) fn job_ended(&mut self, id: JobId, outcome: Outcome, papers: Papers) {
@@ -25,12 +25,12 @@ impl State {
         self.stir_all(kin.collect::<Vec<_>>());
         self.feed_starved();
         match outcome.result {
-            Yield::Session(session) => self.session_ended(id, *session, papers),
-            Yield::Checks(checks) => self.checks_ended(id, Ok(checks), papers),
-            Yield::SetupFailed(output) => self.checks_ended(id, Err(output), papers),
-            Yield::Withdrawn => return self.withdrawn(id),
-            Yield::Broken(error) => return self.never_ran(id, &error),
-            Yield::Interrupted => return self.never_ran(id, "a job was lost before it had a result"),
+            JobResult::Session(session) => self.session_ended(id, *session, papers),
+            JobResult::Checks(checks) => self.checks_ended(id, Ok(checks), papers),
+            JobResult::SetupFailed(output) => self.checks_ended(id, Err(output), papers),
+            JobResult::Withdrawn => return self.withdrawn(id),
+            JobResult::Broken(error) => return self.never_ran(id, &error),
+            JobResult::Interrupted => return self.never_ran(id, "a job was lost before it had a result"),
         }
         self.agenda.stumbles.remove(&task);
     }
@@ -59,14 +59,14 @@ fn end_of(outcome: &Outcome, papers: &Papers) -> End {
         result: result.to_owned(),
     };
     let session = match &outcome.result {
-        Yield::Session(session) => session,
-        Yield::Checks(checks) => {
+        JobResult::Session(session) => session,
+        JobResult::Checks(checks) => {
             return end(true, if checks.iter().all(|check| check.passed) { "green" } else { "red" });
         }
-        Yield::SetupFailed(_) => return end(false, "set-up failed"),
-        Yield::Interrupted => return end(false, "interrupted"),
-        Yield::Withdrawn => return end(false, "withdrawn"),
-        Yield::Broken(_) => return end(false, "could not start"),
+        JobResult::SetupFailed(_) => return end(false, "set-up failed"),
+        JobResult::Interrupted => return end(false, "interrupted"),
+        JobResult::Withdrawn => return end(false, "withdrawn"),
+        JobResult::Broken(_) => return end(false, "could not start"),
     };
     let said = papers.handoff.as_ref().and_then(|handoff| {
         let status = handoff.status.as_ref().ok().map(Status::to_string);
@@ -82,11 +82,16 @@ fn end_of(outcome: &Outcome, papers: &Papers) -> End {
         Ending::Idle => "idle",
         Ending::Cancelled => "ended early",
         Ending::Lost => "lost",
-        Ending::Trouble(trouble) => trouble_word(trouble),
+        Ending::Provider(trouble) => trouble_word(trouble),
     };
     let turned_away = matches!(
         session.ending,
-        Ending::Trouble(Trouble::Limit { .. } | Trouble::Outage | Trouble::Login | Trouble::Credit)
+        Ending::Provider(
+            ProviderError::Limit { .. }
+                | ProviderError::Outage
+                | ProviderError::Login
+                | ProviderError::Credit
+        )
     );
     End {
         counted: !turned_away,

@@ -86,11 +86,11 @@ impl State {
 
     /// The agent that the task's next session gets.
     pub fn agent(&self, id: TaskId) -> Agent {
-        let (cast, task, role) = (&self.settings().cast, &self.tasks[id], self.role(id));
+        let (agents, task, role) = (&self.settings().agents, &self.tasks[id], self.role(id));
         let is_last = task.attempts > 0 && task.attempts + 1 == self.max_attempts(id);
-        let mut agent = cast.for_task(role, &self.specs[id], is_last);
+        let mut agent = agents.for_task(role, &self.specs[id], is_last);
         if task.model_unknown {
-            agent.model = cast
+            agent.model = agents
                 .all()
                 .iter()
                 .find(|known| known.kind == agent.kind)
@@ -98,7 +98,7 @@ impl State {
         }
         let talks_to =
             self.conversations.get(&self.speaker(id)).filter(|talk| talk.open).map(|talk| talk.kind);
-        match &cast.fallback {
+        match &agents.fallback {
             Some(fallback) if self.falls_back(agent.kind, fallback.kind, talks_to) => fallback.clone(),
             _ => agent,
         }
@@ -121,7 +121,7 @@ impl State {
         }
         self.open_purse(id);
         let costs = !matches!(agent.kind, Kind::Manual | Kind::Command);
-        let allowance = costs.then(|| self.allowance(id)).flatten();
+        let reservation = costs.then(|| self.reservation(id)).flatten();
         let (rev, merge) = match role {
             Role::Planner | Role::Subplanner => self.begin_wake(id),
             Role::Worker => self.begin_work(id),
@@ -131,7 +131,8 @@ impl State {
             self.seat(id, if role == Role::Verifier { Pool::Verify } else { Pool::Work }, agent.kind);
         let letters = self.scopes.get(&id).map_or(0, |scope| scope.posted);
         let (kind, now) = (agent.kind, self.now);
-        let duty = Duty::Session(Box::new(Session { role, agent, continues, allowance, letters, asked: 0 }));
+        let duty =
+            Duty::Session(Box::new(Session { role, agent, continues, reservation, letters, asked: 0 }));
         let job = self.issue(id, duty, slot, rev, merge);
         self.watch_probe(kind, job);
         let task = &mut self.tasks[id];

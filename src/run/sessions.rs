@@ -1,7 +1,7 @@
 //! What the end of a session means for its task.
 
 use super::{Action, Cancel, Cause, Job, JobId, Paper, Papers, Phase, Session, Setback, State, TaskId, Tone};
-use crate::agent::Trouble;
+use crate::agent::ProviderError;
 use crate::handoff::Status;
 use crate::job::{Ending, Role, SessionOutcome};
 use crate::text;
@@ -19,7 +19,9 @@ impl State {
         self.tasks[id].attached &= !was_attached;
         if !matches!(
             outcome.ending,
-            Ending::Trouble(Trouble::Limit { .. } | Trouble::Outage) | Ending::Cancelled | Ending::Lost
+            Ending::Provider(ProviderError::Limit { .. } | ProviderError::Outage)
+                | Ending::Cancelled
+                | Ending::Lost
         ) {
             self.unpark(job, session.agent.kind);
         }
@@ -35,8 +37,8 @@ impl State {
             Ending::Finished => return self.finished(job, papers, detail),
             Ending::Cancelled => return self.interrupt(id, "the run ended it early"),
             Ending::Lost => return self.interrupt(id, "it was lost to the machine"),
-            Ending::Trouble(ref trouble) if self.troubled(job, &session, trouble, detail) => return,
-            Ending::Trouble(_) | Ending::Crashed => with_detail("the session crashed", detail),
+            Ending::Provider(ref trouble) if self.troubled(job, &session, trouble, detail) => return,
+            Ending::Provider(_) | Ending::Crashed => with_detail("the session crashed", detail),
             Ending::TimedOut => format!("the session timed out after {}", text::span(limits.timeout)),
             Ending::Idle => format!("the session was idle for {}", text::span(limits.idle_timeout)),
         };

@@ -2,7 +2,7 @@
 
 use super::sessions::with_detail;
 use super::{Cause, JobId, Session, State, Tone};
-use crate::agent::Trouble;
+use crate::agent::ProviderError;
 
 impl State {
     /// Deals with trouble that is not the task's fault, and says whether this was such.
@@ -10,18 +10,18 @@ impl State {
         &mut self,
         job: JobId,
         session: &Session,
-        trouble: &Trouble,
+        trouble: &ProviderError,
         detail: &str,
     ) -> bool {
         let (id, kind) = (self.jobs[job].task, session.agent.kind);
         let mut halt = |what: String| self.halt(Cause::Provider, with_detail(&what, detail));
         match trouble {
-            Trouble::Login => halt(format!("{kind} has lost its login; log in again and resume")),
-            Trouble::Credit => halt(format!("{kind}'s account has no credit; add some and resume")),
-            Trouble::Limit { resets } => self.park(job, kind, "usage limit reached", *resets),
-            Trouble::Outage => self.park(job, kind, "the provider is not answering", None),
-            Trouble::Allowance => {}
-            Trouble::Model => {
+            ProviderError::Login => halt(format!("{kind} has lost its login; log in again and resume")),
+            ProviderError::Credit => halt(format!("{kind}'s account has no credit; add some and resume")),
+            ProviderError::Limit { resets } => self.park(job, kind, "usage limit reached", *resets),
+            ProviderError::Outage => self.park(job, kind, "the provider is not answering", None),
+            ProviderError::Reservation => {}
+            ProviderError::Model => {
                 let model = session.agent.model.clone().unwrap_or_default();
                 self.forget_conversation(id);
                 if self.specs[id].model.is_some()
@@ -39,7 +39,7 @@ impl State {
                     );
                 }
             }
-            Trouble::ContextFull | Trouble::ConversationLost => {
+            ProviderError::ContextFull | ProviderError::ConversationLost => {
                 self.forget_conversation(id);
                 if session.continues.is_none() {
                     return false;
@@ -51,15 +51,15 @@ impl State {
     }
 }
 
-pub(super) fn trouble_word(trouble: &Trouble) -> &'static str {
+pub(super) fn trouble_word(trouble: &ProviderError) -> &'static str {
     match trouble {
-        Trouble::Limit { .. } => "usage limit",
-        Trouble::Outage => "provider outage",
-        Trouble::Login => "login lost",
-        Trouble::Credit => "no credit",
-        Trouble::Model => "unknown model",
-        Trouble::ContextFull => "context full",
-        Trouble::ConversationLost => "conversation lost",
-        Trouble::Allowance => "allowance spent",
+        ProviderError::Limit { .. } => "usage limit",
+        ProviderError::Outage => "provider outage",
+        ProviderError::Login => "login lost",
+        ProviderError::Credit => "no credit",
+        ProviderError::Model => "unknown model",
+        ProviderError::ContextFull => "context full",
+        ProviderError::ConversationLost => "conversation lost",
+        ProviderError::Reservation => "allowance spent",
     }
 }

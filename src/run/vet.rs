@@ -46,7 +46,7 @@ impl State {
     }
 
     pub(super) fn review(&self, Proposal { scope, revision, source }: &Proposal) -> Vec<Fault> {
-        let offered = self.settings().cast.all();
+        let offered = self.settings().agents.all();
         let agents = offered.iter().map(|agent| agent.kind).collect::<Vec<Kind>>();
         let args = offered.iter().flat_map(|agent| agent.args.clone()).collect::<Vec<_>>();
         let by_planner = matches!(source, Source::Planner { .. });

@@ -8,29 +8,29 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::clock::{Clock, Expiry};
-use super::job::Job;
+use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::{Lines, Log};
-use super::supervisor::{End, Stop, Stream};
+use super::supervisor::{Stop, Stream, Termination};
 use super::{outbox, setup};
-use crate::agent::{Exit, Kind, Launch, Pulse, Reader, Report, Terms};
+use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
 use crate::disk;
 use crate::git::Snapshot;
-use crate::job::{Ending, SessionOrder, SessionOutcome, Yield};
+use crate::job::{Ending, JobResult, SessionOutcome, SessionSpec};
 
 /// How much of the agent's standard error its adapter sees.
 const STDERR_TAIL: usize = 8 * 1024;
 /// With fewer bytes free than this, a failure to save is put down to the disk.
 const ROOM_TO_SAVE: u64 = 32 << 20;
 
-pub fn run(job: &Job, session: &SessionOrder) -> Result<Yield> {
+pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
     job.prepare()?;
     if !session.role.plans() {
         // The task may be to mend the very thing that makes the set-up fail.
         setup::ensure(job)?;
     }
     if job.supervisor.stop().is_some() {
-        return Ok(Yield::Interrupted);
+        return Ok(JobResult::Interrupted);
     }
     let (ending, report) = if session.agent.kind == Kind::Manual {
         job.start(&[])?;
@@ -42,48 +42,48 @@ pub fn run(job: &Job, session: &SessionOrder) -> Result<Yield> {
 }
 
 /// Finishes a session whose first keeper died. A person has not noticed, and works on.
-pub fn take_over(job: &Job, session: &SessionOrder) -> Yield {
+pub fn take_over(job: &ActiveJob, session: &SessionSpec) -> JobResult {
     let (ending, report) = if session.agent.kind == Kind::Manual {
         wait_for_person(job)
     } else {
         let mut listener = Listener::new(job, session);
         listener.replay(job);
-        (Ending::Lost, Report { detail: "its keeper died".into(), ..listener.finish(job, None) })
+        (Ending::Lost, SessionReport { detail: "its keeper died".into(), ..listener.finish(job, None) })
     };
     conclude(job, session, ending, report)
 }
 
-fn wait_for_person(job: &Job) -> (Ending, Report) {
-    while job.desk.outbox.join("done").symlink_metadata().is_err() {
+fn wait_for_person(job: &ActiveJob) -> (Ending, SessionReport) {
+    while job.scratch.outbox.join("done").symlink_metadata().is_err() {
         if let Some(stop) = job.supervisor.stop() {
-            return (stopped(stop), Report { detail: stop.to_string(), ..Report::default() });
+            return (stopped(stop), SessionReport { detail: stop.to_string(), ..SessionReport::default() });
         }
         job.supervisor.pause();
     }
-    (Ending::Finished, Report::default())
+    (Ending::Finished, SessionReport::default())
 }
 
-fn run_agent(job: &Job, session: &SessionOrder) -> Result<(Ending, Report)> {
+fn run_agent(job: &ActiveJob, session: &SessionSpec) -> Result<(Ending, SessionReport)> {
     let adapter = session.agent.kind.adapter();
     let mut launcher = Launcher::new(job, Some(session.agent.kind))?;
     launcher.set("ORCHESTRATE_ROLE", session.role.to_string());
     launcher.set("ORCHESTRATE_TASK", &session.task);
     launcher.set("ORCHESTRATE_TARGET", session.target.clone().unwrap_or_default());
-    launcher.set("ORCHESTRATE_OUTBOX", &job.desk.outbox);
+    launcher.set("ORCHESTRATE_OUTBOX", &job.scratch.outbox);
     let invocation = adapter.invocation(&Launch {
         agent: &session.agent,
         worktree: &job.path,
-        git_dir: &job.order.git_dir,
-        outbox: &job.desk.outbox,
-        desk: &job.desk.path,
+        git_dir: &job.spec.git_dir,
+        outbox: &job.scratch.outbox,
+        scratch: &job.scratch.path,
         conversation: session.conversation.as_deref(),
-        allowance: session.allowance,
+        reservation: session.reservation,
         policy: launcher.policy.as_ref(),
     })?;
     let mut command = launcher.command(&invocation)?;
     // A file needs no writer, so an agent that never reads its prompt blocks nothing.
     let prompt = fs::read_to_string(job.dir.prompt()).context("cannot read the prompt")?;
-    let mut input = tempfile::tempfile_in(&job.desk.path)?;
+    let mut input = tempfile::tempfile_in(&job.scratch.path)?;
     input.write_all(adapter.prompt(prompt).as_bytes())?;
     input.rewind()?;
     command.stdin(input);
@@ -103,33 +103,33 @@ fn run_agent(job: &Job, session: &SessionOrder) -> Result<(Ending, Report)> {
         }
     })?;
     let code = match end {
-        End::Exited(status) => status.code(),
+        Termination::Exited(status) => status.code(),
         _ => None,
     };
     let mut report = listener.finish(job, code);
     let mut ending = judge(end, &report);
     // A command has "finished" with any exit code, so its failure shows only in what it did not write.
     let failed = matches!(ending, Ending::Crashed | Ending::Idle | Ending::TimedOut)
-        || (ending == Ending::Finished && code != Some(0) && outbox::is_empty_handed(&job.desk.outbox));
+        || (ending == Ending::Finished && code != Some(0) && outbox::is_empty_handed(&job.scratch.outbox));
     if failed && clock.just_woke() {
         (ending, report.detail) = (Ending::Lost, "it did not survive a suspend".into());
     } else if code.is_none()
-        && end != End::Aborted
-        && !matches!(ending, Ending::Finished | Ending::Trouble(_))
+        && end != Termination::Aborted
+        && !matches!(ending, Ending::Finished | Ending::Provider(_))
     {
         report.detail = end.describe(&clock);
     }
     Ok((ending, report))
 }
 
-fn judge(end: End, report: &Report) -> Ending {
-    match (end, &report.trouble) {
-        (End::Stopped(stop), _) => stopped(stop),
-        (_, Some(trouble)) => Ending::Trouble(trouble.clone()),
-        (End::Expired(Expiry::Total), _) => Ending::TimedOut,
-        (End::Expired(Expiry::Idle), _) => Ending::Idle,
-        (End::Expired(Expiry::Linger), _) if report.finished => Ending::Finished,
-        (End::Exited(status), _) if report.finished && status.code().is_some() => Ending::Finished,
+fn judge(end: Termination, report: &SessionReport) -> Ending {
+    match (end, &report.provider_error) {
+        (Termination::Stopped(stop), _) => stopped(stop),
+        (_, Some(provider_error)) => Ending::Provider(provider_error.clone()),
+        (Termination::Expired(Expiry::Total), _) => Ending::TimedOut,
+        (Termination::Expired(Expiry::Idle), _) => Ending::Idle,
+        (Termination::Expired(Expiry::Linger), _) if report.finished => Ending::Finished,
+        (Termination::Exited(status), _) if report.finished && status.code().is_some() => Ending::Finished,
         _ => Ending::Crashed,
     }
 }
@@ -142,9 +142,9 @@ fn stopped(stop: Stop) -> Ending {
 }
 
 /// Saves the worktree and takes what counts from the outbox. No process of the session is left by now.
-fn conclude(job: &Job, session: &SessionOrder, ending: Ending, report: Report) -> Yield {
-    let Report { detail, conversation, usage, weekly_use, .. } = report;
-    let questions = outbox::questions(&job.desk.outbox);
+fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: SessionReport) -> JobResult {
+    let SessionReport { detail, conversation, usage, weekly_use, .. } = report;
+    let questions = outbox::questions(&job.scratch.outbox);
     let mut outcome = SessionOutcome {
         ending,
         detail,
@@ -159,25 +159,25 @@ fn conclude(job: &Job, session: &SessionOrder, ending: Ending, report: Report) -
         Err(error) => outcome.unsaved = Some(format!("{error:#}")),
     }
     if outcome.ending == Ending::Finished {
-        outcome.outbox_faults = outbox::collect(&job.desk.outbox, job.dir);
+        outcome.outbox_faults = outbox::collect(&job.scratch.outbox, job.dir);
     } else {
-        outbox::keep_draft(&job.desk.outbox, job.dir);
+        outbox::keep_draft(&job.scratch.outbox, job.dir);
     }
-    Yield::Session(Box::new(outcome))
+    JobResult::Session(Box::new(outcome))
 }
 
 /// Tries again, since git may have been killed, and waits out a full disk. The work exists nowhere else.
-fn save(job: &Job, session: &SessionOrder) -> Result<Snapshot> {
+fn save(job: &ActiveJob, session: &SessionSpec) -> Result<Snapshot> {
     let placeholders = job.started().map(|started| started.placeholders).unwrap_or_default();
     let placeholders: Vec<&str> = placeholders.iter().map(String::as_str).collect();
-    let message = format!("Save what session {} left", job.order.name);
+    let message = format!("Save what session {} left", job.spec.name);
     let is_full = |dir: &PathBuf| {
         rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_TO_SAVE)
     };
     let snapshot =
         || job.worktree.snapshot(&session.work_ref, &message, &placeholders, session.from.as_ref());
     let again = |_| {
-        while [&job.order.git_dir, &job.path].into_iter().any(is_full) && job.supervisor.stop().is_none() {
+        while [&job.spec.git_dir, &job.path].into_iter().any(is_full) && job.supervisor.stop().is_none() {
             job.supervisor.pause();
         }
         snapshot()
@@ -192,9 +192,9 @@ struct Listener {
 }
 
 impl Listener {
-    fn new(job: &Job, session: &SessionOrder) -> Self {
-        let SessionOrder { used_before, allowance, .. } = *session;
-        let terms = Terms { used_before, allowance, sandboxed: job.order.confinement.sandbox };
+    fn new(job: &ActiveJob, session: &SessionSpec) -> Self {
+        let SessionSpec { used_before, reservation, .. } = *session;
+        let terms = Terms { used_before, reservation, sandboxed: job.spec.confinement.sandbox };
         Self { lines: Lines::default(), reader: session.agent.kind.adapter().reader(terms) }
     }
 
@@ -209,7 +209,7 @@ impl Listener {
     }
 
     /// Reads the log again, which still names the conversation and what it cost.
-    fn replay(&mut self, job: &Job) {
+    fn replay(&mut self, job: &ActiveJob) {
         let Ok(mut log) = File::open(job.dir.output()) else { return };
         let mut chunk = [0; 8192];
         while let Ok(length @ 1..) = log.read(&mut chunk) {
@@ -217,9 +217,14 @@ impl Listener {
         }
     }
 
-    fn finish(mut self, job: &Job, code: Option<i32>) -> Report {
+    fn finish(mut self, job: &ActiveJob, code: Option<i32>) -> SessionReport {
         self.feed(b"\n");
         let stderr = disk::read_tail(&job.dir.errors(), STDERR_TAIL);
-        self.reader.finish(&Exit { code, stderr: &stderr, outbox: &job.desk.outbox, now: Timestamp::now() })
+        self.reader.finish(&ProcessExit {
+            code,
+            stderr: &stderr,
+            outbox: &job.scratch.outbox,
+            now: Timestamp::now(),
+        })
     }
 }

@@ -9,7 +9,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::job::Order;
+use crate::job::JobSpec;
 
 /// Each of these names a directory of its own in the pool's cache.
 const VARIABLES: &[&str] = &[
@@ -40,16 +40,16 @@ const CARGO_OUTPUTS: [(&str, &str); 3] = [
     ("CARGO_BUILD_BUILD_DIR", "build-dir"),
 ];
 
-pub struct Caches {
+pub struct PackageCaches {
     /// The one directory that jobs may write.
     pub writable: PathBuf,
     /// Cargo keeps programs, config, locks and downloads side by side, so its home is a directory of links.
     cargo_home: PathBuf,
 }
 
-impl Caches {
-    pub fn of(order: &Order) -> Self {
-        let pool = order.home.0.join("caches").join(format!("{:?}", order.slot.pool).to_lowercase());
+impl PackageCaches {
+    pub fn of(spec: &JobSpec) -> Self {
+        let pool = spec.home.0.join("caches").join(format!("{:?}", spec.slot.pool).to_lowercase());
         Self { writable: pool.join("packages"), cargo_home: pool.join("cargo") }
     }
 

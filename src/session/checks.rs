@@ -6,34 +6,34 @@ use anyhow::Result;
 
 use super::clock::Clock;
 use super::edits::Baseline;
-use super::job::Job;
+use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::Log;
 use super::setup;
-use super::supervisor::{End, Stream};
+use super::supervisor::{Stream, Termination};
 use crate::agent::Pulse;
-use crate::job::{CheckOutcome, ChecksOrder, Yield};
+use crate::job::{CheckOutcome, ChecksSpec, JobResult};
 
-pub fn run(job: &Job, order: &ChecksOrder) -> Result<Yield> {
+pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
     let mut outcomes = Vec::new();
     // What one command builds stays for the next, unless it has edited the commit's files: then all is reset.
     loop {
         job.prepare()?;
         let failure = setup::ensure(job)?;
         if job.supervisor.stop().is_some() {
-            return Ok(Yield::Interrupted);
+            return Ok(JobResult::Interrupted);
         }
         if let Some(failure) = failure {
-            return Ok(Yield::SetupFailed(failure));
+            return Ok(JobResult::SetupFailed(failure));
         }
         if outcomes.is_empty() {
             job.start(&[])?;
         }
         let launcher = Launcher::new(job, None)?;
-        let baseline = (order.commands.len() > outcomes.len() + 1).then(|| Baseline::of(job));
-        while outcomes.len() < order.commands.len() {
-            let Some(outcome) = check(job, &launcher, order, outcomes.len())? else {
-                return Ok(Yield::Interrupted);
+        let baseline = (spec.commands.len() > outcomes.len() + 1).then(|| Baseline::of(job));
+        while outcomes.len() < spec.commands.len() {
+            let Some(outcome) = check(job, &launcher, spec, outcomes.len())? else {
+                return Ok(JobResult::Interrupted);
             };
             outcomes.push(outcome);
             if let Some(baseline) = &baseline
@@ -42,19 +42,24 @@ pub fn run(job: &Job, order: &ChecksOrder) -> Result<Yield> {
                 break;
             }
         }
-        if outcomes.len() == order.commands.len() {
-            return Ok(Yield::Checks(outcomes));
+        if outcomes.len() == spec.commands.len() {
+            return Ok(JobResult::Checks(outcomes));
         }
     }
 }
 
 /// `None` is no verdict: the job was stopped, or the machine slept through the check and it failed.
-fn check(job: &Job, launcher: &Launcher, order: &ChecksOrder, index: usize) -> Result<Option<CheckOutcome>> {
+fn check(
+    job: &ActiveJob,
+    launcher: &Launcher,
+    spec: &ChecksSpec,
+    index: usize,
+) -> Result<Option<CheckOutcome>> {
     let mut both = Log::create(&job.dir.check_output(index))?;
     let mut stdout = Log::create(&job.dir.check_stdout(index))?;
-    let mut clock = Clock::new(order.timeout.unsigned_abs(), Duration::MAX);
+    let mut clock = Clock::new(spec.timeout.unsigned_abs(), Duration::MAX);
     let end =
-        job.supervisor.run(launcher.shell(&order.commands[index])?, &mut clock, &mut |stream, bytes| {
+        job.supervisor.run(launcher.shell(&spec.commands[index])?, &mut clock, &mut |stream, bytes| {
             both.write(bytes);
             if stream == Stream::Out {
                 stdout.write(bytes);
@@ -62,6 +67,6 @@ fn check(job: &Job, launcher: &Launcher, order: &ChecksOrder, index: usize) -> R
             Pulse::Alive
         })?;
     let passed = end.is_success();
-    let counts = !matches!(end, End::Stopped(_)) && (passed || !clock.just_woke());
+    let counts = !matches!(end, Termination::Stopped(_)) && (passed || !clock.just_woke());
     Ok(counts.then_some(CheckOutcome { passed, ending: end.describe(&clock), took: clock.awake.try_into()? }))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
-use super::job::Job;
+use super::job::ActiveJob;
 
 /// A worktree's files at one moment.
 pub struct Baseline(Vec<(PathBuf, Option<Version>)>);
@@ -15,13 +15,13 @@ pub struct Baseline(Vec<(PathBuf, Option<Version>)>);
 type Version = (i64, i64, u64);
 
 impl Baseline {
-    pub fn of(job: &Job) -> Self {
+    pub fn of(job: &ActiveJob) -> Self {
         let entries = WalkDir::new(&job.path).into_iter().filter_entry(|entry| !is_cache(entry)).flatten();
         let files = entries.filter(|entry| !entry.file_type().is_dir()).map(DirEntry::into_path);
         Self(files.map(|path| (path.clone(), version(&path))).collect())
     }
 
-    pub fn tracked_files_changed(&self, job: &Job) -> Result<bool> {
+    pub fn tracked_files_changed(&self, job: &ActiveJob) -> Result<bool> {
         let changed: Vec<_> = self.0.iter().filter(|(path, then)| version(path) != *then).collect();
         let names: Vec<_> = changed.iter().filter_map(|(path, _)| path.file_name()?.to_str()).collect();
         let tracked = job.worktree.tracked(&names)?;

@@ -1,4 +1,4 @@
-//! What sessions and checks have in common: a worktree, a desk, and the record that the work has begun.
+//! What sessions and checks have in common: a worktree, a scratch directory, and the record that the work has begun.
 
 use std::path::PathBuf;
 
@@ -6,20 +6,20 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::desk::Desk;
+use super::scratch::Scratch;
 use super::supervisor::Supervisor;
 use crate::disk;
 use crate::git::{Repo, Worktree};
-use crate::job::{JobDir, Order};
+use crate::job::{JobDir, JobSpec};
 
-pub struct Job<'a> {
+pub struct ActiveJob<'a> {
     pub dir: &'a JobDir,
-    pub order: &'a Order,
+    pub spec: &'a JobSpec,
     pub supervisor: &'a Supervisor<'a>,
     pub worktree: Worktree,
     /// Where the worktree is.
     pub path: PathBuf,
-    pub desk: Desk,
+    pub scratch: Scratch,
 }
 
 /// The contents of [`JobDir::started`].
@@ -30,21 +30,21 @@ pub struct Started {
     pub placeholders: Vec<String>,
 }
 
-impl<'a> Job<'a> {
-    pub fn new(dir: &'a JobDir, order: &'a Order, supervisor: &'a Supervisor) -> Self {
-        let path = order.home.worktree(order.slot);
-        let worktree = Worktree::new(&Repo::open(&order.git_dir), &path, &order.home.slot_record(order.slot));
-        Self { dir, order, supervisor, worktree, path, desk: Desk::of(order) }
+impl<'a> ActiveJob<'a> {
+    pub fn new(dir: &'a JobDir, spec: &'a JobSpec, supervisor: &'a Supervisor) -> Self {
+        let path = spec.home.worktree(spec.slot);
+        let worktree = Worktree::new(&Repo::open(&spec.git_dir), &path, &spec.home.slot_record(spec.slot));
+        Self { dir, spec, supervisor, worktree, path, scratch: Scratch::of(spec) }
     }
 
-    /// Gives the job a worktree at its commit and an empty desk.
+    /// Gives the job a worktree at its commit and an empty scratch directory.
     pub fn prepare(&self) -> Result<()> {
-        let Order { commit, merge, workspace, checkout, .. } = self.order;
+        let JobSpec { commit, merge, workspace, checkout, .. } = self.spec;
         self.worktree.prepare(commit, merge.as_ref(), &workspace.caches)?;
         if let Some(checkout) = checkout {
             self.worktree.copy_ignored(checkout, &workspace.copy)?;
         }
-        self.desk.create(self.dir)
+        self.scratch.create(self.dir)
     }
 
     /// This must survive a power cut: without it, the next keeper would reset a worktree that holds work.

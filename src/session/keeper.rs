@@ -1,4 +1,4 @@
-//! A job from its order to its exit record. Running it again is always safe, and is how a job is recovered.
+//! A job from its spec to its exit record. Running it again is always safe, and is how a job is recovered.
 
 use std::io::{self, ErrorKind};
 use std::process::{Command, Stdio};
@@ -6,13 +6,13 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::desk::{Desk, this_program};
-use super::job::Job;
-use super::lock::{self, Lock};
+use super::job::ActiveJob;
+use super::lock::{self, JobLock};
+use super::scratch::{Scratch, this_program};
 use super::supervisor::Supervisor;
 use super::{agent_run, checks};
 use crate::disk;
-use crate::job::{JobDir, Order, Outcome, SessionOutcome, Work, Yield};
+use crate::job::{JobDir, JobResult, JobSpec, Outcome, SessionOutcome, Work};
 
 /// How often a job gets a keeper when each dies without an outcome.
 pub const KEEPERS: usize = 4;
@@ -29,46 +29,46 @@ pub fn spawn_keeper(dir: &JobDir) -> Command {
 pub fn keep(dir: &JobDir) -> Result<()> {
     // This fails only for a group leader, which is what a shell or a batch system makes of its command.
     let _ = rustix::process::setsid();
-    let order: Order = disk::read_json(&dir.order())?;
-    let lock = Lock::take(dir)?;
+    let spec: JobSpec = disk::read_json(&dir.spec())?;
+    let lock = JobLock::take(dir)?;
     if !dir.exit().exists() {
         lock.succeed()?;
         let supervisor = Supervisor::new(dir, &lock)?;
-        let job = Job::new(dir, &order, &supervisor);
-        let result = carry_out(&job).unwrap_or_else(|error| Yield::Broken(format!("{error:#}")));
+        let job = ActiveJob::new(dir, &spec, &supervisor);
+        let result = carry_out(&job).unwrap_or_else(|error| JobResult::Broken(format!("{error:#}")));
         let ended = Timestamp::now();
         let began = job.started().map_or(ended, |started| started.at);
         record(&job, &Outcome { began, ended, result })?;
     }
-    Desk::of(&order).remove();
+    Scratch::of(&spec).remove();
     Ok(())
 }
 
 /// The outcome of a job that no keeper could finish. A session that had begun may have left work in its worktree,
 /// which must then not be reset.
 pub fn without_keeper(dir: &JobDir, error: String) -> Outcome {
-    let is_checks = matches!(disk::read_json(&dir.order()), Ok(Order { work: Work::Checks(_), .. }));
+    let is_checks = matches!(disk::read_json(&dir.spec()), Ok(JobSpec { work: Work::Checks(_), .. }));
     let result = match !is_checks && dir.started().exists() {
         true => {
-            Yield::Session(Box::new(SessionOutcome { unsaved: Some(error), ..SessionOutcome::default() }))
+            JobResult::Session(Box::new(SessionOutcome { unsaved: Some(error), ..SessionOutcome::default() }))
         }
-        false => Yield::Broken(error),
+        false => JobResult::Broken(error),
     };
     Outcome { began: Timestamp::now(), ended: Timestamp::now(), result }
 }
 
-fn carry_out(job: &Job) -> Result<Yield> {
-    match (&job.order.work, job.dir.started().exists()) {
+fn carry_out(job: &ActiveJob) -> Result<JobResult> {
+    match (&job.spec.work, job.dir.started().exists()) {
         (Work::Session(session), true) => Ok(agent_run::take_over(job, session)),
-        (Work::Checks(_), true) => Ok(Yield::Interrupted),
-        _ if job.supervisor.stop().is_some() => Ok(Yield::Interrupted),
+        (Work::Checks(_), true) => Ok(JobResult::Interrupted),
+        _ if job.supervisor.stop().is_some() => Ok(JobResult::Interrupted),
         (Work::Session(session), false) => agent_run::run(job, session),
-        (Work::Checks(order), false) => checks::run(job, order),
+        (Work::Checks(spec), false) => checks::run(job, spec),
     }
 }
 
 /// Waits out a full disk, because the outcome exists nowhere else.
-fn record(job: &Job, outcome: &Outcome) -> Result<()> {
+fn record(job: &ActiveJob, outcome: &Outcome) -> Result<()> {
     let text = disk::json(outcome)?;
     let is_full =
         |error: &io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);

@@ -9,10 +9,10 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::caches::{self, Caches};
+use super::caches::{self, PackageCaches};
 use super::credentials::Variables;
-use super::desk::this_program;
-use super::job::Job;
+use super::job::ActiveJob;
+use super::scratch::this_program;
 use super::{policy, sandbox};
 use crate::agent::{Invocation, Kind, PARENT_VARIABLES, Policy};
 use crate::{git, text};
@@ -22,7 +22,7 @@ const STALE: &[&str] =
     &["OLDPWD", "ORCHESTRATE_OUTBOX", "ORCHESTRATE_TARGET", "ORCHESTRATE_TASK", "VIRTUAL_ENV"];
 
 pub struct Launcher<'a> {
-    job: &'a Job<'a>,
+    job: &'a ActiveJob<'a>,
     variables: BTreeMap<OsString, OsString>,
     /// `None` means no sandbox.
     pub policy: Option<Policy>,
@@ -30,23 +30,23 @@ pub struct Launcher<'a> {
 
 impl<'a> Launcher<'a> {
     /// Without an `agent`, it is for set-up and checks, which get no provider's credentials.
-    pub fn new(job: &'a Job<'a>, agent: Option<Kind>) -> Result<Self> {
-        let order = job.order;
-        let mut variables = Variables::divide(env::vars_os(), &order.confinement, agent);
+    pub fn new(job: &'a ActiveJob<'a>, agent: Option<Kind>) -> Result<Self> {
+        let spec = job.spec;
+        let mut variables = Variables::divide(env::vars_os(), &spec.confinement, agent);
         for name in git::INHERITED_ENV.iter().chain(STALE).chain(PARENT_VARIABLES) {
             variables.passed.remove(OsStr::new(name));
         }
-        let caches = Caches::of(order);
-        let policy = order.confinement.sandbox.then(|| {
+        let caches = PackageCaches::of(spec);
+        let policy = spec.confinement.sandbox.then(|| {
             caches.create(&job.path).context("cannot create the package caches")?;
             policy::of(job, &variables, agent)
         });
         let mut launcher = Self { job, policy: policy.transpose()?, variables: variables.passed };
         launcher.set("ORCHESTRATE_ROLE", "check");
-        launcher.set("ORCHESTRATE_SLUG", &order.slug);
-        launcher.set("ORCHESTRATE_PORT", order.port.to_string());
+        launcher.set("ORCHESTRATE_SLUG", &spec.slug);
+        launcher.set("ORCHESTRATE_PORT", spec.port.to_string());
         launcher.set("PWD", &job.path);
-        launcher.set("TMPDIR", job.desk.tmp()?);
+        launcher.set("TMPDIR", job.scratch.tmp()?);
         for name in caches::shared_cargo_outputs(&job.path) {
             launcher.set(name, job.path.join("target"));
         }
@@ -56,10 +56,10 @@ impl<'a> Launcher<'a> {
         Ok(launcher)
     }
 
-    fn use_own_caches(&mut self, caches: &Caches) -> Result<()> {
+    fn use_own_caches(&mut self, caches: &PackageCaches) -> Result<()> {
         let mut settings = caches.variables();
         if let Some((_, rest)) = policy::npmrc_with_logins().filter(|(path, _)| self.hides(path)) {
-            let copy = self.job.desk.path.join("npmrc");
+            let copy = self.job.scratch.path.join("npmrc");
             fs::write(&copy, rest)?;
             settings.push(("npm_config_userconfig", copy.into()));
         }
@@ -89,7 +89,7 @@ impl<'a> Launcher<'a> {
         let job = self.job;
         let mut variables = self.variables.clone();
         variables.retain(|name, _| !invocation.unset.iter().any(|unset| name == unset.as_str()));
-        let excludes = job.desk.path.join("excludes");
+        let excludes = job.scratch.path.join("excludes");
         // These would end up in an agent's `git add -A`, though they are ours, its sandbox's or the set-up's.
         let target = variables.contains_key(OsStr::new("CARGO_TARGET_DIR")).then_some(&"target");
         let given = job.worktree.given()?;
@@ -99,7 +99,7 @@ impl<'a> Launcher<'a> {
         if !litter.is_empty() {
             fs::write(&excludes, [&git::users_excludes(&job.path)[..], b"\n", litter.as_bytes()].concat())?;
         }
-        let may_push = job.order.confinement.granted.iter().any(|grant| grant.push);
+        let may_push = job.spec.confinement.granted.iter().any(|grant| grant.push);
         let for_git = git::session_env(&job.path, (!litter.is_empty()).then_some(&excludes), may_push);
         variables
             .extend(for_git.iter().chain(&invocation.env).map(|(name, value)| (name.into(), value.into())));
@@ -107,7 +107,7 @@ impl<'a> Launcher<'a> {
 
         let mut words = Vec::new();
         if let Some(policy) = self.policy.as_ref().filter(|_| invocation.confine) {
-            let policy = policy::for_our_sandbox(policy.clone(), job.order, &invocation.state);
+            let policy = policy::for_our_sandbox(policy.clone(), job.spec, &invocation.state);
             words = sandbox::wrapper(&policy, &self.mentioned(invocation, &variables))?;
         }
         words.extend(invocation.argv.iter().map(OsString::from));
@@ -119,7 +119,7 @@ impl<'a> Launcher<'a> {
 
     /// Puts this program and the worktree's virtual environment on `PATH`.
     fn extend_path(&self, variables: &mut BTreeMap<OsString, OsString>, trusted: bool) -> Result<()> {
-        let (bin, venv) = (self.job.desk.bin(), self.job.path.join(".venv"));
+        let (bin, venv) = (self.job.scratch.bin(), self.job.path.join(".venv"));
         let inherited = variables.get(OsStr::new("PATH")).cloned().unwrap_or_else(|| "/usr/bin:/bin".into());
         let mut dirs: Vec<_> = env::split_paths(&inherited).collect();
         if venv.join("pyvenv.cfg").exists() {
@@ -142,9 +142,9 @@ impl<'a> Launcher<'a> {
 
     /// Every path that the command's terms name, as text.
     fn mentioned(&self, invocation: &Invocation, variables: &BTreeMap<OsString, OsString>) -> String {
-        let order = self.job.order;
+        let spec = self.job.spec;
         let program = this_program();
-        let paths = [&program, &order.git_dir, &order.home.0].into_iter().chain(&order.checkout);
+        let paths = [&program, &spec.git_dir, &spec.home.0].into_iter().chain(&spec.checkout);
         let texts = paths.map(|path| path.as_os_str()).chain(variables.values().map(OsString::as_os_str));
         let texts = texts.chain(invocation.argv.iter().map(OsStr::new));
         texts.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("\n")

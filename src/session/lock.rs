@@ -32,12 +32,12 @@ fn marker_prefix(dir: &JobDir) -> String {
 }
 
 /// The standard library opens files close-on-exec, so no child keeps the lock alive.
-pub struct Lock {
+pub struct JobLock {
     file: File,
     pub marker: String,
 }
 
-impl Lock {
+impl JobLock {
     /// Blocks while another keeper lives.
     pub fn take(dir: &JobDir) -> Result<Self> {
         let path = dir.lock();

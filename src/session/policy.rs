@@ -7,11 +7,11 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use super::caches::{Caches, users_cargo_home};
+use super::caches::{PackageCaches, users_cargo_home};
 use super::credentials::{self, Variables};
-use super::job::Job;
+use super::job::ActiveJob;
 use crate::agent::{Kind, Policy};
-use crate::job::{Grant, Order};
+use crate::job::{Grant, JobSpec};
 
 /// Where one path has two rules, the later variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,8 +35,8 @@ pub fn rules(policy: &Policy) -> Vec<(&Path, Access)> {
 }
 
 /// All paths are real ones, since a rule about a link binds nothing.
-pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Policy> {
-    let (order, confinement) = (job.order, &job.order.confinement);
+pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result<Policy> {
+    let (spec, confinement) = (job.spec, &job.spec.confinement);
     let in_git = real(job.worktree.writable()?);
     let configured: Vec<PathBuf> = confinement.writable.iter().map(|path| expand(path)).collect();
     let given = variables
@@ -46,18 +46,19 @@ pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Polic
     let given = real(given.filter_map(|(_, value)| pointed_at(value)));
     let granted = real(paths(&confinement.granted));
 
-    let own = [job.path.clone(), job.desk.outbox.clone(), job.desk.tmp()?, Caches::of(order).writable];
+    let own =
+        [job.path.clone(), job.scratch.outbox.clone(), job.scratch.tmp()?, PackageCaches::of(spec).writable];
     let sockets = given.iter().filter(|path| !path.is_file());
     let writable = real(own.iter().chain(&in_git).chain(made(&configured)).chain(&granted).chain(sockets));
 
-    let git_dir = order.git_dir.canonicalize()?;
+    let git_dir = spec.git_dir.canonicalize()?;
     let mut read_only = around(&git_dir, &in_git);
     read_only.push(job.path.join(".git"));
     // These tell git outside the sandbox where to find its config and objects.
     let pointers = ["commondir", "gitdir", "config.worktree", "info/alternates"];
     read_only.extend(in_git.iter().flat_map(|dir| pointers.map(|name| dir.join(name))));
     // Claude Code lets no path be written below a read-only one, so these are closed entry by entry.
-    read_only.extend(exposed(order, &writable).iter().flat_map(|dir| around(dir, &writable)));
+    read_only.extend(exposed(spec, &writable).iter().flat_map(|dir| around(dir, &writable)));
 
     let others = Kind::CLIS.into_iter().filter(|kind| Some(*kind) != agent);
     let mut hidden = real(
@@ -78,22 +79,22 @@ pub fn of(job: &Job, variables: &Variables, agent: Option<Kind>) -> Result<Polic
             .into_iter()
             .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
     );
-    let shared = real(in_git.iter().chain([&Caches::of(order).writable]));
+    let shared = real(in_git.iter().chain([&PackageCaches::of(spec).writable]));
     Ok(Policy { writable, shared, read_only: real(read_only), hidden: real(hidden), hosts })
 }
 
 /// The policy for our own sandbox, in which a CLI must reach its login and `state`.
-pub fn for_our_sandbox(mut policy: Policy, order: &Order, state: &[PathBuf]) -> Policy {
+pub fn for_our_sandbox(mut policy: Policy, spec: &JobSpec, state: &[PathBuf]) -> Policy {
     let state = real(made(state));
     policy.hidden.retain(|path| !state.iter().any(|open| path.starts_with(open)));
     policy.writable.extend(state);
-    policy.read_only.extend(exposed(order, &policy.writable));
+    policy.read_only.extend(exposed(spec, &policy.writable));
     policy
 }
 
 /// The directories of the repository and the run that a broad writable path, such as `~`, would open.
-fn exposed(order: &Order, writable: &[PathBuf]) -> Vec<PathBuf> {
-    let mut dirs = real([&order.git_dir, &order.home.0].into_iter().chain(&order.checkout));
+fn exposed(spec: &JobSpec, writable: &[PathBuf]) -> Vec<PathBuf> {
+    let mut dirs = real([&spec.git_dir, &spec.home.0].into_iter().chain(&spec.checkout));
     dirs.retain(|dir| writable.iter().any(|open| dir.starts_with(open)));
     dirs
 }

@@ -61,7 +61,7 @@ pub struct Tree {
     /// A `NAME=value` that members have in their environment.
     marker: Option<String>,
     warned: HashSet<Identity>,
-    first_strike: Option<Instant>,
+    first_signal: Option<Instant>,
 }
 
 impl Tree {
@@ -81,8 +81,8 @@ impl Tree {
     }
 
     /// Sends each member the signal that is due, and says whether there was any member.
-    pub fn strike(&mut self) -> bool {
-        let late = self.first_strike.get_or_insert_with(Instant::now).elapsed() >= GRACE;
+    pub fn signal(&mut self) -> bool {
+        let late = self.first_signal.get_or_insert_with(Instant::now).elapsed() >= GRACE;
         let members = self.members();
         for Process { identity, .. } in &members {
             if late {
@@ -97,12 +97,12 @@ impl Tree {
     }
 
     pub fn is_hopeless(&self) -> bool {
-        self.first_strike.is_some_and(|first| first.elapsed() > PATIENCE)
+        self.first_signal.is_some_and(|first| first.elapsed() > PATIENCE)
     }
 
     /// Ends a tree whose members are not ours to reap.
     pub fn end(mut self) {
-        while self.strike() && !self.is_hopeless() {
+        while self.signal() && !self.is_hopeless() {
             thread::sleep(LOOK_AGAIN);
         }
     }

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::clock::Clock;
 use super::edits::Baseline;
-use super::job::Job;
+use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::Log;
 use crate::agent::Pulse;
@@ -86,11 +86,11 @@ struct Stamp {
 }
 
 /// Runs the set-up if the slot needs it. Gives the command and the end of its output if it failed.
-pub fn ensure(job: &Job) -> Result<Option<String>> {
+pub fn ensure(job: &ActiveJob) -> Result<Option<String>> {
     let present: Vec<_> = lockfiles().filter(|name| job.path.join(name).exists()).collect();
-    let script = job.order.workspace.setup.clone().or_else(|| default_setup(&present));
+    let script = job.spec.workspace.setup.clone().or_else(|| default_setup(&present));
     let Some(script) = script.filter(|script| !script.trim().is_empty()) else { return Ok(None) };
-    let stamp_path = job.order.home.slot_record(job.order.slot).join("setup.json");
+    let stamp_path = job.spec.home.slot_record(job.spec.slot).join("setup.json");
     let mut stamp: Stamp = disk::read_json(&stamp_path).unwrap_or_default();
     let inputs = Some(inputs(job, &script)?);
     if stamp.inputs == inputs && stamp.products.iter().all(|path| job.path.join(path).exists()) {
@@ -113,7 +113,7 @@ pub fn ensure(job: &Job) -> Result<Option<String>> {
     // A reset undoes edits to tracked files, so a set-up that makes any must run for every tenant.
     let lasts = end.is_success() && !baseline.tracked_files_changed(job)?;
     disk::replace(&stamp_path, disk::json(&Stamp { inputs: inputs.filter(|_| lasts), products })?)?;
-    if matches!(job.order.work, Work::Session(_)) {
+    if matches!(job.spec.work, Work::Session(_)) {
         job.worktree.note_given()?;
     }
     Ok((!end.is_success()).then(|| {
@@ -121,7 +121,7 @@ pub fn ensure(job: &Job) -> Result<Option<String>> {
     }))
 }
 
-fn inputs(job: &Job, script: &str) -> Result<u64> {
+fn inputs(job: &ActiveJob, script: &str) -> Result<u64> {
     let words = script.split(|c: char| c.is_whitespace() || ";&|()<>='\"".contains(c));
     let named = words.map(Path::new).filter(|path| path.is_relative() && job.path.join(path).is_file());
     let named = named.filter_map(|path| path.file_name()?.to_str());
@@ -130,7 +130,7 @@ fn inputs(job: &Job, script: &str) -> Result<u64> {
     names.extend(named);
     let mut hasher = DefaultHasher::new();
     // The sandbox decides which package caches the install fills.
-    (script, job.order.confinement.sandbox).hash(&mut hasher);
+    (script, job.spec.confinement.sandbox).hash(&mut hasher);
     for (path, _) in job.worktree.tracked(&names)? {
         // The files are read as they stand, because a merge in progress may have changed them.
         let file = job.path.join(&path);

@@ -18,7 +18,7 @@ use rustix::process::{Pid, WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGTERM};
 
 use super::clock::{Clock, Expiry};
-use super::lock::{Lock, MARKER};
+use super::lock::{JobLock, MARKER};
 use super::processes::{ADOPTS, Identity, LOOK_AGAIN, Tree};
 use crate::agent::Pulse;
 use crate::job::JobDir;
@@ -49,30 +49,30 @@ impl fmt::Display for Stop {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum End {
+pub enum Termination {
     Exited(ExitStatus),
     Expired(Expiry),
     Aborted,
     Stopped(Stop),
 }
 
-impl End {
+impl Termination {
     pub fn is_success(self) -> bool {
-        matches!(self, End::Exited(status) if status.success())
+        matches!(self, Termination::Exited(status) if status.success())
     }
 
     pub fn describe(self, clock: &Clock) -> String {
         let span = |limit: Duration| text::span(limit.try_into().unwrap_or_default());
         match self {
-            End::Exited(status) => match status.signal() {
+            Termination::Exited(status) => match status.signal() {
                 Some(signal) => format!("killed by signal {signal}"),
                 None => format!("exit {}", status.code().unwrap_or_default()),
             },
-            End::Expired(Expiry::Total) => format!("timed out after {}", span(clock.total)),
-            End::Expired(Expiry::Idle) => format!("no sign of life for {}", span(clock.idle)),
-            End::Expired(Expiry::Linger) => "it did not exit after its final result".into(),
-            End::Aborted => "it could not go on".into(),
-            End::Stopped(stop) => stop.to_string(),
+            Termination::Expired(Expiry::Total) => format!("timed out after {}", span(clock.total)),
+            Termination::Expired(Expiry::Idle) => format!("no sign of life for {}", span(clock.idle)),
+            Termination::Expired(Expiry::Linger) => "it did not exit after its final result".into(),
+            Termination::Aborted => "it could not go on".into(),
+            Termination::Stopped(stop) => stop.to_string(),
         }
     }
 }
@@ -88,7 +88,7 @@ pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> Pulse;
 
 pub struct Supervisor<'a> {
     dir: &'a JobDir,
-    lock: &'a Lock,
+    lock: &'a JobLock,
     /// Readable after a signal.
     alarm: UnixStream,
     terminated: Arc<AtomicBool>,
@@ -97,7 +97,7 @@ pub struct Supervisor<'a> {
 
 impl<'a> Supervisor<'a> {
     /// Takes over the process's signals and orphans, so a process has only one.
-    pub fn new(dir: &'a JobDir, lock: &'a Lock) -> Result<Self> {
+    pub fn new(dir: &'a JobDir, lock: &'a JobLock) -> Result<Self> {
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let (alarm, bell) = UnixStream::pair()?;
@@ -115,7 +115,7 @@ impl<'a> Supervisor<'a> {
 
     pub fn stop(&self) -> Option<Stop> {
         // Once the run's folder is deleted, nobody could cancel the job or take its outcome.
-        if self.dir.cancel().exists() || matches!(self.dir.order().try_exists(), Ok(false)) {
+        if self.dir.cancel().exists() || matches!(self.dir.spec().try_exists(), Ok(false)) {
             return Some(Stop::Cancelled);
         }
         self.terminated.load(Ordering::Relaxed).then_some(Stop::Terminated)
@@ -127,7 +127,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Returns once no process of the command is left. Nothing else may have a child meanwhile.
-    pub fn run(&self, mut command: Command, clock: &mut Clock, sink: Sink) -> Result<End> {
+    pub fn run(&self, mut command: Command, clock: &mut Clock, sink: Sink) -> Result<Termination> {
         command.env(MARKER, &self.lock.marker).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
         let spawned = command.spawn();
         let mut child =
@@ -145,7 +145,7 @@ impl<'a> Supervisor<'a> {
         Ok(end)
     }
 
-    fn watch(&self, running: &mut Running, clock: &mut Clock) -> End {
+    fn watch(&self, running: &mut Running, clock: &mut Clock) -> Termination {
         self.continued.store(false, Ordering::Relaxed);
         // The monotonic clock may stand still in a suspend, and the wall clock may be set back.
         let mut last = (Instant::now(), SystemTime::now());
@@ -159,15 +159,15 @@ impl<'a> Supervisor<'a> {
             running.reap();
             // A shutdown signals the command too, and its exit is then not its own.
             match (self.stop(), running.status) {
-                (Some(stop @ Stop::Terminated), _) | (Some(stop), None) => return End::Stopped(stop),
-                (_, Some(status)) => return End::Exited(status),
-                (None, None) if running.aborted => return End::Aborted,
+                (Some(stop @ Stop::Terminated), _) | (Some(stop), None) => return Termination::Stopped(stop),
+                (_, Some(status)) => return Termination::Exited(status),
+                (None, None) if running.aborted => return Termination::Aborted,
                 (None, None) => {}
             }
             let Some(half) = clock.long_silence() else {
                 cpu_in_silence = None;
                 match clock.expiry() {
-                    Some(expiry) => return End::Expired(expiry),
+                    Some(expiry) => return Termination::Expired(expiry),
                     None => continue,
                 }
             };
@@ -175,7 +175,7 @@ impl<'a> Supervisor<'a> {
             let before = *cpu_in_silence.get_or_insert_with(|| running.tree.cpu());
             match clock.expiry() {
                 Some(Expiry::Idle) if running.tree.cpu() > before + half / BUSY_SHARE => clock.saw_life(),
-                Some(expiry) => return End::Expired(expiry),
+                Some(expiry) => return Termination::Expired(expiry),
                 None => {}
             }
         }
@@ -186,7 +186,7 @@ impl<'a> Supervisor<'a> {
         loop {
             let childless = running.reap();
             // An adopter with no child has no descendant, so the usual case needs no search.
-            let found = !(ADOPTS && childless) && running.tree.strike();
+            let found = !(ADOPTS && childless) && running.tree.signal();
             if (childless && !found) || running.tree.is_hopeless() {
                 break;
             }

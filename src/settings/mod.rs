@@ -1,6 +1,6 @@
 //! What a run may do and spend: flags over `orchestrate.toml` over the user's config file.
 
-mod cast;
+mod agents;
 mod config;
 mod resolve;
 mod time;
@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use cast::{Cast, Choice};
+pub use agents::{Agents, Choice};
 pub use config::{Config, Slurm, state_dir};
 pub use time::{Span, parse_until};
 
@@ -25,7 +25,8 @@ const DEFAULT_BUDGET_USD: f64 = 100.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
-    pub cast: Cast,
+    #[serde(rename = "cast")]
+    pub agents: Agents,
     pub mode: Mode,
     pub verifiers: Verifiers,
     pub executor: Executor,

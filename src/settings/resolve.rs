@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 
-use super::{Cast, Choice, Config, Limits, Settings, Slurm, Span};
+use super::{Agents, Choice, Config, Limits, Settings, Slurm, Span};
 use crate::agent::{Agent, Kind};
 use crate::job::Workspace;
 use crate::plan::glob_fault;
@@ -110,7 +110,7 @@ impl Config {
             bail!("in the `protect` setting, {fault}");
         }
         Ok(Settings {
-            cast: self.cast(found)?,
+            agents: self.agents(found)?,
             limits: self.limits_over(defaults)?,
             mode: self.mode.unwrap_or_default(),
             verifiers: self.verifiers.unwrap_or_default(),
@@ -156,7 +156,7 @@ impl Config {
         Ok(limits)
     }
 
-    fn cast(&self, found: Option<Kind>) -> Result<Cast> {
+    fn agents(&self, found: Option<Kind>) -> Result<Agents> {
         let agent = |choice: &Choice, found: Option<Kind>, strong: bool| -> Result<Agent> {
             let kind = choice.agent.or(found).context(
                 "no agent was found on PATH. Install Claude Code (npm install -g @anthropic-ai/claude-code) so \
@@ -176,7 +176,7 @@ impl Config {
         let worker = agent(&worker_choice, found, false)?;
         let strong = worker.kind.adapter().models().filter(|_| worker_choice.model.is_none());
         let other = |choice| agent(choice, Some(worker.kind), false);
-        Ok(Cast {
+        Ok(Agents {
             planner: agent(&planner, found, true)?,
             verifier: agent(&verifier, found, true)?,
             fallback: self.fallback.as_ref().map(other).transpose()?,
@@ -195,27 +195,27 @@ mod tests {
         toml::from_str(source).unwrap()
     }
 
-    fn cast(layers: [&str; 2]) -> [String; 3] {
-        let cast = config(layers[0]).over(config(layers[1])).settle(Some(Kind::Claude)).unwrap().cast;
-        [cast.planner, cast.worker, cast.verifier]
+    fn agents(layers: [&str; 2]) -> [String; 3] {
+        let agents = config(layers[0]).over(config(layers[1])).settle(Some(Kind::Claude)).unwrap().agents;
+        [agents.planner, agents.worker, agents.verifier]
             .map(|agent| format!("{} {}", agent.kind, agent.model.unwrap_or_default()))
     }
 
     #[test]
     fn with_no_settings_only_workers_get_the_fast_model() {
-        assert_eq!(cast(["", ""]), ["claude opus", "claude sonnet", "claude opus"]);
+        assert_eq!(agents(["", ""]), ["claude opus", "claude sonnet", "claude opus"]);
     }
 
     #[test]
     fn a_model_never_carries_over_to_another_agent() {
         let file = "model = 'haiku'\n[verifier]\nagent = 'codex'";
-        assert_eq!(cast(["", file]), ["claude haiku", "claude haiku", "codex "]);
-        assert_eq!(cast(["agent = 'gemini'", "agent = 'claude'\nmodel = 'haiku'"]), ["gemini "; 3]);
+        assert_eq!(agents(["", file]), ["claude haiku", "claude haiku", "codex "]);
+        assert_eq!(agents(["agent = 'gemini'", "agent = 'claude'\nmodel = 'haiku'"]), ["gemini "; 3]);
     }
 
     #[test]
     fn a_narrower_layer_beats_a_wider_layers_role() {
-        assert_eq!(cast(["model = 'haiku'", "[worker]\nmodel = 'opus'"]), ["claude haiku"; 3]);
+        assert_eq!(agents(["model = 'haiku'", "[worker]\nmodel = 'opus'"]), ["claude haiku"; 3]);
     }
 
     #[test]

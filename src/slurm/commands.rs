@@ -122,8 +122,8 @@ fn binary(settings: &Slurm) -> Result<String> {
 
 /// The version is checked by the shell, since another version may take other arguments.
 fn script(binary: &str, assignment: &Assignment) -> String {
-    let Assignment { remote, run, job, order } = assignment;
-    let [binary, remote, run, job, order] = [binary, remote, run, job, order].map(shell_word);
+    let Assignment { remote, run, job, spec } = assignment;
+    let [binary, remote, run, job, spec] = [binary, remote, run, job, spec].map(shell_word);
     format!(
         r#"#!/bin/sh
 binary={binary}
@@ -134,7 +134,7 @@ fail() {{
 found=$("$binary" --version) ||
     fail "$binary does not run; install {VERSION} there, or set binary under [slurm] in your config"
 [ "$found" = "{VERSION}" ] || fail "$binary is $found, but the run needs {VERSION}; install that there"
-exec "$binary" node -- {remote} {run} {job} {order}
+exec "$binary" node -- {remote} {run} {job} {spec}
 "#
     )
 }

@@ -11,10 +11,10 @@ use jiff::Timestamp;
 use super::Assignment;
 use super::commands::{self, Entry};
 use super::moves::{self, Loss, Move, Sight};
-use super::parcel::{self, Stage};
+use super::payload::{self, Stage};
 use super::route::{Route, job_ref};
 use crate::git::{Oid, Swap};
-use crate::job::{Ending, JobDir, Outcome, Yield};
+use crate::job::{Ending, JobDir, JobResult, Outcome};
 use crate::run::JobId;
 use crate::{disk, text};
 
@@ -23,19 +23,19 @@ const SQUEUE_PAUSE: Duration = Duration::from_secs(10);
 /// The pause between rounds grows from the one to the other while nothing happens.
 const BRISK: Duration = Duration::from_secs(1);
 const LAZY: Duration = Duration::from_secs(10);
-/// The most orders that a round sends or submits, so that results and cancellations never wait long behind them.
+/// The most specs that a round sends or submits, so that results and cancellations never wait long behind them.
 const BATCH: usize = 50;
 /// The time that a cancelled job has to save and push its work.
 const GRACE: Duration = Duration::from_secs(120);
 /// A person hears of an outage that lasts this long.
 const LONG_OUTAGE: Duration = Duration::from_secs(60);
 
-/// A job whose order is in its directory.
-pub struct Consignment {
+/// A job whose spec is in its directory.
+pub struct RemoteJob {
     pub id: JobId,
     pub name: String,
     pub dir: JobDir,
-    /// The commits that the order names.
+    /// The commits that the spec names.
     pub commits: Vec<Oid>,
     pub work_ref: Option<String>,
 }
@@ -44,13 +44,13 @@ pub enum News {
     /// A node has claimed the job.
     Placed(JobId),
     /// What a person should know.
-    Trouble(String),
+    Problem(String),
 }
 
 type Done = Box<dyn FnOnce(Outcome) + Send>;
 
 enum Message {
-    Follow(Consignment, Done),
+    Follow(RemoteJob, Done),
     Withhold(BTreeSet<JobId>),
     Hurry,
 }
@@ -72,7 +72,7 @@ impl Cluster {
 
     /// Sees that the job runs once, whatever an earlier engine did about it. `done` is called when its directory is
     /// as a keeper would have left it.
-    pub fn follow(&self, job: Consignment, done: impl FnOnce(Outcome) + Send + 'static) {
+    pub fn follow(&self, job: RemoteJob, done: impl FnOnce(Outcome) + Send + 'static) {
         let _ = self.sender.send(Message::Follow(job, Box::new(done)));
     }
 
@@ -87,7 +87,7 @@ impl Cluster {
     }
 
     /// For a run with no engine: withdraws those of the jobs that are queued, and sees those that are cancelled end.
-    pub fn recall(&self, jobs: Vec<Consignment>) {
+    pub fn recall(&self, jobs: Vec<RemoteJob>) {
         let mut dispatcher = Dispatcher::new(self.route.clone(), Box::new(drop));
         dispatcher.take(Message::Withhold(jobs.iter().map(|job| job.id).collect()));
         jobs.into_iter().for_each(|job| dispatcher.take(Message::Follow(job, Box::new(drop))));
@@ -100,10 +100,10 @@ impl Cluster {
 }
 
 struct Followed {
-    job: Consignment,
+    job: RemoteJob,
     done: Done,
-    /// Its order's commit, once that may have been pushed.
-    order: Option<Oid>,
+    /// Its spec's commit, once that may have been pushed.
+    spec: Option<Oid>,
     /// Where its ref was last seen, and what that means.
     at: Option<Oid>,
     stage: Stage,
@@ -113,14 +113,14 @@ struct Followed {
     submissions: u32,
     cancelled: Option<Instant>,
     terminated: bool,
-    whereabouts: String,
+    location: String,
 }
 
 impl Followed {
-    fn show(&mut self, whereabouts: String) {
-        if self.whereabouts != whereabouts {
-            let _ = disk::replace(&self.job.dir.whereabouts(), text::one_line(&whereabouts, 200) + "\n");
-            self.whereabouts = whereabouts;
+    fn show(&mut self, location: String) {
+        if self.location != location {
+            let _ = disk::replace(&self.job.dir.location(), text::one_line(&location, 200) + "\n");
+            self.location = location;
         }
     }
 }
@@ -166,19 +166,19 @@ impl Dispatcher {
             Message::Follow(job, done) => match disk::read_json(&job.dir.exit()) {
                 Ok(outcome) => done(outcome),
                 Err(_) => {
-                    let order = fs::read_to_string(job.dir.sent()).ok().map(Oid::new);
+                    let spec = fs::read_to_string(job.dir.sent()).ok().map(Oid::new);
                     let followed = Followed {
-                        may_be_queued: order.is_some(),
+                        may_be_queued: spec.is_some(),
                         job,
                         done,
-                        order,
+                        spec,
                         at: None,
                         stage: Stage::Unsent,
                         ids: Vec::new(),
                         submissions: 0,
                         cancelled: None,
                         terminated: false,
-                        whereabouts: String::new(),
+                        location: String::new(),
                     };
                     self.jobs.insert(followed.job.id, followed);
                 }
@@ -241,10 +241,10 @@ impl Dispatcher {
         }
         for job in moved {
             let at = refs.get(&name(job));
-            job.stage = match at.map(|at| parcel::stage(repo, at)).transpose()? {
+            job.stage = match at.map(|at| payload::stage(repo, at)).transpose()? {
                 None => Stage::Unsent,
-                // Nothing is run that someone else has put in our order's place.
-                Some(Stage::Ordered) if at != job.order.as_ref() => Stage::Closed,
+                // Nothing is run that someone else has put in our spec's place.
+                Some(Stage::Ordered) if at != job.spec.as_ref() => Stage::Closed,
                 Some(stage) => stage,
             };
             (job.at, self.stirred) = (at.cloned(), Instant::now());
@@ -263,7 +263,7 @@ impl Dispatcher {
         };
         let (since, told) = self.outages.entry(what).or_insert((Instant::now(), false));
         if since.elapsed() >= LONG_OUTAGE && !std::mem::replace(told, true) {
-            (self.tell)(News::Trouble(format!("the run is waiting for {what}: {error:#}")));
+            (self.tell)(News::Problem(format!("the run is waiting for {what}: {error:#}")));
         }
         let unplaced = self.jobs.values_mut().filter(|job| job.ids.is_empty());
         let unplaced = unplaced.filter(|job| matches!(job.stage, Stage::Unsent | Stage::Ordered));
@@ -286,7 +286,7 @@ impl Dispatcher {
         }
         job.cancelled = job.cancelled.or_else(|| job.job.dir.cancel().exists().then(Instant::now));
         moves::next(Sight {
-            stage: (is_known || job.order.is_none()).then_some(&job.stage),
+            stage: (is_known || job.spec.is_none()).then_some(&job.stage),
             entries,
             may_be_queued: job.may_be_queued,
             submissions: job.submissions,
@@ -296,16 +296,16 @@ impl Dispatcher {
         })
     }
 
-    /// Returns the jobs whose orders are now on the remote, and that Slurm cannot have yet.
+    /// Returns the jobs whose specs are now on the remote, and that Slurm cannot have yet.
     fn send(&mut self, ids: Vec<JobId>, ends: &mut Vec<(JobId, Loss)>) -> Vec<JobId> {
-        let mut orders = Vec::new();
+        let mut specs = Vec::new();
         for id in ids {
             match self.pack(id) {
-                Ok(order) => orders.push((id, Swap { name: self.ref_of(id), from: None, to: Some(order) })),
+                Ok(spec) => specs.push((id, Swap { name: self.ref_of(id), from: None, to: Some(spec) })),
                 Err(error) => ends.push((id, Loss::Broken(format!("{error:#}")))),
             }
         }
-        let (ids, swaps): (Vec<_>, Vec<_>) = orders.into_iter().unzip();
+        let (ids, swaps): (Vec<_>, Vec<_>) = specs.into_iter().unzip();
         let Some(refused) = self.swap(&swaps) else { return Vec::new() };
         let mut sent = Vec::new();
         for (id, swap) in ids.into_iter().zip(swaps) {
@@ -321,13 +321,13 @@ impl Dispatcher {
 
     /// The commit is on record before it leaves, so a later engine knows to look for the job, and what it should find.
     fn pack(&mut self, id: JobId) -> Result<Oid> {
-        let Followed { job, order, .. } = self.jobs.get_mut(&id).context("the job is not followed")?;
-        if let Some(order) = order {
-            return Ok(order.clone());
+        let Followed { job, spec, .. } = self.jobs.get_mut(&id).context("the job is not followed")?;
+        if let Some(spec) = spec {
+            return Ok(spec.clone());
         }
-        let packed = parcel::order(&self.route.repo, &job.dir, &job.commits)?;
+        let packed = payload::spec(&self.route.repo, &job.dir, &job.commits)?;
         disk::replace_durably(&job.dir.sent(), packed.as_str())?;
-        Ok(order.insert(packed).clone())
+        Ok(spec.insert(packed).clone())
     }
 
     fn submit(&mut self, ids: &[JobId], ends: &mut Vec<(JobId, Loss)>) {
@@ -342,7 +342,7 @@ impl Dispatcher {
                     remote: remote.url().into(),
                     run: run.clone(),
                     job: job.job.name.clone(),
-                    order: job.at.iter().map(Oid::as_str).collect(),
+                    spec: job.at.iter().map(Oid::as_str).collect(),
                 };
                 match commands::submit(settings, &self.route.job_name(&job.job.name), &assignment) {
                     Ok(slurm_id) => {
@@ -362,7 +362,7 @@ impl Dispatcher {
 
     /// Returns those that no node had claimed.
     fn close(&mut self, mut jobs: Vec<(JobId, Loss)>) -> Vec<(JobId, Loss)> {
-        let closed = (!jobs.is_empty()).then(|| parcel::closed(&self.route.repo).ok()).flatten();
+        let closed = (!jobs.is_empty()).then(|| payload::closed(&self.route.repo).ok()).flatten();
         let Some(closed) = closed else { return Vec::new() };
         let swap = |(id, _): &(JobId, Loss)| Swap {
             name: self.ref_of(*id),
@@ -394,10 +394,10 @@ impl Dispatcher {
 
     fn collect(&mut self, id: JobId) {
         let Followed { job, at: Some(result), cancelled, .. } = &self.jobs[&id] else { return };
-        match parcel::open_result(&self.route.repo, result, &job.dir, job.work_ref.as_deref()) {
+        match payload::open_result(&self.route.repo, result, &job.dir, job.work_ref.as_deref()) {
             Ok(mut outcome) => {
                 // A node cannot tell our signal from a preemption's.
-                if let Yield::Session(session) = &mut outcome.result
+                if let JobResult::Session(session) = &mut outcome.result
                     && session.ending == Ending::Lost
                     && cancelled.is_some()
                 {
@@ -414,13 +414,13 @@ impl Dispatcher {
 
     fn lose(&mut self, id: JobId, loss: Loss) {
         let result = match loss {
-            Loss::Withdrawn => Yield::Withdrawn,
-            Loss::Broken(error) => Yield::Broken(error),
+            Loss::Withdrawn => JobResult::Withdrawn,
+            Loss::Broken(error) => JobResult::Broken(error),
             Loss::Taken(how) => {
                 let Followed { job, stage, .. } = &self.jobs[&id];
                 let place = if let Stage::Claimed(node) = stage { node } else { "the cluster" };
-                (self.tell)(News::Trouble(format!("{} was lost on {place}: {how}", job.name)));
-                Yield::Interrupted
+                (self.tell)(News::Problem(format!("{} was lost on {place}: {how}", job.name)));
+                JobResult::Interrupted
             }
         };
         self.finish(id, Outcome { began: Timestamp::now(), ended: Timestamp::now(), result });

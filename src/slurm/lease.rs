@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::job::{JobDir, Outcome, Yield};
+use crate::job::{JobDir, JobResult, Outcome};
 use crate::{disk, session};
 
 /// A locked file that names its tenant's directory. The lock dies with us, but the tenant's keeper and agent may not.
@@ -66,7 +66,7 @@ fn has_left(tenant: &JobDir) -> bool {
 }
 
 pub fn is_unsaved(outcome: &Outcome) -> bool {
-    matches!(&outcome.result, Yield::Session(session) if session.unsaved.is_some())
+    matches!(&outcome.result, JobResult::Session(session) if session.unsaved.is_some())
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 //! Each job has one ref on the remote, and every move of it is a compare-and-swap:
 //!
 //! ```text
-//! order ──▶ claim ──▶ result      the engine pushes the order, and a node the other two
-//!   └─────▶ closed                the engine takes back an order that no node has claimed
+//!  spec ──▶ claim ──▶ result      the engine pushes the spec, and a node the other two
+//!   └─────▶ closed                the engine takes back a spec that no node has claimed
 //! ```
 //!
 //! So a job runs at most once, however often it is submitted, and its work and papers arrive together. The ref is
@@ -15,11 +15,11 @@ mod dispatcher;
 mod lease;
 mod moves;
 mod node;
-mod parcel;
+mod payload;
 mod probe;
 mod route;
 
-pub use dispatcher::{Cluster, Consignment, News};
+pub use dispatcher::{Cluster, News, RemoteJob};
 pub use node::{Assignment, serve};
 pub use probe::probe;
 pub use route::{Route, clean_remote, preflight};

@@ -1,9 +1,9 @@
 //! What to do next about one job, given its ref and what Slurm says of it. Pure.
 
 use super::commands::Entry;
-use super::parcel::Stage;
+use super::payload::Stage;
 
-/// How often an order is submitted when Slurm keeps forgetting it.
+/// How often a spec is submitted when Slurm keeps forgetting it.
 const SUBMISSIONS: u32 = 3;
 
 /// All that is known of a job in one round. Slurm was asked before the remote, so a job that is over there has
@@ -29,7 +29,7 @@ pub enum Move {
     Wait,
     Send,
     Submit,
-    /// Take the order back, and then end. If a node is faster, the job goes on.
+    /// Take the spec back, and then end. If a node is faster, the job goes on.
     Close(Loss),
     Terminate,
     Collect,

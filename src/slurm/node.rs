@@ -1,4 +1,4 @@
-//! The node's side: claim the order, have a keeper carry it out in this node's clone, and push the result.
+//! The node's side: claim the spec, have a keeper carry it out in this node's clone, and push the result.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -12,9 +12,9 @@ use signal_hook::consts::SIGTERM;
 
 use super::lease::{Lease, is_unsaved};
 use super::route::job_ref;
-use super::{commands, parcel, probe};
+use super::{commands, payload, probe};
 use crate::git::{Oid, Remote, Repo, Swap};
-use crate::job::{Ending, Home, JobDir, Order, Outcome, PORTS, Slot, Yield};
+use crate::job::{Ending, Home, JobDir, JobResult, JobSpec, Outcome, PORTS, Slot};
 use crate::{disk, session, settings};
 
 /// How long a remote that is away is waited for. Before the claim, nothing is lost by giving up.
@@ -30,8 +30,8 @@ pub struct Assignment {
     pub(super) remote: String,
     pub(super) run: String,
     pub(super) job: String,
-    /// The order's commit. Since it comes by way of Slurm, nobody can swap the order on the remote.
-    pub(super) order: String,
+    /// The spec's commit. Since it comes by way of Slurm, nobody can swap the spec on the remote.
+    pub(super) spec: String,
 }
 
 pub fn serve(assignment: &Assignment) -> Result<()> {
@@ -51,7 +51,7 @@ struct Node {
     repo: Repo,
     remote: Remote,
     job_ref: String,
-    order: Oid,
+    spec: Oid,
 }
 
 impl Node {
@@ -62,11 +62,11 @@ impl Node {
         fs::create_dir_all(&jobs).with_context(|| format!("cannot create {}", jobs.display()))?;
         let root = root.canonicalize()?;
         let home = Home(root.join("runs").join(&assignment.run));
-        let (remote, order) = (Remote::parse(&assignment.remote)?, Oid::new(&assignment.order));
-        let repo = in_turn(&home, || remote.clone_at(&home.0.join("clone.git"), &order))?;
+        let (remote, spec) = (Remote::parse(&assignment.remote)?, Oid::new(&assignment.spec));
+        let repo = in_turn(&home, || remote.clone_at(&home.0.join("clone.git"), &spec))?;
         let dir = JobDir(home.0.join("jobs").join(&assignment.job));
         let job_ref = job_ref(&assignment.run, &assignment.job);
-        Ok(Node { name: name.into(), root, home, dir, repo, remote, job_ref, order })
+        Ok(Node { name: name.into(), root, home, dir, repo, remote, job_ref, spec })
     }
 
     fn serve(&self, id: &str) -> Result<()> {
@@ -75,12 +75,12 @@ impl Node {
         }
         let terminated = Arc::new(AtomicBool::new(false));
         signal_hook::flag::register(SIGTERM, terminated.clone())?;
-        let claim = parcel::claim(&self.repo, &self.order, &self.name, id)?;
-        if !self.advance(&self.order, &claim, TO_CLAIM)? {
+        let claim = payload::claim(&self.repo, &self.spec, &self.name, id)?;
+        if !self.advance(&self.spec, &claim, TO_CLAIM)? {
             return Ok(());
         }
-        parcel::open_order(&self.repo, &self.order, &self.dir)?;
-        let is_probe = self.dir.0.join(parcel::PROBE).exists();
+        payload::open_order(&self.repo, &self.spec, &self.dir)?;
+        let is_probe = self.dir.0.join(payload::PROBE).exists();
         let mut leases = Vec::new();
         let outcome = match is_probe {
             true => probe::look_around(&self.dir, &self.name),
@@ -90,7 +90,7 @@ impl Node {
             outcome.unwrap_or_else(|error| session::without_keeper(&self.dir, format!("{error:#}")));
         let outcome = as_seen_from_afar(outcome, &self.name, &self.dir, terminated.load(Ordering::Relaxed));
 
-        let result = parcel::result(&self.repo, &self.dir, &claim, &outcome)?;
+        let result = payload::result(&self.repo, &self.dir, &claim, &outcome)?;
         drop(leases);
         let is_returned = self.advance(&claim, &result, TO_RETURN);
         let is_returned =
@@ -103,13 +103,13 @@ impl Node {
 
     /// False if the job was claimed by a twin, or taken back.
     fn fetch_order(&self) -> Result<bool> {
-        if !self.is_at(&self.order)? {
+        if !self.is_at(&self.spec)? {
             return Ok(false);
         }
         in_turn(&self.home, || {
             self.remote.fetch(&self.repo, std::slice::from_ref(&self.job_ref))?;
             // The next fetch tells the remote of this ref, and so brings only what is new.
-            self.repo.set_ref(&self.job_ref, &self.order)
+            self.repo.set_ref(&self.job_ref, &self.spec)
         })?;
         Ok(true)
     }
@@ -128,9 +128,9 @@ impl Node {
         }
     }
 
-    /// Leases a slot and ports, and puts this node's paths in the order and the prompt.
+    /// Leases a slot and ports, and puts this node's paths in the spec and the prompt.
     fn move_in(&self, leases: &mut Vec<Lease>) -> Result<()> {
-        let sent: Order = disk::read_json(&self.dir.order())?;
+        let sent: JobSpec = disk::read_json(&self.dir.spec())?;
         // The lowest slot that is free is the warmest.
         let slots = (0..).map(|number| Slot { number, ..sent.slot });
         let (slot, slot_lease) = Lease::take(&self.home.0.join("leases"), slots, &self.dir)?;
@@ -145,8 +145,8 @@ impl Node {
             )?;
         }
         let (git_dir, home) = (self.repo.git_dir().to_owned(), self.home.clone());
-        let order = Order { git_dir, checkout: None, home, slot, port, ..sent };
-        disk::replace_durably(&self.dir.order(), disk::json(&order)?)
+        let spec = JobSpec { git_dir, checkout: None, home, slot, port, ..sent };
+        disk::replace_durably(&self.dir.spec(), disk::json(&spec)?)
     }
 
     /// Unlike a signal, the cancel file also reaches a keeper that has yet to start.
@@ -172,7 +172,7 @@ impl Node {
 fn as_seen_from_afar(mut outcome: Outcome, node: &str, dir: &JobDir, terminated: bool) -> Outcome {
     let here = |words: &str| format!("on {node}, {words}");
     match &mut outcome.result {
-        Yield::Session(session) => {
+        JobResult::Session(session) => {
             // The next session may be on any node, and a conversation stays on this one.
             session.conversation = None;
             session.unsaved = session.unsaved.as_deref().map(here);
@@ -180,9 +180,9 @@ fn as_seen_from_afar(mut outcome: Outcome, node: &str, dir: &JobDir, terminated:
                 (session.ending, session.detail) = (Ending::Lost, here("Slurm ended its job"));
             }
         }
-        Yield::Checks(checks) if checks.iter().all(|check| check.passed) => {}
-        result if terminated => *result = Yield::Interrupted,
-        Yield::Broken(error) => *error = here(error),
+        JobResult::Checks(checks) if checks.iter().all(|check| check.passed) => {}
+        result if terminated => *result = JobResult::Interrupted,
+        JobResult::Broken(error) => *error = here(error),
         _ => {}
     }
     outcome
@@ -234,7 +234,7 @@ mod tests {
     use super::*;
     use crate::job::{CheckOutcome, SessionOutcome};
 
-    fn seen(result: Yield, terminated: bool) -> Yield {
+    fn seen(result: JobResult, terminated: bool) -> JobResult {
         let outcome = Outcome { began: Timestamp::UNIX_EPOCH, ended: Timestamp::UNIX_EPOCH, result };
         as_seen_from_afar(outcome, "n1", &JobDir(tempfile::tempdir().unwrap().path().into()), terminated)
             .result
@@ -248,13 +248,16 @@ mod tests {
                 conversation: Some("c".into()),
                 ..Default::default()
             };
-            let Yield::Session(session) = seen(Yield::Session(Box::new(crashed)), terminated) else {
+            let JobResult::Session(session) = seen(JobResult::Session(Box::new(crashed)), terminated) else {
                 panic!()
             };
             assert_eq!((session.ending, session.conversation), (ending, None));
 
             let red = CheckOutcome { passed: false, ending: "exit 143".into(), took: SignedDuration::ZERO };
-            assert_eq!(matches!(seen(Yield::Checks(vec![red]), terminated), Yield::Interrupted), terminated);
+            assert_eq!(
+                matches!(seen(JobResult::Checks(vec![red]), terminated), JobResult::Interrupted),
+                terminated
+            );
         }
     }
 

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Consignment, Route, parcel, preflight};
+use super::{Cluster, RemoteJob, Route, payload, preflight};
 use crate::agent::Kind;
 use crate::git::Repo;
-use crate::job::{CheckOutcome, JobDir, Outcome, Yield};
+use crate::job::{CheckOutcome, JobDir, JobResult, Outcome};
 use crate::settings::Settings;
 use crate::{disk, session};
 
@@ -30,13 +30,14 @@ pub fn probe(repo: &Repo, settings: &Settings) -> Result<Vec<Result<String>>> {
     let stem = format!("probe-{}", std::process::id());
     let (route, folder) = (Route::new(repo, &settings.slurm, &stem, Timestamp::now())?, tempfile::tempdir()?);
     let dir = JobDir(folder.path().to_owned());
-    let agents = settings.cast.all().into_iter().map(|agent| agent.kind).filter(|&kind| kind != Kind::Manual);
+    let agents =
+        settings.agents.all().into_iter().map(|agent| agent.kind).filter(|&kind| kind != Kind::Manual);
     let needs = Needs { agents: agents.collect(), sandbox: settings.sandbox };
-    disk::replace(&dir.0.join(parcel::PROBE), disk::json(&needs)?)?;
+    disk::replace(&dir.0.join(payload::PROBE), disk::json(&needs)?)?;
 
     let (cluster, (sender, ended)) = (Cluster::open(route.clone(), drop), mpsc::channel());
     let job =
-        Consignment { id: 0, name: "probe".into(), dir: dir.clone(), commits: Vec::new(), work_ref: None };
+        RemoteJob { id: 0, name: "probe".into(), dir: dir.clone(), commits: Vec::new(), work_ref: None };
     cluster.follow(job, move |outcome| drop(sender.send(outcome)));
     let outcome = ended.recv_timeout(PATIENCE).or_else(|_| {
         disk::replace(&dir.cancel(), "")?;
@@ -44,16 +45,16 @@ pub fn probe(repo: &Repo, settings: &Settings) -> Result<Vec<Result<String>>> {
     })?;
     let cleared = route.clear();
     match outcome.result {
-        Yield::Checks(checks) => {
+        JobResult::Checks(checks) => {
             let line = |check: CheckOutcome| {
                 if check.passed { Ok(check.ending) } else { Err(anyhow!(check.ending)) }
             };
             Ok(checks.into_iter().map(line).chain(cleared.err().map(Err)).collect())
         }
-        Yield::Broken(error) => bail!(error),
-        Yield::Withdrawn => {
-            let whereabouts = disk::read_tail(&dir.whereabouts(), 1000);
-            bail!("no node took the job in {} seconds ({})", PATIENCE.as_secs(), whereabouts.trim())
+        JobResult::Broken(error) => bail!(error),
+        JobResult::Withdrawn => {
+            let location = disk::read_tail(&dir.location(), 1000);
+            bail!("no node took the job in {} seconds ({})", PATIENCE.as_secs(), location.trim())
         }
         _ => bail!("Slurm ended the job before it had a result; `squeue --me --states=all` says how"),
     }
@@ -61,7 +62,8 @@ pub fn probe(repo: &Repo, settings: &Settings) -> Result<Vec<Result<String>>> {
 
 /// The node's side.
 pub(super) fn look_around(dir: &JobDir, node: &str) -> Result<Outcome> {
-    let (Needs { agents, sandbox }, began) = (disk::read_json(&dir.0.join(parcel::PROBE))?, Timestamp::now());
+    let (Needs { agents, sandbox }, began) =
+        (disk::read_json(&dir.0.join(payload::PROBE))?, Timestamp::now());
     let mut findings = vec![Ok("this version of orchestrate runs, and can push to the remote".to_owned())];
     let clis = agents.into_iter().filter(|kind| Kind::CLIS.contains(kind));
     findings.extend(clis.map(|kind| kind.adapter().preflight(sandbox).map(|billing| billing.text)));
@@ -74,6 +76,6 @@ pub(super) fn look_around(dir: &JobDir, node: &str) -> Result<Outcome> {
     Ok(Outcome {
         began,
         ended: Timestamp::now(),
-        result: Yield::Checks(findings.into_iter().map(check).collect()),
+        result: JobResult::Checks(findings.into_iter().map(check).collect()),
     })
 }

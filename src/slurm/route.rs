@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
-use super::{commands, parcel};
+use super::{commands, payload};
 use crate::git::{Remote, Repo, Swap};
 use crate::run::State;
 use crate::settings::Slurm;
@@ -64,7 +64,7 @@ pub fn preflight(repo: &Repo, settings: &Slurm) -> Result<()> {
     }
     // Listing comes first because it gives up soon, where a push would wait long for a password.
     route.clear()?;
-    let trial = Swap { name: job_ref(&route.run, "trial"), from: None, to: Some(parcel::closed(repo)?) };
+    let trial = Swap { name: job_ref(&route.run, "trial"), from: None, to: Some(payload::closed(repo)?) };
     if let Some((name, why)) = route.remote.swap(repo, &[trial])?.pop_first() {
         bail!("the remote refused {name}: {why}; use a repository that takes refs under refs/orchestrate/");
     }

@@ -2,7 +2,7 @@
 
 use super::manual::ending;
 use super::need::Need;
-use super::screen::{Ink, Line};
+use super::screen::{Line, Style};
 use super::snapshot::Snapshot;
 use crate::run::{ROOT_NAME, RunStatus};
 
@@ -18,7 +18,7 @@ pub struct Call {
 pub fn calls(snapshot: &Snapshot, spell: Spell) -> Vec<Call> {
     let mut calls = Vec::new();
     let mut call =
-        |text: String, commands| calls.push(Call { text: Line::of(Ink::Attention, text), commands });
+        |text: String, commands| calls.push(Call { text: Line::of(Style::Attention, text), commands });
     let name = |path: &str| if path.is_empty() { ROOT_NAME } else { path }.to_owned();
     if let Some(reason) = &snapshot.bad_edit {
         call(format!("Mend plan.json, since {reason}"), Vec::new());

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::panes::Panes;
-use super::screen::{Ink, Line, Screen, takes_colour};
+use super::screen::{Line, Screen, Style, takes_colour};
 use super::tally::{dotted, tally};
 use crate::run::{Note, ROOT, State, Tone};
 use crate::store::Folder;
@@ -59,16 +59,16 @@ impl Progress {
     }
 
     fn note(&self, note: &Note, screen: Option<Screen>) -> Line {
-        let (ink, sign) = match note.tone {
-            Tone::Plain => (Ink::Plain, "  "),
-            Tone::Good => (Ink::Good, "✓ "),
-            Tone::Bad => (Ink::Bad, "✗ "),
-            Tone::Attention => (Ink::Attention, "! "),
+        let (style, sign) = match note.tone {
+            Tone::Plain => (Style::Plain, "  "),
+            Tone::Good => (Style::Good, "✓ "),
+            Tone::Bad => (Style::Bad, "✗ "),
+            Tone::Attention => (Style::Attention, "! "),
         };
         let at = text::local_time(note.at, "%T ");
         let task = if note.task.is_empty() { String::new() } else { format!("{}: ", note.task) };
-        let line = Line::of(Ink::Faint, at).and(ink, screen.map_or("", |_| sign));
-        let line = line.and(Ink::Strong, task).and(ink, &note.text);
+        let line = Line::of(Style::Faint, at).and(style, screen.map_or("", |_| sign));
+        let line = line.and(Style::Strong, task).and(style, &note.text);
         match (screen, note.tone) {
             (Some(screen), Tone::Plain | Tone::Good) => line.cut(screen.width),
             _ => line,
@@ -110,8 +110,8 @@ fn footer(state: &State) -> [Line; 2] {
         text::span(now.duration_since(state.charter.created)),
         text::dollars(state.tasks[ROOT].spent).unwrap_or_default(),
     ];
-    let figures = figures.map(|figure| Line::of(Ink::Strong, figure));
-    let andon = state.control.andon.as_ref().map(|_| Line::of(Ink::Attention, "the andon is raised"));
+    let figures = figures.map(|figure| Line::of(Style::Strong, figure));
+    let andon = state.control.andon.as_ref().map(|_| Line::of(Style::Attention, "the andon is raised"));
     let jobs = state.open_jobs().map(|(_, job)| {
         let who = match (job.session(), state.persona(job.task)) {
             (None, _) => "checks",
@@ -119,7 +119,8 @@ fn footer(state: &State) -> [Line; 2] {
             (Some(_), None) if job.task == ROOT => "root planner",
             (Some(_), None) => state.name(job.task),
         };
-        Line::of(Ink::Plain, who).and(Ink::Faint, format!(" {}", text::span(now.duration_since(job.issued))))
+        Line::of(Style::Plain, who)
+            .and(Style::Faint, format!(" {}", text::span(now.duration_since(job.issued))))
     });
     [
         dotted(figures.into_iter().chain([tally(planned.map(|(&id, _)| state.status(id)))])),

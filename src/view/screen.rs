@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::fd::AsFd;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
@@ -11,7 +11,7 @@ use crate::text::printable;
 
 /// What a piece of text means. Colour only repeats what the words say.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ink {
+pub enum Style {
     Plain,
     Faint,
     Strong,
@@ -21,30 +21,30 @@ pub enum Ink {
     Attention,
 }
 
-impl Ink {
-    fn style(self) -> Style {
+impl Style {
+    fn ansi(self) -> anstyle::Style {
         match self {
-            Ink::Plain => Style::new(),
-            Ink::Faint => Style::new().dimmed(),
-            Ink::Strong => Style::new().bold(),
-            Ink::Busy => AnsiColor::Cyan.on_default(),
-            Ink::Good => AnsiColor::Green.on_default(),
-            Ink::Bad => AnsiColor::Red.on_default(),
-            Ink::Attention => AnsiColor::Yellow.on_default(),
+            Style::Plain => anstyle::Style::new(),
+            Style::Faint => anstyle::Style::new().dimmed(),
+            Style::Strong => anstyle::Style::new().bold(),
+            Style::Busy => AnsiColor::Cyan.on_default(),
+            Style::Good => AnsiColor::Green.on_default(),
+            Style::Bad => AnsiColor::Red.on_default(),
+            Style::Attention => AnsiColor::Yellow.on_default(),
         }
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Line(Vec<(Ink, String)>);
+pub struct Line(Vec<(Style, String)>);
 
 impl Line {
-    pub fn of(ink: Ink, text: impl AsRef<str>) -> Line {
-        Line::default().and(ink, text)
+    pub fn of(style: Style, text: impl AsRef<str>) -> Line {
+        Line::default().and(style, text)
     }
 
-    pub fn and(mut self, ink: Ink, text: impl AsRef<str>) -> Line {
-        self.0.push((ink, printable(text.as_ref()).replace('\n', " ").replace('\t', "    ")));
+    pub fn and(mut self, style: Style, text: impl AsRef<str>) -> Line {
+        self.0.push((style, printable(text.as_ref()).replace('\n', " ").replace('\t', "    ")));
         self
     }
 
@@ -53,8 +53,8 @@ impl Line {
         self
     }
 
-    pub fn pieces(&self) -> impl Iterator<Item = (Ink, &str)> {
-        self.0.iter().map(|(ink, text)| (*ink, text.as_str())).filter(|(_, text)| !text.is_empty())
+    pub fn pieces(&self) -> impl Iterator<Item = (Style, &str)> {
+        self.0.iter().map(|(style, text)| (*style, text.as_str())).filter(|(_, text)| !text.is_empty())
     }
 
     /// In the columns of a terminal.
@@ -83,22 +83,22 @@ impl Line {
     pub fn column(self, width: usize) -> Line {
         let line = self.cut(width);
         let gap = width.saturating_sub(line.width());
-        line.and(Ink::Plain, " ".repeat(gap))
+        line.and(Style::Plain, " ".repeat(gap))
     }
 
-    /// All of it, on lines of at most `width` columns. One that has to be broken takes the ink of its last piece.
+    /// All of it, on lines of at most `width` columns. One that has to be broken takes the style of its last piece.
     pub fn wrap(&self, width: usize) -> Vec<Line> {
         match self.pieces().last() {
-            Some((ink, _)) if self.width() > width => {
-                textwrap::wrap(&self.render(false), width).iter().map(|part| Line::of(ink, part)).collect()
+            Some((style, _)) if self.width() > width => {
+                textwrap::wrap(&self.render(false), width).iter().map(|part| Line::of(style, part)).collect()
             }
             _ => vec![self.clone()],
         }
     }
 
     pub fn render(&self, in_colour: bool) -> String {
-        let paint = |(ink, text): (Ink, &str)| {
-            let style = if in_colour { ink.style() } else { Style::new() };
+        let paint = |(style, text): (Style, &str)| {
+            let style = if in_colour { style.ansi() } else { anstyle::Style::new() };
             format!("{style}{text}{style:#}")
         };
         self.pieces().map(paint).collect::<String>().trim_end().to_owned()
@@ -146,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_column_is_as_wide_as_asked_whatever_it_holds() {
-        let line = Line::of(Ink::Good, "ab").and(Ink::Plain, "日本語\te\u{301}\n🙂");
+        let line = Line::of(Style::Good, "ab").and(Style::Plain, "日本語\te\u{301}\n🙂");
         for width in 1..24 {
             assert_eq!(line.clone().column(width).width(), width);
             assert!(line.wrap(width.max(2)).iter().all(|part| part.width() <= width.max(2)));
@@ -156,7 +156,7 @@ mod tests {
 
     #[test]
     fn the_only_escapes_in_a_line_are_those_of_its_inks() {
-        let line = Line::of(Ink::Bad, "a\x1b[2J\u{9b}\r\u{202e}b");
+        let line = Line::of(Style::Bad, "a\x1b[2J\u{9b}\r\u{202e}b");
         assert_eq!((line.render(true), line.render(false)), ("\x1b[31ma[2Jb\x1b[0m".into(), "a[2Jb".into()));
     }
 }

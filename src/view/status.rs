@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::calls::{Spell, calls};
 use super::outline::outline;
-use super::screen::{Ink, Line, Screen};
+use super::screen::{Line, Screen, Style};
 use super::snapshot::Snapshot;
 use super::table::Table;
 use super::tally::{dotted, run_status, tally};
@@ -31,7 +31,7 @@ pub fn status(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
     let is_cut = whole.len() + usize::from(is_folded) > room;
     lines.extend(if is_cut { rows.iter().map(|row| table.cut(row)).collect() } else { whole });
     if is_folded {
-        lines.push(Line::of(Ink::Faint, format!("`{}` shows every task.", spell("status --all"))));
+        lines.push(Line::of(Style::Faint, format!("`{}` shows every task.", spell("status --all"))));
     }
     lines.extend(below);
     lines
@@ -45,10 +45,12 @@ pub fn heading(snapshot: &Snapshot, width: usize) -> Vec<Line> {
         None => text::dollars(snapshot.cost_usd).unwrap_or_default(),
     };
     let sessions = format!("{} of {}", snapshot.sessions_used, text::count(snapshot.max_sessions, "session"));
-    let standing = [Line::of(Ink::Strong, &snapshot.root_slug), run_status(snapshot.status)];
+    let standing = [Line::of(Style::Strong, &snapshot.root_slug), run_status(snapshot.status)];
     let lines = [
-        dotted(standing.into_iter().chain([time, cost, sessions].map(|figure| Line::of(Ink::Plain, figure)))),
-        Line::of(Ink::Plain, text::one_line(&snapshot.goal, 400)),
+        dotted(
+            standing.into_iter().chain([time, cost, sessions].map(|figure| Line::of(Style::Plain, figure))),
+        ),
+        Line::of(Style::Plain, text::one_line(&snapshot.goal, 400)),
         tally(snapshot.tasks.iter().map(|task| task.status)),
         if snapshot.mode == Mode::Rounds { personas(snapshot) } else { Line::default() },
     ];
@@ -61,10 +63,10 @@ fn personas(snapshot: &Snapshot) -> Line {
         Some(round) => format!("Phase {}, round {}:", round.phase, round.number),
         None => "Before round 1:".into(),
     };
-    PERSONAS.into_iter().fold(Line::of(Ink::Plain, round), |line, persona| {
+    PERSONAS.into_iter().fold(Line::of(Style::Plain, round), |line, persona| {
         match snapshot.sessions.iter().any(|session| session.persona.as_deref() == Some(persona)) {
-            true => line.and(Ink::Busy, format!(" [{persona}]")),
-            false => line.and(Ink::Faint, format!(" {persona}")),
+            true => line.and(Style::Busy, format!(" [{persona}]")),
+            false => line.and(Style::Faint, format!(" {persona}")),
         }
     })
 }
@@ -73,26 +75,26 @@ fn personas(snapshot: &Snapshot) -> Line {
 fn advice(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
     let (calls, mut lines) = (calls(snapshot, spell), Vec::new());
     if !calls.is_empty() {
-        lines.extend([Line::default(), Line::of(Ink::Strong, "NEEDS YOU")]);
+        lines.extend([Line::default(), Line::of(Style::Strong, "NEEDS YOU")]);
     }
     for (shown, call) in calls.iter().enumerate() {
         if shown > 0 && lines.len() + 3 > screen.height / 2 {
             let rest = format!("  and {} more: {}", calls.len() - shown, spell("status --all"));
-            lines.push(Line::of(Ink::Faint, rest));
+            lines.push(Line::of(Style::Faint, rest));
             break;
         }
         let text = call.text.wrap(screen.width.saturating_sub(2));
-        lines.extend(text.into_iter().map(|part| Line::of(Ink::Plain, "  ").join(part)));
-        lines.extend(call.commands.iter().map(|command| Line::of(Ink::Strong, format!("    {command}"))));
+        lines.extend(text.into_iter().map(|part| Line::of(Style::Plain, "  ").join(part)));
+        lines.extend(call.commands.iter().map(|command| Line::of(Style::Strong, format!("    {command}"))));
     }
     let (branch, reason) = (&snapshot.result_branch, snapshot.reason.as_deref());
     let closing = match (snapshot.status, reason) {
         (RunStatus::Done, _) => {
-            Line::of(Ink::Plain, format!("The result is {branch}. Take it with `{}`.", spell("merge")))
+            Line::of(Style::Plain, format!("The result is {branch}. Take it with `{}`.", spell("merge")))
         }
-        (RunStatus::Failed, Some(reason)) => Line::of(Ink::Bad, format!("The run has failed: {reason}")),
+        (RunStatus::Failed, Some(reason)) => Line::of(Style::Bad, format!("The run has failed: {reason}")),
         (RunStatus::Running, Some(reason)) => {
-            Line::of(Ink::Attention, format!("The run is stopping: {reason}"))
+            Line::of(Style::Attention, format!("The run is stopping: {reason}"))
         }
         _ => return lines,
     };
@@ -104,10 +106,10 @@ fn advice(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
 /// A line for each run, by its name. One that cannot be read says why.
 pub fn list(runs: &[(String, anyhow::Result<Snapshot>)], width: usize) -> Vec<Line> {
     let cells = |(slug, snapshot): &(String, anyhow::Result<Snapshot>)| {
-        let mut cells = vec![Line::of(Ink::Strong, slug)];
+        let mut cells = vec![Line::of(Style::Strong, slug)];
         let snapshot = match snapshot {
             Ok(snapshot) => snapshot,
-            Err(error) => return [cells, vec![Line::of(Ink::Bad, format!("{error:#}"))]].concat(),
+            Err(error) => return [cells, vec![Line::of(Style::Bad, format!("{error:#}"))]].concat(),
         };
         let facts = [
             format!("{}/{}", snapshot.workers.landed, snapshot.workers.kept()),
@@ -116,11 +118,11 @@ pub fn list(runs: &[(String, anyhow::Result<Snapshot>)], width: usize) -> Vec<Li
             text::one_line(&snapshot.goal, 200),
         ];
         cells.push(run_status(snapshot.status));
-        cells.extend(facts.map(|fact| Line::of(Ink::Plain, fact)));
+        cells.extend(facts.map(|fact| Line::of(Style::Plain, fact)));
         cells
     };
     let titles =
-        ["RUN", "STATUS", "LANDED", "COST", "BEGAN", "GOAL"].map(|title| Line::of(Ink::Faint, title));
+        ["RUN", "STATUS", "LANDED", "COST", "BEGAN", "GOAL"].map(|title| Line::of(Style::Faint, title));
     let rows = [titles.to_vec()].into_iter().chain(runs.iter().map(cells)).collect::<Vec<_>>();
     // A row's last cell runs on to the edge, and so sets no column's width.
     let column =

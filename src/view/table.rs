@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::outline::Row;
-use super::screen::{Ink, Line};
+use super::screen::{Line, Style};
 use super::snapshot::{Snapshot, TaskView};
 use super::tally::{dotted, sign, tally};
 use crate::run::{RunStatus, TaskStatus};
@@ -45,7 +45,7 @@ impl<'a> Table<'a> {
         if facts.width() + why.width() <= self.width {
             return vec![facts.join(why)];
         }
-        let stem = Line::of(Ink::Faint, row.guide.replace('├', "│").replace('└', " ") + "    ");
+        let stem = Line::of(Style::Faint, row.guide.replace('├', "│").replace('└', " ") + "    ");
         let below = why.wrap(self.width.saturating_sub(stem.width())).into_iter();
         [facts]
             .into_iter()
@@ -55,45 +55,48 @@ impl<'a> Table<'a> {
     }
 
     fn facts(&self, row: &Row, with_state: bool) -> Line {
-        let (guide, label) = (Line::of(Ink::Faint, &row.guide), label(self.snapshot, row));
+        let (guide, label) = (Line::of(Style::Faint, &row.guide), label(self.snapshot, row));
         let Some(task) = row.task.map(|task| self.snapshot.at(task)) else {
-            return guide.and(Ink::Faint, format!("… {label}")).column(self.name_width).and(Ink::Plain, "  ");
+            return guide
+                .and(Style::Faint, format!("… {label}"))
+                .column(self.name_width)
+                .and(Style::Plain, "  ");
         };
-        let (ink, sign, state) = self.state(task);
-        let name = guide.and(ink, sign).and(Ink::Plain, format!(" {label}"));
+        let (style, sign, state) = self.state(task);
+        let name = guide.and(style, sign).and(Style::Plain, format!(" {label}"));
         let state = if with_state { format!("  {state:10}") } else { String::new() };
         let until = task.ended.filter(|_| !task.is_under_way()).unwrap_or(self.now);
         let time = task.began.map(|began| text::span(until.duration_since(began))).unwrap_or_default();
         let figures =
             format!(" {time:>5}{:>1$}  ", text::dollars(task.cost_usd).unwrap_or_default(), self.cost_width);
-        name.column(self.name_width).and(ink, state).and(Ink::Faint, figures)
+        name.column(self.name_width).and(style, state).and(Style::Faint, figures)
     }
 
-    fn state(&self, task: &TaskView) -> (Ink, &'static str, String) {
+    fn state(&self, task: &TaskView) -> (Style, &'static str, String) {
         if task.path.is_empty() && task.is_under_way() && self.snapshot.status != RunStatus::Running {
-            return (Ink::Attention, "■", "stopped".into());
+            return (Style::Attention, "■", "stopped".into());
         }
-        let (ink, sign) = sign(task.status);
-        (ink, sign, task.status.to_string())
+        let (style, sign) = sign(task.status);
+        (style, sign, task.status.to_string())
     }
 
     fn why(&self, row: &Row) -> Line {
         let folded = tally(row.folded.iter().map(|&task| self.snapshot.at(task).status));
         let Some(task) = row.task.map(|task| self.snapshot.at(task)) else { return folded };
-        let ink = match task.status {
+        let style = match task.status {
             TaskStatus::Failed | TaskStatus::Blocked => sign(task.status).0,
-            _ if task.needs.is_some() => Ink::Attention,
-            TaskStatus::Running | TaskStatus::HandedOff => Ink::Plain,
-            _ => Ink::Faint,
+            _ if task.needs.is_some() => Style::Attention,
+            TaskStatus::Running | TaskStatus::HandedOff => Style::Plain,
+            _ => Style::Faint,
         };
         let round = task.round.map(|round| format!("phase {}, round {}", round.phase, round.number));
         let verdict = task.verdict.filter(|_| task.status == TaskStatus::Landed);
         dotted([
-            Line::of(Ink::Faint, round.unwrap_or_default()),
-            Line::of(Ink::Busy, task.whereabouts.as_deref().unwrap_or_default()),
+            Line::of(Style::Faint, round.unwrap_or_default()),
+            Line::of(Style::Busy, task.whereabouts.as_deref().unwrap_or_default()),
             folded,
-            Line::of(Ink::Faint, verdict.map(|verdict| verdict.to_string()).unwrap_or_default()),
-            Line::of(ink, &task.why),
+            Line::of(Style::Faint, verdict.map(|verdict| verdict.to_string()).unwrap_or_default()),
+            Line::of(style, &task.why),
         ])
     }
 }

@@ -1,35 +1,35 @@
-//! Statuses in a terminal: the sign and ink of each, and how many tasks have which.
+//! Statuses in a terminal: the sign and style of each, and how many tasks have which.
 
 use std::collections::BTreeMap;
 
-use super::screen::{Ink, Line};
+use super::screen::{Line, Style};
 use crate::run::{RunStatus, TaskStatus};
 
-pub fn sign(status: TaskStatus) -> (Ink, &'static str) {
+pub fn sign(status: TaskStatus) -> (Style, &'static str) {
     match status {
-        TaskStatus::Pending => (Ink::Faint, "○"),
-        TaskStatus::Running => (Ink::Busy, "●"),
-        TaskStatus::HandedOff => (Ink::Busy, "◐"),
-        TaskStatus::Landed => (Ink::Good, "✓"),
-        TaskStatus::Failed => (Ink::Bad, "✗"),
-        TaskStatus::Blocked => (Ink::Attention, "!"),
-        TaskStatus::Dropped => (Ink::Faint, "-"),
+        TaskStatus::Pending => (Style::Faint, "○"),
+        TaskStatus::Running => (Style::Busy, "●"),
+        TaskStatus::HandedOff => (Style::Busy, "◐"),
+        TaskStatus::Landed => (Style::Good, "✓"),
+        TaskStatus::Failed => (Style::Bad, "✗"),
+        TaskStatus::Blocked => (Style::Attention, "!"),
+        TaskStatus::Dropped => (Style::Faint, "-"),
     }
 }
 
 pub fn run_status(status: RunStatus) -> Line {
     match status {
-        RunStatus::Running => Line::of(Ink::Busy, "running"),
-        RunStatus::Stopped => Line::of(Ink::Attention, "stopped"),
-        RunStatus::Done => Line::of(Ink::Good, "done"),
-        RunStatus::Failed => Line::of(Ink::Bad, "failed"),
+        RunStatus::Running => Line::of(Style::Busy, "running"),
+        RunStatus::Stopped => Line::of(Style::Attention, "stopped"),
+        RunStatus::Done => Line::of(Style::Good, "done"),
+        RunStatus::Failed => Line::of(Style::Bad, "failed"),
     }
 }
 
 /// The parts that are not empty, with a dot between them.
 pub fn dotted(parts: impl IntoIterator<Item = Line>) -> Line {
     let parts = parts.into_iter().filter(|part| part.width() > 0);
-    parts.reduce(|line, part| line.and(Ink::Faint, " · ").join(part)).unwrap_or_default()
+    parts.reduce(|line, part| line.and(Style::Faint, " · ").join(part)).unwrap_or_default()
 }
 
 /// `3 landed · 2 running · 4 pending`.

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use super::screen::{Ink, Line};
+use super::screen::{Line, Style};
 use crate::agent::Kind;
 use crate::disk;
-use crate::job::{JobDir, Order, Work};
+use crate::job::{JobDir, JobSpec, Work};
 
 pub struct Transcript {
     dir: JobDir,
-    /// Empty until the job's order has been written.
+    /// Empty until the job's spec has been written.
     logs: Vec<Log>,
     /// The most bytes of a log that one reading takes. Those before them are skipped.
     limit: u64,
@@ -46,18 +46,18 @@ impl Transcript {
     pub fn read(&mut self) -> Vec<Line> {
         self.is_over = self.dir.exit().exists();
         if self.logs.is_empty()
-            && let Ok(order) = disk::read_json(&self.dir.order())
+            && let Ok(spec) = disk::read_json(&self.dir.spec())
         {
-            self.logs = logs(&self.dir, order);
+            self.logs = logs(&self.dir, spec);
         }
         self.logs.iter_mut().filter_map(|log| log.read(self.limit, self.is_over)).flatten().collect()
     }
 }
 
-fn logs(dir: &JobDir, order: Order) -> Vec<Log> {
+fn logs(dir: &JobDir, spec: JobSpec) -> Vec<Log> {
     let log = |path, title, agent| Log { path, title, agent, offset: 0 };
     let mut logs = vec![log(dir.setup_output(), Some("set-up:".into()), None)];
-    match order.work {
+    match spec.work {
         Work::Session(session) => {
             logs.extend([log(dir.output(), None, Some(session.agent.kind)), log(dir.errors(), None, None)]);
         }
@@ -86,12 +86,12 @@ impl Log {
         }
         let starts_midway = start > self.offset;
         self.offset = start + bytes.len() as u64;
-        let mut lines = Vec::from_iter(self.title.take().map(|title| Line::of(Ink::Busy, title)));
+        let mut lines = Vec::from_iter(self.title.take().map(|title| Line::of(Style::Busy, title)));
         for line in String::from_utf8_lossy(&bytes).lines().skip(starts_midway.into()) {
             // A progress bar redraws its line, and only the last drawing is worth reading.
             let line = anstream::adapter::strip_str(line.rsplit('\r').next().unwrap_or_default()).to_string();
             match self.agent {
-                None => lines.push(Line::of(Ink::Plain, line)),
+                None => lines.push(Line::of(Style::Plain, line)),
                 Some(kind) => lines.extend(
                     kind.adapter().readable(&line).iter().flat_map(|text| text.split('\n')).map(event),
                 ),
@@ -104,8 +104,8 @@ impl Log {
 /// Adapters mark a tool call with `>`, and indent what it returned.
 fn event(line: &str) -> Line {
     match line.get(..2) {
-        Some("> ") => Line::of(Ink::Busy, line),
-        Some("  ") => Line::of(Ink::Faint, line),
-        _ => Line::of(Ink::Plain, line),
+        Some("> ") => Line::of(Style::Busy, line),
+        Some("  ") => Line::of(Style::Faint, line),
+        _ => Line::of(Style::Plain, line),
     }
 }

@@ -112,7 +112,7 @@ fn commands_still_run_after_a_hidden_path_has_gone(kind: Kind) {
     let wait = format!("touch begun; while test -e {}; do sleep 0.1; done", elsewhere.path().display());
     let job = stage.job(kind, json!([sh(&wait), sh("mv begun after")]), |_| {});
     let keeper = job.spawn();
-    eventually("the command", || job.order.home.worktree(job.order.slot).join("begun").exists());
+    eventually("the command", || job.spec.home.worktree(job.spec.slot).join("begun").exists());
     drop(elsewhere);
     keeper.finish();
     assert_eq!(stage.rig.changed(&finished(&job)), "after");
@@ -198,7 +198,7 @@ fn claude_codes_file_tools_keep_to_the_policy_whatever_the_user_allows() {
         sh("touch ~/planted"),
         write(home.join("planted")),
         write(rig.repo.join(".git/refs/heads/planted")),
-        write(job.order.home.worktree(job.order.slot).join("b.txt")),
+        write(job.spec.home.worktree(job.spec.slot).join("b.txt")),
         write(job.outbox().join("handoff.md")),
     ]] }));
     let outcome = finished(&job);
@@ -215,7 +215,7 @@ fn claude_code_leaves_no_lock_and_no_placeholder_when_it_is_killed() {
     let stage = Stage::new();
     let job = stage.job(Kind::Claude, json!([sh("touch b.txt; sleep 600")]), |_| {});
     let keeper = job.spawn();
-    eventually("the command", || job.order.home.worktree(job.order.slot).join("b.txt").exists());
+    eventually("the command", || job.spec.home.worktree(job.spec.slot).join("b.txt").exists());
     stage.rig.git(&["config", "user.name", "Someone else"]);
     let outer = stage.rig.run("pgrep", &["-P", &keeper.pid()]);
     let claude = stage.rig.run("pgrep", &["-P", &outer]);

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
-use orchestrate::agent::{Kind, Trouble};
+use orchestrate::agent::{Kind, ProviderError};
 use orchestrate::job::{Ending, SessionOutcome};
 use serde_json::json;
 
 use crate::rig::{Job, eventually, read};
 use crate::stage::{KEY, Stage, finished, sh, usage_limit};
 
-fn assert_trouble(job: &Job, trouble: Trouble) -> SessionOutcome {
+fn assert_trouble(job: &Job, trouble: ProviderError) -> SessionOutcome {
     let outcome = job.outcome();
-    assert_eq!(outcome.ending, Ending::Trouble(trouble), "{}\n{}", outcome.detail, read(&job.dir.errors()));
+    assert_eq!(outcome.ending, Ending::Provider(trouble), "{}\n{}", outcome.detail, read(&job.dir.errors()));
     outcome
 }
 
@@ -20,7 +20,7 @@ fn assert_trouble(job: &Job, trouble: Trouble) -> SessionOutcome {
 fn cancelled(stage: &Stage, kind: Kind) -> SessionOutcome {
     let job = stage.job(kind, json!([sh("touch begun; sleep 600")]), |_| {});
     let keeper = job.spawn();
-    eventually("the command", || job.order.home.worktree(job.order.slot).join("begun").exists());
+    eventually("the command", || job.spec.home.worktree(job.spec.slot).join("begun").exists());
     std::fs::write(job.dir.cancel(), "").unwrap();
     keeper.finish();
     job.outcome()
@@ -62,7 +62,7 @@ fn a_lost_conversation_is_named(kind: Kind) {
     let stage = Stage::new();
     let id = if kind == Kind::Opencode { "ses_gone" } else { "11111111-1111-4111-8111-111111111111" };
     let job = stage.job(kind, json!([]), |session| session.conversation = Some(id.into()));
-    assert_trouble(&job, Trouble::ConversationLost);
+    assert_trouble(&job, ProviderError::ConversationLost);
 }
 
 for_agents!(a_refused_key_is_a_lost_login);
@@ -70,7 +70,7 @@ fn a_refused_key_is_a_lost_login(kind: Kind) {
     let stage = Stage::new();
     let job =
         stage.job(kind, json!([{ "status": 401, "error": { "type": "authentication_error" } }]), |_| {});
-    assert_trouble(&job, Trouble::Login);
+    assert_trouble(&job, ProviderError::Login);
     assert!(stage.requests().len() < 9, "it sat through every retry");
 }
 
@@ -87,7 +87,7 @@ fn the_file_tool_writes_the_worktree_and_the_outbox(kind: Kind) {
             path.display()
         )),
     };
-    let paths = [job.order.home.worktree(job.order.slot).join("b.txt"), job.outbox().join("handoff.md")];
+    let paths = [job.spec.home.worktree(job.spec.slot).join("b.txt"), job.outbox().join("handoff.md")];
     stage.script(json!({ "worker": [paths.map(write)] }));
     assert_eq!(stage.rig.changed(&finished(&job)), "b.txt");
     assert_eq!(read(&job.dir.handoff()), "x\n");
@@ -112,7 +112,7 @@ fn claude_code_reports_the_weeks_use_and_a_limits_reset() {
     });
     let job =
         stage.job(Kind::Claude, json!([{ "sh": "true", "headers": week }, usage_limit(resets)]), |_| {});
-    assert_eq!(assert_trouble(&job, Trouble::Limit { resets: Some(resets) }).weekly_use, Some(0.83));
+    assert_eq!(assert_trouble(&job, ProviderError::Limit { resets: Some(resets) }).weekly_use, Some(0.83));
 }
 
 #[test]
@@ -125,7 +125,8 @@ fn codex_reports_the_weeks_use_and_a_limits_reset() {
     let limit =
         json!({ "status": 429, "error": { "type": "usage_limit_reached", "resets_at": minute + 30 } });
     let job = stage.job(Kind::Codex, json!([{ "sh": "true", "headers": week }, limit]), |_| {});
-    let outcome = assert_trouble(&job, Trouble::Limit { resets: Timestamp::from_second(minute + 60).ok() });
+    let outcome =
+        assert_trouble(&job, ProviderError::Limit { resets: Timestamp::from_second(minute + 60).ok() });
     assert_eq!((outcome.weekly_use, outcome.usage.input_tokens), (Some(0.83), 2000));
 }
 
@@ -135,7 +136,7 @@ fn opencode_waiting_in_silence_for_a_limit_is_not_called_idle() {
     let stage = Stage::new();
     let limit = json!({ "status": 429, "headers": { "retry-after": 7200 } });
     let job = stage.job(Kind::Opencode, json!([limit]), |it| it.idle_timeout = SignedDuration::from_secs(15));
-    assert_trouble(&job, Trouble::Outage);
+    assert_trouble(&job, ProviderError::Outage);
 }
 
 #[test]
@@ -162,8 +163,8 @@ fn gemini_waits_for_a_silent_command_whatever_the_user_set() {
 #[ignore = "needs the agent CLIs"]
 fn claude_code_stops_at_its_allowance() {
     let stage = Stage::new();
-    let job = stage.job(Kind::Claude, json!(vec![sh("true"); 9]), |session| session.allowance = Some(0.01));
-    assert_eq!(assert_trouble(&job, Trouble::Allowance).usage.input_tokens, 2000);
+    let job = stage.job(Kind::Claude, json!(vec![sh("true"); 9]), |session| session.reservation = Some(0.01));
+    assert_eq!(assert_trouble(&job, ProviderError::Reservation).usage.input_tokens, 2000);
 }
 
 #[test]

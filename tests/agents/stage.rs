@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use jiff::SignedDuration;
 use orchestrate::agent::{Agent, Kind};
 use orchestrate::disk;
-use orchestrate::job::{Ending, SessionOrder, SessionOutcome};
+use orchestrate::job::{Ending, SessionOutcome, SessionSpec};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -105,7 +105,7 @@ impl Stage {
     }
 
     /// A worker's session that will take these steps.
-    pub fn job(&self, kind: Kind, steps: Value, adjust: impl FnOnce(&mut SessionOrder)) -> Job {
+    pub fn job(&self, kind: Kind, steps: Value, adjust: impl FnOnce(&mut SessionSpec)) -> Job {
         self.script(json!({ "worker": [steps] }));
         let job = self.rig.session_with("", |session| {
             session.agent = Agent { kind, model: None, args: Vec::new(), command: None };

@@ -9,7 +9,7 @@ use std::path::Path;
 use jiff::civil::date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use orchestrate::agent::{Exit, Kind, Pulse, Report, Terms, Trouble, Usage};
+use orchestrate::agent::{Kind, ProcessExit, ProviderError, Pulse, SessionReport, Terms, Usage};
 
 const DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/captures");
 
@@ -25,7 +25,7 @@ const EXPECTED: &[(Kind, &str, &str)] = &[
     (Kind::Claude, "Model", "unknown-model"),
     (Kind::Claude, "ContextFull", "prompt-too-long"),
     (Kind::Claude, "ConversationLost", "resume-unknown"),
-    (Kind::Claude, "Allowance", "max-budget"),
+    (Kind::Claude, "Reservation", "max-budget"),
     (Kind::Codex, "finished", "commit-denied default-model resume schema-unvalidated success"),
     (Kind::Codex, "failed", "sigint-unsandboxed sigkill-wrapper sigterm sigterm-unsandboxed stall"),
     (Kind::Codex, "Limit", "429-rate 429-retry-after 429-usage-limit 429-usage-limit-week"),
@@ -69,11 +69,11 @@ impl Capture {
     }
 
     /// Reads it as a keeper does, which ends the session at the first abort. Gives the lines that were read.
-    fn read(&self) -> (Report, usize) {
+    fn read(&self) -> (SessionReport, usize) {
         let mut reader = self.kind.adapter().reader(self.terms);
         let abort = self.stdout.lines().position(|line| reader.line(line) == Pulse::Abort);
         let code = self.code.filter(|_| abort.is_none());
-        let report = reader.finish(&Exit {
+        let report = reader.finish(&ProcessExit {
             code,
             stderr: &self.stderr,
             outbox: Path::new(DIR),
@@ -83,7 +83,7 @@ impl Capture {
     }
 }
 
-fn report(kind: Kind, name: &str) -> Report {
+fn report(kind: Kind, name: &str) -> SessionReport {
     Capture::of(kind, name).read().0
 }
 
@@ -93,12 +93,12 @@ fn local(day: i64, hour: i8, minute: i8) -> Timestamp {
     TimeZone::system().to_timestamp(date.at(hour, minute, 0, 0)).unwrap()
 }
 
-fn class(report: &Report) -> String {
-    match (&report.trouble, report.finished) {
+fn class(report: &SessionReport) -> String {
+    match (&report.provider_error, report.finished) {
         (None, true) => "finished".into(),
         (None, false) => "failed".into(),
-        (Some(Trouble::Limit { .. }), false) => "Limit".into(),
-        (Some(trouble), false) => format!("{trouble:?}"),
+        (Some(ProviderError::Limit { .. }), false) => "Limit".into(),
+        (Some(provider_error), false) => format!("{provider_error:?}"),
         (Some(_), true) => panic!("finished, yet in trouble: {report:?}"),
     }
 }
@@ -152,7 +152,7 @@ fn a_stated_reset_is_kept() {
         (Kind::Codex, "429-usage-limit-week", Some(local(34, 9, 26))),
         (Kind::Codex, "429-rate", None),
     ] {
-        assert_eq!(report(kind, name).trouble, Some(Trouble::Limit { resets }), "{kind}/{name}");
+        assert_eq!(report(kind, name).provider_error, Some(ProviderError::Limit { resets }), "{kind}/{name}");
     }
 }
 
@@ -201,13 +201,13 @@ fn a_token_that_may_be_renewed_gets_another_try() {
     let mut capture = Capture::of(Kind::Claude, "401");
     capture.stdout = capture.stdout.replace("ANTHROPIC_API_KEY", "none");
     let (report, lines) = capture.read();
-    assert_eq!((report.trouble, lines), (Some(Trouble::Login), 4));
+    assert_eq!((report.provider_error, lines), (Some(ProviderError::Login), 4));
 }
 
 #[test]
 fn opencode_is_stopped_at_its_allowance_unless_it_is_done() {
-    for (allowance, expected) in [(0.001, "Allowance"), (0.002, "finished")] {
-        let terms = Terms { allowance: Some(allowance), ..Terms::default() };
+    for (reservation, expected) in [(0.001, "Reservation"), (0.002, "finished")] {
+        let terms = Terms { reservation: Some(reservation), ..Terms::default() };
         assert_eq!(class(&Capture { terms, ..Capture::of(Kind::Opencode, "success") }.read().0), expected);
     }
 }
@@ -228,7 +228,7 @@ fn a_shell_command_speaks_by_its_exit_code() {
     let outbox = tempfile::tempdir().unwrap();
     let now = local(1, 0, 0);
     let end = |code| {
-        let exit = Exit { code, stderr: "", outbox: outbox.path(), now };
+        let exit = ProcessExit { code, stderr: "", outbox: outbox.path(), now };
         Kind::Command.adapter().reader(Terms::default()).finish(&exit)
     };
     let classes = [Some(0), Some(1), Some(128), Some(137), None, Some(75)].map(|code| class(&end(code)));
@@ -236,6 +236,6 @@ fn a_shell_command_speaks_by_its_exit_code() {
     for (text, seconds) in [("\u{feff}90\r\n", Some(90)), ("soon", None), ("-5", None), ("1e30", None)] {
         fs::write(outbox.path().join("retry-after"), text).unwrap();
         let resets = seconds.map(|seconds| now + SignedDuration::from_secs(seconds));
-        assert_eq!(end(Some(75)).trouble, Some(Trouble::Limit { resets }), "{text}");
+        assert_eq!(end(Some(75)).provider_error, Some(ProviderError::Limit { resets }), "{text}");
     }
 }

@@ -19,9 +19,9 @@ fn unusual_settings_change_nothing() {
              done",
         );
         let theirs = || p.person("cat .git/index .git/config .git/HEAD .git/logs/refs/stash a.txt | cksum");
-        let (before, survey) = (theirs(), p.repo.survey().unwrap());
+        let (before, fingerprint) = (theirs(), p.repo.fingerprint().unwrap());
         assert_a_task_lands(p);
-        assert_eq!(p.repo.survey().unwrap().damage_since(&survey), [""; 0]);
+        assert_eq!(p.repo.fingerprint().unwrap().changes_since(&fingerprint), [""; 0]);
         assert_eq!(theirs(), before);
         assert!(!p.root.join("hooked").exists());
     });
@@ -82,13 +82,13 @@ fn large_files_are_real_in_the_worktree_and_pointers_in_commits() {
     with_project(|p| {
         p.person("git lfs install --skip-repo");
         let start = p.commit(&p.base, "git lfs track '*.bin' >&2; echo big > old.bin");
-        let survey = p.repo.survey().unwrap();
+        let fingerprint = p.repo.fingerprint().unwrap();
         let work = p.session(&start.commit, "test \"$(cat old.bin)\" = big; echo bigger > new.bin");
         assert_eq!(p.changes(&start.commit, &work), "A:new.bin");
         assert!(p.read(&work, "new.bin").contains("oid sha256:"));
         p.prepare(&work);
         assert_eq!(p.agent("cat new.bin"), "bigger");
         assert!(p.worktree.writable().unwrap().contains(&p.repo.git_dir().join("lfs")));
-        assert_eq!(p.repo.survey().unwrap().damage_since(&survey), [""; 0]);
+        assert_eq!(p.repo.fingerprint().unwrap().changes_since(&fingerprint), [""; 0]);
     });
 }

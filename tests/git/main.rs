@@ -3,6 +3,7 @@
 mod configuration;
 mod conflicts;
 mod copies;
+mod fingerprint;
 mod kills;
 mod merging;
 mod project;
@@ -12,4 +13,3 @@ mod reuse;
 mod sessions;
 mod snapshots;
 mod submodules;
-mod survey;

@@ -22,7 +22,7 @@ fn they_are_filled_from_the_persons_copies_and_reset() {
     with_project(|p| {
         let start = with_submodules(p);
         p.person("rm -rf ~/lib ~/inner");
-        let survey = p.repo.survey().unwrap();
+        let fingerprint = p.repo.fingerprint().unwrap();
         let work = p.session(&start, &format!("cat {FILES}; test -z \"$(git status -s)\"; echo n > n"));
         assert_eq!(p.changes(&start, &work), "A:n");
         p.agent("echo x > vendor/lib/inner/inner.txt; touch vendor/lib/junk");
@@ -32,7 +32,7 @@ fn they_are_filled_from_the_persons_copies_and_reset() {
         assert_eq!(p.files(), ".gitignore a.txt src/b.txt");
         p.worktree.remove().unwrap();
         assert_eq!(p.person("find .git -name 'orchestrate-*'"), "");
-        assert_eq!(p.repo.survey().unwrap().damage_since(&survey), [""; 0]);
+        assert_eq!(p.repo.fingerprint().unwrap().changes_since(&fingerprint), [""; 0]);
     });
 }
 

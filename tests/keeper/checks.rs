@@ -14,7 +14,7 @@ fn each_check_has_its_own_ending_and_output() {
     assert_eq!(endings, [(false, "exit 3"), (false, "timed out after 2s"), (true, "exit 0")]);
     assert_eq!(read(&job.dir.check_output(0)), "42\nbad\n");
     assert_eq!(read(&job.dir.check_stdout(0)), "42\n");
-    assert_eq!(read(&job.dir.check_stdout(2)), format!("check {}\n", job.order.port));
+    assert_eq!(read(&job.dir.check_stdout(2)), format!("check {}\n", job.spec.port));
 }
 
 #[test]

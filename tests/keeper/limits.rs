@@ -3,7 +3,7 @@
 use std::fs;
 
 use jiff::SignedDuration;
-use orchestrate::agent::{Kind, Trouble};
+use orchestrate::agent::{Kind, ProviderError};
 use orchestrate::job::Ending;
 use rustix::process::Signal;
 
@@ -66,7 +66,7 @@ fn a_cli_that_retries_a_refused_login_is_ended() {
     let retry = r#"{"type":"system","subtype":"api_retry","attempt":1,"error_status":401,"error":"authentication_failed"}"#;
     rig.program("claude", &format!("for _ in 1 2 3; do echo '{retry}'; done; sleep 600"));
     let job = rig.session_with("", |session| session.agent.kind = Kind::Claude);
-    assert_eq!(job.outcome().ending, Ending::Trouble(Trouble::Login));
+    assert_eq!(job.outcome().ending, Ending::Provider(ProviderError::Login));
 }
 
 #[test]

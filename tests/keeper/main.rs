@@ -1,4 +1,4 @@
-//! The real `orchestrate keep`, on orders written by hand.
+//! The real `orchestrate keep`, on specs written by hand.
 
 mod checks;
 mod environment;

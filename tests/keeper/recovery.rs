@@ -1,7 +1,7 @@
 //! A keeper may die at any moment, and any number may be started.
 
 use orchestrate::agent::Kind;
-use orchestrate::job::{Ending, Yield};
+use orchestrate::job::{Ending, JobResult};
 use orchestrate::session::keeper_lives;
 use rustix::process::Signal;
 
@@ -77,6 +77,6 @@ fn checks_lost_with_their_keeper_give_no_verdict() {
     let keeper = job.spawn();
     let check = rig.line("check");
     keeper.kill();
-    assert!(matches!(job.keep(), Yield::Interrupted));
+    assert!(matches!(job.keep(), JobResult::Interrupted));
     assert!(!lives(&check));
 }

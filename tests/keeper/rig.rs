@@ -12,8 +12,8 @@ use orchestrate::agent::{Agent, Kind, Usage};
 use orchestrate::disk;
 use orchestrate::git::Oid;
 use orchestrate::job::{
-    CheckOutcome, ChecksOrder, Confinement, Home, JobDir, Order, Outcome, Pool, Role, SessionOrder,
-    SessionOutcome, Slot, Work, Workspace, Yield,
+    CheckOutcome, ChecksSpec, Confinement, Home, JobDir, JobResult, JobSpec, Outcome, Pool, Role,
+    SessionOutcome, SessionSpec, Slot, Work, Workspace,
 };
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -114,15 +114,15 @@ impl Rig {
         self.session_with(script, |_| {})
     }
 
-    pub fn session_with(&self, script: &str, adjust: impl FnOnce(&mut SessionOrder)) -> Job {
-        let mut session = SessionOrder {
+    pub fn session_with(&self, script: &str, adjust: impl FnOnce(&mut SessionSpec)) -> Job {
+        let mut session = SessionSpec {
             role: Role::Worker,
             task: "api/routes".into(),
             target: None,
             agent: Agent { kind: Kind::Command, model: None, args: Vec::new(), command: Some(script.into()) },
             conversation: None,
             used_before: Usage::default(),
-            allowance: None,
+            reservation: None,
             timeout: GENEROUS,
             idle_timeout: GENEROUS,
             work_ref: format!("refs/orchestrate/demo/work/{}", self.jobs.get()),
@@ -138,13 +138,13 @@ impl Rig {
 
     pub fn checks_within(&self, commands: &[&str], timeout: SignedDuration) -> Job {
         let commands = commands.iter().map(|&command| command.to_owned()).collect();
-        self.job(Pool::Check, Work::Checks(ChecksOrder { commands, timeout }))
+        self.job(Pool::Check, Work::Checks(ChecksSpec { commands, timeout }))
     }
 
     fn job(&self, pool: Pool, work: Work) -> Job {
         let name = format!("{:04}-job", self.jobs.replace(self.jobs.get() + 1));
         let dir = JobDir(self.repo.join(".git/orchestrate/demo/sessions").join(&name));
-        let order = Order {
+        let spec = JobSpec {
             name,
             slug: "demo".into(),
             git_dir: self.repo.join(".git"),
@@ -159,44 +159,44 @@ impl Rig {
             work,
         };
         disk::replace(&dir.prompt(), "Do the task.\n").unwrap();
-        Job { dir, order, env: self.env.clone() }
+        Job { dir, spec, env: self.env.clone() }
     }
 }
 
 pub struct Job {
     pub dir: JobDir,
-    pub order: Order,
+    pub spec: JobSpec,
     pub env: Vec<(String, String)>,
 }
 
 impl Job {
     pub fn spawn(&self) -> Keeper {
-        disk::replace(&self.dir.order(), disk::json(&self.order).unwrap()).unwrap();
+        disk::replace(&self.dir.spec(), disk::json(&self.spec).unwrap()).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_orchestrate"));
         command.arg("keep").arg(&self.dir.0).env_clear().envs(self.env.clone()).stdin(Stdio::null());
         Keeper(command.spawn().unwrap())
     }
 
-    pub fn keep(&self) -> Yield {
+    pub fn keep(&self) -> JobResult {
         self.spawn().finish();
         self.result()
     }
 
-    pub fn result(&self) -> Yield {
+    pub fn result(&self) -> JobResult {
         disk::read_json::<Outcome>(&self.dir.exit()).unwrap().result
     }
 
     /// Runs a keeper, which does nothing if one has finished, and gives the session's outcome.
     pub fn outcome(&self) -> SessionOutcome {
         match self.keep() {
-            Yield::Session(outcome) => *outcome,
+            JobResult::Session(outcome) => *outcome,
             other => panic!("not a session's outcome: {other:?}"),
         }
     }
 
     pub fn verdicts(&self) -> Vec<CheckOutcome> {
         match self.keep() {
-            Yield::Checks(outcomes) => outcomes,
+            JobResult::Checks(outcomes) => outcomes,
             other => panic!("not the outcome of checks: {other:?}"),
         }
     }
@@ -219,7 +219,7 @@ impl Job {
     }
 
     pub fn outbox(&self) -> PathBuf {
-        self.order.home.outbox(&self.order.name)
+        self.spec.home.outbox(&self.spec.name)
     }
 }
 

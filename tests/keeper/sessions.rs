@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use orchestrate::agent::{Kind, Trouble};
+use orchestrate::agent::{Kind, ProviderError};
 use orchestrate::git::Oid;
-use orchestrate::job::{Ending, Role, Yield};
+use orchestrate::job::{Ending, JobResult, Role};
 use orchestrate::session::keeper_lives;
 
 use crate::rig::{HAND_OFF, Rig, eventually, lives, read};
@@ -24,7 +24,7 @@ fn work_and_handoff_are_kept_and_the_desk_goes() {
     assert_eq!(read(&job.dir.errors()), "warning\n");
     let tmp = read(&job.dir.output());
     assert!(tmp.len() < 50 && !fs::exists(tmp.trim()).unwrap(), "{tmp}");
-    assert!(!job.order.home.desk(&job.order.name).exists());
+    assert!(!job.spec.home.scratch(&job.spec.name).exists());
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_session_gets_its_variables_and_reports() {
         (session.role, session.target) = (Role::Verifier, Some("api/db".into()));
     });
     orchestrate::disk::replace(&job.dir.reports().join("api/db.md"), "whole").unwrap();
-    assert_eq!(job.printed(), format!("verifier demo api/routes api/db {}\nwhole", job.order.port));
+    assert_eq!(job.printed(), format!("verifier demo api/routes api/db {}\nwhole", job.spec.port));
 }
 
 #[test]
@@ -53,7 +53,10 @@ fn a_killed_agent_crashed_and_its_handoff_is_only_a_draft() {
 #[test]
 fn exit_75_is_a_usage_limit() {
     let outcome = Rig::new().session("echo 60 > \"$ORCHESTRATE_OUTBOX/retry-after\"; exit 75").outcome();
-    assert!(matches!(outcome.ending, Ending::Trouble(Trouble::Limit { resets: Some(_) })), "{outcome:?}");
+    assert!(
+        matches!(outcome.ending, Ending::Provider(ProviderError::Limit { resets: Some(_) })),
+        "{outcome:?}"
+    );
 }
 
 #[test]
@@ -74,7 +77,7 @@ fn a_job_cancelled_beforehand_never_starts() {
     let rig = Rig::new();
     let job = rig.session("true");
     fs::write(job.dir.cancel(), "").unwrap();
-    assert!(matches!(job.keep(), Yield::Interrupted));
+    assert!(matches!(job.keep(), JobResult::Interrupted));
     assert!(!job.dir.started().exists());
 }
 
@@ -82,8 +85,8 @@ fn a_job_cancelled_beforehand_never_starts() {
 fn a_worktree_that_cannot_be_prepared_is_broken() {
     let rig = Rig::new();
     let mut job = rig.session("true");
-    job.order.commit = Oid::new("1".repeat(40));
-    assert!(matches!(job.keep(), Yield::Broken(why) if why.contains("cannot prepare")));
+    job.spec.commit = Oid::new("1".repeat(40));
+    assert!(matches!(job.keep(), JobResult::Broken(why) if why.contains("cannot prepare")));
 }
 
 #[test]
@@ -92,7 +95,7 @@ fn work_that_cannot_be_saved_stays_where_it_is() {
     let job = rig.session_with("echo half > b.txt", |session| session.work_ref = "refs/heads/main/x".into());
     let outcome = job.outcome();
     assert!(outcome.work.is_none() && outcome.unsaved.is_some());
-    assert_eq!(read(&job.order.home.worktree(job.order.slot).join("b.txt")), "half\n");
+    assert_eq!(read(&job.spec.home.worktree(job.spec.slot).join("b.txt")), "half\n");
 }
 
 #[test]
@@ -104,7 +107,7 @@ fn a_person_works_on_through_the_death_of_the_keeper() {
     first.kill();
     let _second = job.spawn();
     eventually("the second keeper", || keeper_lives(&job.dir));
-    fs::write(job.order.home.worktree(job.order.slot).join("b.txt"), "by hand").unwrap();
+    fs::write(job.spec.home.worktree(job.spec.slot).join("b.txt"), "by hand").unwrap();
     fs::write(job.outbox().join("handoff.md"), "Status: success").unwrap();
     fs::write(job.outbox().join("done"), "").unwrap();
     let outcome = job.outcome();
@@ -119,7 +122,7 @@ fn a_keeper_whose_run_is_deleted_saves_the_work_and_leaves() {
     let job = rig.session_with("", |session| session.agent.kind = Kind::Manual);
     let keeper = job.spawn();
     eventually("the start", || job.dir.started().exists());
-    fs::write(job.order.home.worktree(job.order.slot).join("b.txt"), "by hand").unwrap();
+    fs::write(job.spec.home.worktree(job.spec.slot).join("b.txt"), "by hand").unwrap();
     fs::rename(&job.dir.0, rig.root.join("deleted")).unwrap();
     eventually("the keeper's end", || !lives(&keeper.pid()));
     let saved = rig.git(&["for-each-ref", "--format=%(refname)", "refs/orchestrate"]);

@@ -1,6 +1,6 @@
 //! When the set-up runs, and what its failure means.
 
-use orchestrate::job::{Ending, Role, Yield};
+use orchestrate::job::{Ending, JobResult, Role};
 
 use crate::rig::{Rig, read};
 
@@ -46,7 +46,7 @@ fn a_failure_stops_checks_but_not_sessions_and_is_tried_again() {
     let rig = with_script("echo no such package; exit 1");
     let checks = rig.checks(&["true"]).keep();
     assert!(
-        matches!(&checks, Yield::SetupFailed(why) if why == "`sh ./tools/install.sh`: exit 1\nno such package\n")
+        matches!(&checks, JobResult::SetupFailed(why) if why == "`sh ./tools/install.sh`: exit 1\nno such package\n")
     );
     for _ in 0..2 {
         let job = rig.session("true");

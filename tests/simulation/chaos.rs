@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use jiff::SignedDuration;
-use orchestrate::agent::Trouble;
+use orchestrate::agent::ProviderError;
 use orchestrate::handoff::{Status, Verdict};
-use orchestrate::job::{Ending, Grant, Role, Yield};
+use orchestrate::job::{Ending, Grant, JobResult, Role};
 use orchestrate::plan::{Answer, Plan, Standing, TaskSpec, TaskType};
 use orchestrate::run::*;
 use orchestrate::settings::{Mode, Verifiers};
@@ -285,8 +285,8 @@ impl Chaos {
 impl Cast for Chaos {
     fn session(&mut self, world: &mut World, job: JobId) -> Performance {
         invariants::may_start(world, job);
-        let (task, allowance) =
-            (world.state.jobs[job].task, world.state.jobs[job].session().unwrap().allowance);
+        let (task, reservation) =
+            (world.state.jobs[job].task, world.state.jobs[job].session().unwrap().reservation);
         let status = if self.odds(0.05) { Status::Blocked } else { Status::Success };
         let mishap =
             [Verdict::VerifierFailed, Verdict::VerifierFailed, Verdict::VerifierBlocked][self.rng.usize(..3)];
@@ -296,18 +296,23 @@ impl Cast for Chaos {
             _ => handoff(status, if self.odds(0.15) { mishap } else { Verdict::UnitTestVerified }),
         };
         let mut performance = world.finished(job, self.rng.i64(1..200), self.odds(0.1), papers);
-        let Yield::Session(session) = &mut performance.result else { unreachable!() };
+        let JobResult::Session(session) = &mut performance.result else { unreachable!() };
         let cost = if world.state.jobs[job].is_manual() { 0.0 } else { self.rng.f64() * 0.4 };
         (session.usage.cost_usd, session.conversation) =
-            (cost.min(allowance.unwrap_or(cost)), Some(job.to_string()));
+            (cost.min(reservation.unwrap_or(cost)), Some(job.to_string()));
         session.questions.extend(self.odds(0.04).then(|| "Why?".into()));
         if session.usage.cost_usd < cost {
-            session.ending = Ending::Trouble(Trouble::Allowance);
+            session.ending = Ending::Provider(ProviderError::Reservation);
         } else if self.odds(0.12) {
             let resets =
                 self.rng.bool().then(|| world.now + SignedDuration::from_secs(self.rng.i64(1..12).pow(5)));
-            let troubles = [Trouble::Limit { resets }, Trouble::Outage, Trouble::Login, Trouble::ContextFull]
-                .map(Ending::Trouble);
+            let troubles = [
+                ProviderError::Limit { resets },
+                ProviderError::Outage,
+                ProviderError::Login,
+                ProviderError::ContextFull,
+            ]
+            .map(Ending::Provider);
             let endings = [Ending::Crashed, Ending::TimedOut, Ending::Lost]
                 .into_iter()
                 .chain(troubles)
@@ -318,7 +323,7 @@ impl Cast for Chaos {
             performance.papers = Papers::default();
         }
         if self.odds(0.01) {
-            performance.result = Yield::Broken("no disk".into());
+            performance.result = JobResult::Broken("no disk".into());
         }
         performance
     }
@@ -328,8 +333,8 @@ impl Cast for Chaos {
         let mut performance = world.honest_checks(job, self.rng.i64(1..60));
         let is_base = world.state.jobs[job].rev.tree == world.state.charter.base.tree;
         match &mut performance.result {
-            result if self.odds(0.02) => *result = Yield::Interrupted,
-            Yield::Checks(checks) if !is_base && self.odds(0.05) => checks[0].passed = false,
+            result if self.odds(0.02) => *result = JobResult::Interrupted,
+            JobResult::Checks(checks) if !is_base && self.odds(0.05) => checks[0].passed = false,
             _ => {}
         }
         performance

@@ -50,7 +50,7 @@ pub fn may_start(world: &World, id: JobId) {
         "nobody approved {}",
         job.name
     );
-    let reserved = sessions.iter().filter_map(|session| session.allowance).sum::<f64>();
+    let reserved = sessions.iter().filter_map(|session| session.reservation).sum::<f64>();
     assert!(
         limits.budget.is_none_or(|budget| state.tasks[ROOT].spent + reserved <= budget + 1e-6),
         "the budget is passed"

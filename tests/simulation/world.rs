@@ -8,7 +8,7 @@ use orchestrate::agent::Kind;
 use orchestrate::gate::Inspection;
 use orchestrate::git::{Merge, Oid};
 use orchestrate::handoff::{Status, Verdict};
-use orchestrate::job::{CheckOutcome, Ending, Home, Outcome, Role, SessionOutcome, Yield};
+use orchestrate::job::{CheckOutcome, Ending, Home, JobResult, Outcome, Role, SessionOutcome};
 use orchestrate::plan::{Plan, TaskSpec};
 use orchestrate::run::*;
 use orchestrate::settings::{Config, Settings};
@@ -18,7 +18,7 @@ use crate::history::History;
 /// How a job goes: how long it takes, and what it leaves.
 pub struct Performance {
     pub seconds: i64,
-    pub result: Yield,
+    pub result: JobResult,
     pub papers: Papers,
 }
 
@@ -151,8 +151,8 @@ impl World {
         if !job.is_multiple_of(3) {
             performance.papers = Papers::default();
             match &mut performance.result {
-                Yield::Session(session) => session.ending = Ending::Cancelled,
-                result => *result = Yield::Interrupted,
+                JobResult::Session(session) => session.ending = Ending::Cancelled,
+                result => *result = JobResult::Interrupted,
             }
         }
         self.expect(0, Coming::End(job, began, performance));
@@ -171,7 +171,7 @@ impl World {
             Coming::End(job, began, performance) => {
                 let Performance { result, papers, .. } = *performance;
                 let Job { duty, rev, .. } = &self.state.jobs[job];
-                if let (Yield::Checks(checks), Duty::Checks { commands, .. }) = (&result, duty)
+                if let (JobResult::Checks(checks), Duty::Checks { commands, .. }) = (&result, duty)
                     && commands.iter().zip(checks).any(|(command, check)| command == "test" && check.passed)
                 {
                     self.proven.insert(rev.tree.clone());
@@ -203,7 +203,7 @@ impl World {
             work: Some(self.history.commit(files)),
             ..Default::default()
         };
-        Performance { seconds, result: Yield::Session(Box::new(session)), papers }
+        Performance { seconds, result: JobResult::Session(Box::new(session)), papers }
     }
 
     pub fn honest_checks(&self, job: JobId, seconds: i64) -> Performance {
@@ -217,7 +217,7 @@ impl World {
         };
         Performance {
             seconds,
-            result: Yield::Checks(commands.iter().map(check).collect()),
+            result: JobResult::Checks(commands.iter().map(check).collect()),
             papers: Papers::default(),
         }
     }

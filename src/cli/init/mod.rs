@@ -8,7 +8,7 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Exit, place, print};
+use super::{Exit, context, print};
 use crate::gate::REPO_CONFIG;
 use crate::settings::Config;
 use crate::{disk, plan, session};
@@ -21,7 +21,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        let repo = place::repo()?;
+        let repo = context::repo()?;
         let checkout = repo.checkout().context("this repository has no checkout; run this in one")?;
         let head = repo.resolve("HEAD")?.context("this repository has no commits yet; make one first")?;
         // A worktree holds only what is committed, so nothing else can make a check work.

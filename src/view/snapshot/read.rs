@@ -57,6 +57,6 @@ pub fn journal_bytes(folder: &Folder) -> u64 {
 }
 
 fn whereabouts(dir: &JobDir) -> Option<String> {
-    let line = text::one_line(&fs::read_to_string(dir.whereabouts()).ok()?, 200);
+    let line = text::one_line(&fs::read_to_string(dir.location()).ok()?, 200);
     (!dir.exit().exists()).then_some(line)
 }

@@ -2,13 +2,13 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::{Style, Stylize};
+use ratatui::style::Stylize;
 use ratatui::text::{self, Span, Text};
 use ratatui::widgets::{Block, BorderType, Padding};
 
 use super::{Dialog, Tab, Watch};
 use crate::run::ROOT_NAME;
-use crate::view::screen::{Ink, Line, takes_colour};
+use crate::view::screen::{Line, Style, takes_colour};
 use crate::view::status::heading;
 use crate::view::table::Table;
 
@@ -51,15 +51,15 @@ impl Watch {
     fn above(&self, width: usize) -> Vec<Line> {
         let mut lines = heading(&self.snapshot, width);
         for call in self.calls.iter().take(CALLS) {
-            let line = Line::of(Ink::Attention, "! ").join(call.text.clone());
-            let commands = Line::of(Ink::Strong, format!("  {}", call.commands.join(" · ")));
+            let line = Line::of(Style::Attention, "! ").join(call.text.clone());
+            let commands = Line::of(Style::Strong, format!("  {}", call.commands.join(" · ")));
             let fits = line.width() + commands.width() <= width;
-            let hint = if fits { commands } else { Line::of(Ink::Faint, "  see `status`") };
+            let hint = if fits { commands } else { Line::of(Style::Faint, "  see `status`") };
             lines.push(line.cut(width.saturating_sub(hint.width())).join(hint));
         }
         if self.calls.len() > CALLS {
             lines.push(Line::of(
-                Ink::Faint,
+                Style::Faint,
                 format!("  and {} more, which `status` lists", self.calls.len() - CALLS),
             ));
         }
@@ -70,11 +70,11 @@ impl Watch {
         match (&self.dialog, &self.reply) {
             (Some(Dialog::Drop { path }), _) => {
                 let question = format!("Drop {path}? This ends it for good; its work is kept. [y/N]");
-                Line::of(Ink::Attention, question).wrap(width)
+                Line::of(Style::Attention, question).wrap(width)
             }
             (Some(Dialog::Answer { id, question, typed }), _) => [
-                Line::of(Ink::Attention, format!("{id}: {question}")).wrap(width),
-                Line::of(Ink::Plain, format!("> {typed}▏")).wrap(width),
+                Line::of(Style::Attention, format!("{id}: {question}")).wrap(width),
+                Line::of(Style::Plain, format!("> {typed}▏")).wrap(width),
                 keys(&[("enter", "send"), ("esc", "cancel")], width),
             ]
             .concat(),
@@ -91,12 +91,12 @@ impl Watch {
         let table = Table::new(&self.snapshot, &self.rows, width);
         let shown = self.rows.iter().enumerate().skip(self.top).take(height);
         let lines = shown.map(|(position, row)| match position == self.selected {
-            true => styled(&Line::of(Ink::Strong, "▶ ").join(table.cut(row))).bold(),
-            false => styled(&Line::of(Ink::Plain, "  ").join(table.cut(row))),
+            true => styled(&Line::of(Style::Strong, "▶ ").join(table.cut(row))).bold(),
+            false => styled(&Line::of(Style::Plain, "  ").join(table.cut(row))),
         });
-        let mut block = boxed(Line::of(Ink::Strong, "Tasks")).padding(Padding::ZERO);
+        let mut block = boxed(Line::of(Style::Strong, "Tasks")).padding(Padding::ZERO);
         if self.rows.len() > height {
-            let place = Line::of(Ink::Faint, format!(" {} of {} ", self.selected + 1, self.rows.len()));
+            let place = Line::of(Style::Faint, format!(" {} of {} ", self.selected + 1, self.rows.len()));
             block = block.title_bottom(styled(&place).right_aligned());
         }
         frame.render_widget(lines.collect::<Text>(), block.inner(area));
@@ -108,7 +108,7 @@ impl Watch {
             (usize::from(area.width).saturating_sub(4), usize::from(area.height).saturating_sub(2));
         let task = self.task();
         // The tree may have had to cut the reason short.
-        let about = [Line::of(Ink::Faint, &task.goal), Line::of(Ink::Faint, &task.why)];
+        let about = [Line::of(Style::Faint, &task.goal), Line::of(Style::Faint, &task.why)];
         let about = about.iter().filter(|line| line.width() > 0).flat_map(|line| line.wrap(width));
         let mut lines = about.chain([Line::default()]).take(height / 3).collect::<Vec<_>>();
         let room = height - lines.len();
@@ -119,7 +119,7 @@ impl Watch {
         let skipped = if self.tab == Tab::Output { furthest - self.scroll } else { self.scroll };
         if body.is_empty() {
             lines.push(Line::of(
-                Ink::Faint,
+                Style::Faint,
                 if self.tab == Tab::Output { "No output." } else { "No handoff yet." },
             ));
         }
@@ -136,13 +136,13 @@ impl Watch {
 
     fn tabs(&self) -> Line {
         let task = self.task();
-        let name = Line::of(Ink::Strong, if task.path.is_empty() { ROOT_NAME } else { &task.path });
+        let name = Line::of(Style::Strong, if task.path.is_empty() { ROOT_NAME } else { &task.path });
         let job = task.job.as_ref().and_then(|job| job.file_name()).unwrap_or_default().to_string_lossy();
         match self.tab {
             Tab::Output => name
-                .and(Ink::Busy, " [output]")
-                .and(Ink::Faint, format!(" handoff ─ {job}").trim_end_matches(['─', ' '])),
-            Tab::Handoff => name.and(Ink::Faint, " output ").and(Ink::Busy, "[handoff]"),
+                .and(Style::Busy, " [output]")
+                .and(Style::Faint, format!(" handoff ─ {job}").trim_end_matches(['─', ' '])),
+            Tab::Handoff => name.and(Style::Faint, " output ").and(Style::Busy, "[handoff]"),
         }
     }
 }
@@ -151,7 +151,7 @@ impl Watch {
 fn keys(keys: &[(&str, &str)], width: usize) -> Vec<Line> {
     let mut lines = Vec::<Line>::new();
     for (key, does) in keys {
-        let hint = Line::of(Ink::Strong, key).and(Ink::Faint, format!(" {does}  "));
+        let hint = Line::of(Style::Strong, key).and(Style::Faint, format!(" {does}  "));
         let start = lines.pop_if(|line| line.width() + hint.width() <= width + 2).unwrap_or_default();
         lines.push(start.join(hint));
     }
@@ -159,8 +159,9 @@ fn keys(keys: &[(&str, &str)], width: usize) -> Vec<Line> {
 }
 
 fn boxed(title: Line) -> Block<'static> {
-    let title = styled(&Line::of(Ink::Plain, " ").join(title).and(Ink::Plain, " ")).not_dim();
-    let block = Block::bordered().border_type(BorderType::Rounded).border_style(Style::new().dim());
+    let title = styled(&Line::of(Style::Plain, " ").join(title).and(Style::Plain, " ")).not_dim();
+    let block =
+        Block::bordered().border_type(BorderType::Rounded).border_style(ratatui::style::Style::new().dim());
     block.title(title).padding(Padding::horizontal(1))
 }
 
@@ -171,14 +172,15 @@ fn put(frame: &mut Frame, block: Block, area: Rect, lines: &[Line]) {
 
 fn styled(line: &Line) -> text::Line<'static> {
     let in_colour = takes_colour(&std::io::stdout());
-    let style = |ink| match ink {
-        Ink::Faint => Style::new().dim(),
-        Ink::Strong => Style::new().bold(),
-        Ink::Busy if in_colour => Style::new().cyan(),
-        Ink::Good if in_colour => Style::new().green(),
-        Ink::Bad if in_colour => Style::new().red(),
-        Ink::Attention if in_colour => Style::new().yellow(),
-        _ => Style::new(),
+    let plain = ratatui::style::Style::new();
+    let painted = |style| match style {
+        Style::Faint => plain.dim(),
+        Style::Strong => plain.bold(),
+        Style::Busy if in_colour => plain.cyan(),
+        Style::Good if in_colour => plain.green(),
+        Style::Bad if in_colour => plain.red(),
+        Style::Attention if in_colour => plain.yellow(),
+        _ => plain,
     };
-    line.pieces().map(|(ink, text)| Span::styled(text.to_owned(), style(ink))).collect()
+    line.pieces().map(|(style, text)| Span::styled(text.to_owned(), painted(style))).collect()
 }

@@ -11,14 +11,14 @@ use crate::run::{ROOT_NAME, Request, TaskStatus};
 const PAGE: usize = 8;
 
 /// What the person has asked for.
-pub enum Wish {
+pub enum KeyAction {
     Quit,
     Andon { raised: bool },
     Request(Request),
 }
 
 impl Watch {
-    pub fn handle(&mut self, event: Event) -> Option<Wish> {
+    pub fn handle(&mut self, event: Event) -> Option<KeyAction> {
         match (event, &mut self.dialog) {
             // Pasted text is never taken for keys.
             (Event::Paste(text), Some(Dialog::Answer { typed, .. })) => {
@@ -26,12 +26,12 @@ impl Watch {
                 None
             }
             (Event::Key(key), _) if key.modifiers == KeyModifiers::CONTROL => {
-                (key.code == KeyCode::Char('c')).then_some(Wish::Quit)
+                (key.code == KeyCode::Char('c')).then_some(KeyAction::Quit)
             }
             (Event::Key(key), _) if key.kind == KeyEventKind::Press => {
                 self.reply = None;
                 match self.dialog.take() {
-                    Some(dialog) => self.converse(dialog, key.code).map(Wish::Request),
+                    Some(dialog) => self.converse(dialog, key.code).map(KeyAction::Request),
                     None => self.press(key.code),
                 }
             }
@@ -39,12 +39,12 @@ impl Watch {
         }
     }
 
-    fn press(&mut self, key: KeyCode) -> Option<Wish> {
+    fn press(&mut self, key: KeyCode) -> Option<KeyAction> {
         let path = Some(self.task().path.clone()).filter(|path| !path.is_empty()).unwrap_or(ROOT_NAME.into());
         match key {
-            KeyCode::Char('q') => return Some(Wish::Quit),
-            KeyCode::Char('a') => return Some(Wish::Andon { raised: self.snapshot.andon.is_none() }),
-            KeyCode::Char('r') => return Some(Wish::Request(Request::Retry(path))),
+            KeyCode::Char('q') => return Some(KeyAction::Quit),
+            KeyCode::Char('a') => return Some(KeyAction::Andon { raised: self.snapshot.andon.is_none() }),
+            KeyCode::Char('r') => return Some(KeyAction::Request(Request::Retry(path))),
             KeyCode::Char('d') => self.dialog = Some(Dialog::Drop { path }),
             KeyCode::Enter => self.begin_answer(),
             KeyCode::Up | KeyCode::Char('k') => self.select(self.selected.saturating_sub(1)),

@@ -1,4 +1,4 @@
-//! `watch`: what its screen holds, and how that keeps up with the run. It changes nothing; a key only yields a [`Wish`].
+//! `watch`: what its screen holds, and how that keeps up with the run. It changes nothing; a key only yields a [`KeyAction`].
 
 mod draw;
 mod keys;
@@ -8,11 +8,11 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
 
-pub use keys::Wish;
+pub use keys::KeyAction;
 
 use super::calls::{Call, Spell, calls};
 use super::outline::{Row, outline};
-use super::screen::{Ink, Line};
+use super::screen::{Line, Style};
 use super::snapshot::{Snapshot, TaskView, journal_bytes};
 use super::transcript::Transcript;
 use crate::disk;
@@ -44,7 +44,7 @@ pub struct Watch {
     /// Lines up from the end of the output, or down from the start of the handoff.
     scroll: usize,
     dialog: Option<Dialog>,
-    /// What came of the last wish.
+    /// What came of the last action.
     reply: Option<Line>,
 }
 
@@ -109,11 +109,11 @@ impl Watch {
         Ok(())
     }
 
-    /// Shows what came of a wish, until the next key.
+    /// Shows what came of an action, until the next key.
     pub fn report(&mut self, reply: Result<String>) {
         self.reply = Some(match reply {
-            Ok(text) => Line::of(Ink::Good, text),
-            Err(error) => Line::of(Ink::Bad, format!("{error:#}")),
+            Ok(text) => Line::of(Style::Good, text),
+            Err(error) => Line::of(Style::Bad, format!("{error:#}")),
         });
     }
 
@@ -145,8 +145,9 @@ impl Watch {
             self.handoff = path.map(|path| {
                 let text =
                     disk::read_text_file(&path, HANDOFF_LIMIT).unwrap_or_else(|error| format!("{error:#}"));
-                let line =
-                    |line: &str| Line::of(if line.starts_with('#') { Ink::Strong } else { Ink::Plain }, line);
+                let line = |line: &str| {
+                    Line::of(if line.starts_with('#') { Style::Strong } else { Style::Plain }, line)
+                };
                 (path, text.lines().map(line).collect())
             });
         }

@@ -17,7 +17,7 @@ pub const PORTS: Range<u16> = 10_000..32_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Order {
+pub struct JobSpec {
     /// Unique in the run, and fit for a file name and a ref: `0007-api.routes`.
     pub name: String,
     pub slug: String,
@@ -42,13 +42,13 @@ pub struct Order {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Work {
-    Session(Box<SessionOrder>),
-    Checks(ChecksOrder),
+    Session(Box<SessionSpec>),
+    Checks(ChecksSpec),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct SessionOrder {
+pub struct SessionSpec {
     pub role: Role,
     /// The task's path; empty for the root planner.
     pub task: String,
@@ -60,7 +60,8 @@ pub struct SessionOrder {
     /// What that conversation has used so far. Some agents report running totals.
     pub used_before: Usage,
     /// The most that the session may spend, in USD.
-    pub allowance: Option<f64>,
+    #[serde(rename = "allowance")]
+    pub reservation: Option<f64>,
     pub timeout: SignedDuration,
     pub idle_timeout: SignedDuration,
     /// The full name of the ref that keeps whatever the session leaves in its worktree.
@@ -72,7 +73,7 @@ pub struct SessionOrder {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ChecksOrder {
+pub struct ChecksSpec {
     /// Run in order, each to its end, whatever the ones before it did. With none, only the set-up is tried.
     pub commands: Vec<String>,
     /// The limit for each command.

@@ -35,7 +35,7 @@ impl Choice {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Cast {
+pub struct Agents {
     pub planner: Agent,
     pub worker: Agent,
     pub verifier: Agent,
@@ -47,7 +47,7 @@ pub struct Cast {
     pub offer: Vec<Agent>,
 }
 
-impl Cast {
+impl Agents {
     pub fn of(&self, role: Role) -> &Agent {
         match role {
             Role::Planner | Role::Subplanner => &self.planner,

@@ -17,9 +17,9 @@ fn each_kind_of_damage_is_one_line() {
             ("echo more >> a.txt", "a.txt was changed in the checkout"),
             ("git checkout -q a.txt", "the uncommitted changes to a.txt in the checkout are gone"),
         ] {
-            let before = p.repo.survey().unwrap();
+            let before = p.repo.fingerprint().unwrap();
             p.person(script);
-            let damage = p.repo.survey().unwrap().damage_since(&before);
+            let damage = p.repo.fingerprint().unwrap().changes_since(&before);
             assert!(damage.len() == 1 && damage[0].starts_with(expected), "{script}: {damage:?}");
         }
     });

@@ -5,10 +5,10 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, ensure};
 
 use crate::git::{Oid, Repo};
-use crate::job::{JobDir, Outcome, Yield};
+use crate::job::{JobDir, JobResult, Outcome};
 use crate::{disk, text};
 
-/// Stands in for the order of a job that only looks around its node.
+/// Stands in for the spec of a job that only looks around its node.
 pub const PROBE: &str = "probe.json";
 
 const EXIT: &str = "exit.json";
@@ -49,13 +49,13 @@ fn comes_back(name: &str) -> bool {
     is_paper && !goes_out(name) && !name.contains('/')
 }
 
-/// `commits` are those that the order names. As parents, they travel with it.
-pub fn order(repo: &Repo, dir: &JobDir, commits: &[Oid]) -> Result<Oid> {
+/// `commits` are those that the spec names. As parents, they travel with it.
+pub fn spec(repo: &Repo, dir: &JobDir, commits: &[Oid]) -> Result<Oid> {
     repo.pack(&dir.0, goes_out, commits, ORDERED)
 }
 
-pub fn open_order(repo: &Repo, order: &Oid, dir: &JobDir) -> Result<()> {
-    repo.unpack(order)?.into_iter().try_for_each(|(name, contents)| {
+pub fn open_order(repo: &Repo, spec: &Oid, dir: &JobDir) -> Result<()> {
+    repo.unpack(spec)?.into_iter().try_for_each(|(name, contents)| {
         let stays_inside = Path::new(&name).components().all(|part| matches!(part, Component::Normal(_)));
         ensure!(stays_inside, "the order holds a file named {name}");
         disk::replace(&dir.0.join(name), contents)
@@ -63,8 +63,8 @@ pub fn open_order(repo: &Repo, order: &Oid, dir: &JobDir) -> Result<()> {
 }
 
 /// Slurm's id makes the claims of twins differ, even on one node in one second.
-pub fn claim(repo: &Repo, order: &Oid, node: &str, id: &str) -> Result<Oid> {
-    repo.remark(std::slice::from_ref(order), &format!("{CLAIMED}{node}, as job {id}"))
+pub fn claim(repo: &Repo, spec: &Oid, node: &str, id: &str) -> Result<Oid> {
+    repo.remark(std::slice::from_ref(spec), &format!("{CLAIMED}{node}, as job {id}"))
 }
 
 pub fn closed(repo: &Repo) -> Result<Oid> {
@@ -94,7 +94,7 @@ pub fn open_result(repo: &Repo, result: &Oid, dir: &JobDir, work_ref: Option<&st
 
 fn work(outcome: &Outcome) -> Option<&Oid> {
     match &outcome.result {
-        Yield::Session(session) => session.work.as_ref().map(|work| &work.commit),
+        JobResult::Session(session) => session.work.as_ref().map(|work| &work.commit),
         _ => None,
     }
 }

@@ -1,32 +1,32 @@
-//! A job's order: all that its keeper needs, taken from the state.
+//! A job's spec: all that its keeper needs, taken from the state.
 
 use crate::git::Repo;
-use crate::job::{ChecksOrder, Order, Role, SessionOrder, Work};
+use crate::job::{ChecksSpec, JobSpec, Role, SessionSpec, Work};
 use crate::run::{Duty, JobId, State};
-use crate::slurm::Consignment;
+use crate::slurm::RemoteJob;
 use crate::store::Folder;
 
-pub fn order(repo: &Repo, state: &State, id: JobId) -> Order {
+pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
     let (job, charter, settings) = (&state.jobs[id], &state.charter, state.settings());
     let work = match &job.duty {
         Duty::Checks { commands, .. } => {
-            Work::Checks(ChecksOrder { commands: commands.clone(), timeout: settings.limits.check_timeout })
+            Work::Checks(ChecksSpec { commands: commands.clone(), timeout: settings.limits.check_timeout })
         }
-        Duty::Session(session) => Work::Session(Box::new(SessionOrder {
+        Duty::Session(session) => Work::Session(Box::new(SessionSpec {
             role: session.role,
             task: state.tasks[job.task].path.clone(),
             target: state.target(job.task).map(|target| state.tasks[target].path.clone()),
             agent: session.agent.clone(),
             conversation: session.continues.as_ref().map(|talk| talk.id.clone()),
             used_before: session.continues.as_ref().map(|talk| talk.used).unwrap_or_default(),
-            allowance: session.allowance,
+            reservation: session.reservation,
             timeout: settings.limits.timeout,
             idle_timeout: settings.limits.idle_timeout,
             work_ref: charter.work_ref(&job.name),
             from: state.tasks[job.task].from.clone().filter(|_| session.role == Role::Worker),
         })),
     };
-    Order {
+    JobSpec {
         name: job.name.clone(),
         slug: charter.slug.clone(),
         git_dir: repo.git_dir().to_owned(),
@@ -43,9 +43,9 @@ pub fn order(repo: &Repo, state: &State, id: JobId) -> Order {
 }
 
 /// What the cluster needs to know of a job, beside the files in its directory.
-pub fn consignment(folder: &Folder, state: &State, id: JobId) -> Consignment {
+pub fn remote_job(folder: &Folder, state: &State, id: JobId) -> RemoteJob {
     let job = &state.jobs[id];
-    Consignment {
+    RemoteJob {
         id,
         name: job.name.clone(),
         dir: folder.job(job),

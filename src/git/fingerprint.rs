@@ -14,7 +14,7 @@ use crate::text;
 
 /// The state of the person's branches, tags, stash, config, hooks and checkout.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Survey(Vec<(Thing, String)>);
+pub struct Fingerprint(Vec<(Thing, String)>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Thing {
@@ -30,7 +30,7 @@ enum Thing {
 }
 
 impl Repo {
-    pub fn survey(&self) -> Result<Survey> {
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
         let mut things = BTreeMap::new();
         let format = "--format=%(refname) %(objectname)";
         let refs =
@@ -48,12 +48,12 @@ impl Repo {
             }
         }
         for (key, value) in self.settings_in(&self.git_dir().join("config"))? {
-            // A survey is stored, and a value may be a secret.
+            // A fingerprint is stored, and a value may be a secret.
             let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(value);
             things.entry(Thing::Setting(key)).or_default().push_str(&digest.to_string());
         }
         for hook in fs::read_dir(self.git_dir().join("hooks")).into_iter().flatten().flatten() {
-            things.insert(Thing::Hook(hook.file_name().to_string_lossy().into()), fingerprint(&hook.path()));
+            things.insert(Thing::Hook(hook.file_name().to_string_lossy().into()), stat(&hook.path()));
         }
         if let Some(checkout) = self.checkout() {
             let head = match self.current_branch()? {
@@ -64,11 +64,11 @@ impl Repo {
             let uncommitted = self.uncommitted();
             things.extend(uncommitted.is_err().then(|| (Thing::Unreadable, String::new())));
             for path in uncommitted.unwrap_or_default() {
-                let state = fingerprint(&checkout.join(&path));
+                let state = stat(&checkout.join(&path));
                 things.insert(Thing::Uncommitted(path), state);
             }
         }
-        Ok(Survey(things.into_iter().collect()))
+        Ok(Fingerprint(things.into_iter().collect()))
     }
 
     pub(super) fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {
@@ -76,10 +76,10 @@ impl Repo {
     }
 }
 
-impl Survey {
+impl Fingerprint {
     /// One line for each difference. Settings may hold secrets, so their values are never shown.
-    pub fn damage_since(&self, before: &Survey) -> Vec<String> {
-        let [before, now] = [before, self].map(|survey| BTreeMap::from_iter(survey.0.clone()));
+    pub fn changes_since(&self, before: &Fingerprint) -> Vec<String> {
+        let [before, now] = [before, self].map(|fingerprint| BTreeMap::from_iter(fingerprint.0.clone()));
         let things: BTreeSet<_> = now.keys().chain(before.keys()).collect();
         let states = things.iter().map(|&thing| (thing, before.get(thing), now.get(thing)));
         let is_blind = things.contains(&Thing::Unreadable);
@@ -112,7 +112,7 @@ fn describe(thing: &Thing, was: Option<&String>, is: Option<&String>) -> String 
     }
 }
 
-fn fingerprint(file: &Path) -> String {
+fn stat(file: &Path) -> String {
     let found = fs::symlink_metadata(file);
     found
         .map(|it| format!("{} {} {}.{}", it.mode(), it.len(), it.mtime(), it.mtime_nsec()))

@@ -13,7 +13,7 @@ use crate::store::{Folder, Lock};
 /// How often a verb looks for what it waits for.
 pub const POLL: Duration = Duration::from_millis(20);
 
-pub struct Place {
+pub struct RunContext {
     pub repo: Repo,
     pub folder: Folder,
 }
@@ -23,15 +23,15 @@ pub fn repo() -> Result<Repo> {
     Repo::discover(&std::env::current_dir().context("the current directory is gone")?)
 }
 
-impl Place {
-    pub fn find(slug: Option<&str>) -> Result<Place> {
+impl RunContext {
+    pub fn find(slug: Option<&str>) -> Result<RunContext> {
         let repo = repo()?;
         let folder = Folder::select(&repo, slug)?;
         if let Some(checkout) = repo.checkout() {
             // The link is a convenience, and a checkout may be read-only.
             let _ = folder.mend_link(checkout);
         }
-        Ok(Place { repo, folder })
+        Ok(RunContext { repo, folder })
     }
 
     /// The run's state, and the task in it that a person means.

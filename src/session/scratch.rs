@@ -1,4 +1,4 @@
-//! The directories that exist only while a job runs. A session can write its outbox and `tmp`, not the desk.
+//! The directories that exist only while a job runs. A session can write only its outbox and `tmp`.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -8,22 +8,22 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use crate::git;
-use crate::job::{JobDir, Order};
+use crate::job::{JobDir, JobSpec};
 
 const TMP_PREFIX: &str = "orchestrate-";
 /// A socket's whole path has about 100 bytes, and tools put theirs a directory or two below `TMPDIR`.
 const LONGEST_TMP_PARENT: usize = 24;
 
-pub struct Desk {
+pub struct Scratch {
     pub path: PathBuf,
     pub outbox: PathBuf,
     reports: PathBuf,
 }
 
-impl Desk {
-    pub fn of(order: &Order) -> Self {
-        let (home, name) = (&order.home, &order.name);
-        Self { path: home.desk(name), outbox: home.outbox(name), reports: home.reports(name) }
+impl Scratch {
+    pub fn of(spec: &JobSpec) -> Self {
+        let (home, name) = (&spec.home, &spec.name);
+        Self { path: home.scratch(name), outbox: home.outbox(name), reports: home.reports(name) }
     }
 
     /// Programs that go first on the job's `PATH`.
@@ -31,7 +31,7 @@ impl Desk {
         self.path.join("bin")
     }
 
-    /// The job's `TMPDIR`. It needs a short path, so the desk holds only a link to it.
+    /// The job's `TMPDIR`. It needs a short path, so the scratch directory holds only a link to it.
     pub fn tmp(&self) -> Result<PathBuf> {
         Ok(fs::read_link(self.path.join("tmp"))?)
     }
