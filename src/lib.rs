@@ -4,6 +4,7 @@
 
 pub mod agent;
 pub mod cli;
+pub mod digest;
 pub mod disk;
 pub mod engine;
 pub mod gate;
