@@ -375,7 +375,7 @@ impl Reader for ClaudeReader {
             _ => report.provider_error.or(provider_error(&Value::Null, &result["api_error_status"])),
         };
         if let Some(ProviderError::Limit { .. }) = report.provider_error {
-            report.provider_error = Some(ProviderError::Limit { resets });
+            report.provider_error = Some(ProviderError::limit(resets));
         }
         report
     }
@@ -407,7 +407,7 @@ fn provider_error(error: &Value, status: &Value) -> Option<ProviderError> {
         "authentication_failed" => Some(ProviderError::Login),
         "billing_error" => Some(ProviderError::Credit),
         "model_not_found" => Some(ProviderError::Model),
-        "rate_limit" => Some(ProviderError::Limit { resets: None }),
+        "rate_limit" => Some(ProviderError::limit(None)),
         "server_error" | "overloaded" => Some(ProviderError::Outage),
         _ => ProviderError::of_status(status.as_u64()?),
     }

@@ -22,7 +22,7 @@ const PROGRAM: Program = Program { name: "codex", npm_package: "@openai/codex" }
 
 /// `turn.failed` has no code. Its message holds a fixed phrase of Codex's own for each kind of error.
 const FAILURES: &[(&str, ProviderError)] = &[
-    ("hit your usage limit", ProviderError::Limit { resets: None }),
+    ("hit your usage limit", ProviderError::limit(None)),
     ("Quota exceeded", ProviderError::Credit),
     ("ran out of room in the model's context window", ProviderError::ContextFull),
     ("experiencing high demand", ProviderError::Outage),
@@ -269,9 +269,7 @@ fn provider_error(message: &str, now: Timestamp) -> Option<ProviderError> {
     let by_phrase =
         || FAILURES.iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, kind)| kind.clone());
     Some(match by_status.or_else(by_phrase)? {
-        ProviderError::Limit { .. } => {
-            ProviderError::Limit { resets: reset(message, now, TimeZone::system()) }
-        }
+        ProviderError::Limit { .. } => ProviderError::limit(reset(message, now, TimeZone::system())),
         other => other,
     })
 }

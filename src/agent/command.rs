@@ -71,8 +71,8 @@ impl Reader for ShellCommand {
     }
 
     fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
-        let provider_error = (exit.code == Some(LIMIT)).then(|| ProviderError::Limit {
-            resets: retry_after(exit.outbox).and_then(|wait| exit.now.checked_add(wait).ok()),
+        let provider_error = (exit.code == Some(LIMIT)).then(|| {
+            ProviderError::limit(retry_after(exit.outbox).and_then(|wait| exit.now.checked_add(wait).ok()))
         });
         // A shell reports a death by signal as a code above 128. Below that, the handoff decides.
         let finished = provider_error.is_none() && matches!(exit.code, Some(0..=128));

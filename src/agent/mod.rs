@@ -14,7 +14,7 @@ mod report;
 pub use adapter::{Adapter, Billing, Invocation, Launch, Policy};
 pub use choice::{Agent, Kind};
 pub use claude::PARENT_VARIABLES;
-pub use report::{ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
+pub use report::{Overage, ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
 
 impl Kind {
     /// The agents that are programs of their own, in the order in which PATH is searched for a default.

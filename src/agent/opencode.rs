@@ -246,7 +246,7 @@ fn provider_error(error: &Value, now: Timestamp) -> Option<ProviderError> {
         (_, Some(429)) => {
             let wait =
                 data["responseHeaders"]["retry-after"].text().parse().ok().map(SignedDuration::from_secs);
-            Some(ProviderError::Limit { resets: wait.and_then(|wait| now.checked_add(wait).ok()) })
+            Some(ProviderError::limit(wait.and_then(|wait| now.checked_add(wait).ok())))
         }
         (_, Some(status)) => ProviderError::of_status(status),
         (_, None) => (data["isRetryable"] == true).then_some(ProviderError::Outage),

@@ -79,6 +79,13 @@ pub struct SessionReport {
     pub weekly_use: Option<f64>,
 }
 
+/// A session ran past its subscription's limit, on usage that is paid for separately.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overage {
+    /// When the subscription covers sessions again, if that was stated.
+    pub resets: Option<Timestamp>,
+}
+
 /// What a session used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -114,7 +121,12 @@ impl AddAssign for Usage {
 #[serde(rename_all = "kebab-case")]
 pub enum ProviderError {
     /// A usage or rate limit, with its reset if one was stated.
-    Limit { resets: Option<Timestamp> },
+    Limit {
+        resets: Option<Timestamp>,
+        /// The family of models that it applies to, such as `opus`. `None` is a limit on all of them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
+    },
     /// The provider is down or out of reach.
     Outage,
     /// The login is missing or was refused.
@@ -133,6 +145,11 @@ pub enum ProviderError {
 }
 
 impl ProviderError {
+    /// A limit on all of an agent's models.
+    pub const fn limit(resets: Option<Timestamp>) -> ProviderError {
+        ProviderError::Limit { resets, model: None }
+    }
+
     /// What an HTTP status from a model's API means.
     pub(super) fn of_status(status: u64) -> Option<ProviderError> {
         match status {
@@ -140,7 +157,7 @@ impl ProviderError {
             402 => Some(ProviderError::Credit),
             404 => Some(ProviderError::Model),
             413 => Some(ProviderError::ContextFull),
-            429 => Some(ProviderError::Limit { resets: None }),
+            429 => Some(ProviderError::limit(None)),
             408 | 500..600 => Some(ProviderError::Outage),
             _ => None,
         }

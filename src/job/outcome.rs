@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{ProviderError, Usage};
+use crate::agent::{Overage, ProviderError, Usage};
 use crate::git::Rev;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +52,11 @@ pub struct SessionOutcome {
     pub questions: Vec<String>,
     /// Why a `handoff.md` or `plan.json` in the outbox was not collected.
     pub outbox_faults: Vec<String>,
+    /// Why the work is unfit to land, as sentences for the worker that is sent back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overage: Option<Overage>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ impl State {
         match trouble {
             ProviderError::Login => halt(format!("{kind} has lost its login; log in again and resume")),
             ProviderError::Credit => halt(format!("{kind}'s account has no credit; add some and resume")),
-            ProviderError::Limit { resets } => self.park(job, kind, "usage limit reached", *resets),
+            ProviderError::Limit { resets, .. } => self.park(job, kind, "usage limit reached", *resets),
             ProviderError::Outage => self.park(job, kind, "the provider is not answering", None),
             ProviderError::Reservation => {}
             ProviderError::Model => {

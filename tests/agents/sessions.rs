@@ -112,7 +112,7 @@ fn claude_code_reports_the_weeks_use_and_a_limits_reset() {
     });
     let job =
         stage.job(Kind::Claude, json!([{ "sh": "true", "headers": week }, usage_limit(resets)]), |_| {});
-    assert_eq!(assert_trouble(&job, ProviderError::Limit { resets: Some(resets) }).weekly_use, Some(0.83));
+    assert_eq!(assert_trouble(&job, ProviderError::limit(Some(resets))).weekly_use, Some(0.83));
 }
 
 #[test]
@@ -125,8 +125,7 @@ fn codex_reports_the_weeks_use_and_a_limits_reset() {
     let limit =
         json!({ "status": 429, "error": { "type": "usage_limit_reached", "resets_at": minute + 30 } });
     let job = stage.job(Kind::Codex, json!([{ "sh": "true", "headers": week }, limit]), |_| {});
-    let outcome =
-        assert_trouble(&job, ProviderError::Limit { resets: Timestamp::from_second(minute + 60).ok() });
+    let outcome = assert_trouble(&job, ProviderError::limit(Timestamp::from_second(minute + 60).ok()));
     assert_eq!((outcome.weekly_use, outcome.usage.input_tokens), (Some(0.83), 2000));
 }
 

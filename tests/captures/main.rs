@@ -152,7 +152,7 @@ fn a_stated_reset_is_kept() {
         (Kind::Codex, "429-usage-limit-week", Some(local(34, 9, 26))),
         (Kind::Codex, "429-rate", None),
     ] {
-        assert_eq!(report(kind, name).provider_error, Some(ProviderError::Limit { resets }), "{kind}/{name}");
+        assert_eq!(report(kind, name).provider_error, Some(ProviderError::limit(resets)), "{kind}/{name}");
     }
 }
 
@@ -236,6 +236,6 @@ fn a_shell_command_speaks_by_its_exit_code() {
     for (text, seconds) in [("\u{feff}90\r\n", Some(90)), ("soon", None), ("-5", None), ("1e30", None)] {
         fs::write(outbox.path().join("retry-after"), text).unwrap();
         let resets = seconds.map(|seconds| now + SignedDuration::from_secs(seconds));
-        assert_eq!(end(Some(75)).provider_error, Some(ProviderError::Limit { resets }), "{text}");
+        assert_eq!(end(Some(75)).provider_error, Some(ProviderError::limit(resets)), "{text}");
     }
 }

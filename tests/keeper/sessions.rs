@@ -54,7 +54,7 @@ fn a_killed_agent_crashed_and_its_handoff_is_only_a_draft() {
 fn exit_75_is_a_usage_limit() {
     let outcome = Rig::new().session("echo 60 > \"$ORCHESTRATE_OUTBOX/retry-after\"; exit 75").outcome();
     assert!(
-        matches!(outcome.ending, Ending::Provider(ProviderError::Limit { resets: Some(_) })),
+        matches!(outcome.ending, Ending::Provider(ProviderError::Limit { resets: Some(_), .. })),
         "{outcome:?}"
     );
 }

@@ -307,7 +307,7 @@ impl Cast for Chaos {
             let resets =
                 self.rng.bool().then(|| world.now + SignedDuration::from_secs(self.rng.i64(1..12).pow(5)));
             let troubles = [
-                ProviderError::Limit { resets },
+                ProviderError::limit(resets),
                 ProviderError::Outage,
                 ProviderError::Login,
                 ProviderError::ContextFull,
