@@ -46,6 +46,9 @@ pub struct Args {
     /// A command that must pass on every merged commit; repeat for more
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
+    /// Accept the tests that are red on the base, and hold all the others
+    #[arg(long)]
+    known_failures: bool,
     /// Approve the first plan unseen
     #[arg(short, long)]
     yes: bool,
@@ -170,6 +173,7 @@ impl Args {
     fn layer(&self) -> Config {
         let mut layer = Config {
             checks: self.checks.clone(),
+            known_failures: self.known_failures.then_some(true),
             agent: self.agent,
             agent_cmd: self.agent_cmd.clone(),
             model: self.model.clone(),

@@ -63,11 +63,13 @@ impl Trial {
             port: PORT,
             commit: commit.clone(),
             merge: None,
+            fresh: false,
             workspace: settings.workspace.clone(),
             confinement: settings.confinement(&[]),
             work: Work::Checks(ChecksSpec {
                 commands: commands.to_vec(),
                 timeout: settings.limits.check_timeout,
+                test_reports: settings.test_reports.clone(),
             }),
         };
         disk::replace(&self.dir.spec(), disk::json(&spec)?)?;

@@ -9,9 +9,11 @@ use crate::store::Folder;
 pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
     let (job, charter, settings) = (&state.jobs[id], &state.charter, state.settings());
     let work = match &job.duty {
-        Duty::Checks { commands, .. } => {
-            Work::Checks(ChecksSpec { commands: commands.clone(), timeout: settings.limits.check_timeout })
-        }
+        Duty::Checks { commands, .. } => Work::Checks(ChecksSpec {
+            commands: commands.clone(),
+            timeout: settings.limits.check_timeout,
+            test_reports: settings.test_reports.clone(),
+        }),
         Duty::Session(session) => Work::Session(Box::new(SessionSpec {
             role: session.role,
             task: state.tasks[job.task].path.clone(),
@@ -20,6 +22,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
             conversation: session.continues.as_ref().map(|talk| talk.id.clone()),
             used_before: session.continues.as_ref().map(|talk| talk.used).unwrap_or_default(),
             reservation: session.reservation,
+            may_use_overage: settings.limits.budget_given,
             timeout: settings.limits.timeout,
             idle_timeout: settings.limits.idle_timeout,
             work_ref: charter.work_ref(&job.name),
@@ -36,6 +39,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
         port: job.port,
         commit: job.rev.commit.clone(),
         merge: job.merge.clone(),
+        fresh: false,
         workspace: settings.workspace.clone(),
         confinement: settings.confinement(&job.grants),
         work,

@@ -1,5 +1,6 @@
 //! Everything a keeper needs to run one session or one set of checks, on this machine or another.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -34,6 +35,9 @@ pub struct JobSpec {
     pub commit: Oid,
     /// Merged into `commit` first. A conflict is left in progress for the agent.
     pub merge: Option<Oid>,
+    /// Whether the job starts from nothing: a new worktree, no build output, and the set-up run afresh.
+    #[serde(default)]
+    pub fresh: bool,
     pub workspace: Workspace,
     pub confinement: Confinement,
     pub work: Work,
@@ -62,6 +66,9 @@ pub struct SessionSpec {
     /// The most that the session may spend, in USD.
     #[serde(rename = "allowance")]
     pub reservation: Option<f64>,
+    /// Whether the session may go on into a subscription's paid extra usage: the person gave a budget.
+    #[serde(default)]
+    pub may_use_overage: bool,
     pub timeout: SignedDuration,
     pub idle_timeout: SignedDuration,
     /// The full name of the ref that keeps whatever the session leaves in its worktree.
@@ -78,6 +85,9 @@ pub struct ChecksSpec {
     pub commands: Vec<String>,
     /// The limit for each command.
     pub timeout: SignedDuration,
+    /// Globs of the JUnit XML files that the commands write.
+    #[serde(default)]
+    pub test_reports: Vec<String>,
 }
 
 /// What a session is there to do.
@@ -134,6 +144,8 @@ pub struct Workspace {
     pub copy: Vec<String>,
     /// Ignored directories that outlive a slot's tenant, beside the well-known ones.
     pub caches: Vec<String>,
+    /// Variables for the set-up, checks and sessions' commands. `$ORCHESTRATE_*` in a value is not yet expanded.
+    pub env: BTreeMap<String, String>,
 }
 
 /// What a job may reach.

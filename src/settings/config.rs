@@ -36,12 +36,18 @@ const TUNING_ARGS: &[&str] = &[
 pub struct Config {
     /// Shell commands that must pass on every merged commit.
     pub checks: Vec<String>,
+    /// Globs of the JUnit XML files that the checks write, for test runners that are not read by default.
+    pub test_reports: Vec<String>,
+    /// Accept the tests that are red on the base, and hold all the others.
+    pub known_failures: Option<bool>,
     /// Makes a fresh worktree ready to build. The default is the lockfile's own install; "" is nothing.
     pub setup: Option<String>,
     /// Ignored files to copy into each worktree, as gitignore patterns.
     pub copy: Vec<String>,
     /// Ignored directories that stay in a worktree between tasks, beside the well-known ones.
     pub caches: Vec<String>,
+    /// Variables for the set-up, checks and sessions' commands. Only `$ORCHESTRATE_*` expands in a value.
+    pub env: BTreeMap<String, String>,
     /// Globs of files that a task may change only if its lane names the exact file.
     pub protect: Vec<String>,
     /// The only hosts that sessions may reach, where the agent can narrow its network.

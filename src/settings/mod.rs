@@ -44,6 +44,12 @@ pub struct Settings {
     pub grants: BTreeMap<String, Grant>,
     pub workspace: Workspace,
     pub protect: Vec<String>,
+    /// Globs of the JUnit XML files that the checks write.
+    #[serde(default)]
+    pub test_reports: Vec<String>,
+    /// Whether the tests that are red on the base are accepted.
+    #[serde(default)]
+    pub known_failures: bool,
     pub notify: Option<String>,
 }
 
@@ -56,6 +62,9 @@ pub struct Limits {
     pub check_jobs: Option<usize>,
     /// In USD.
     pub budget: Option<f64>,
+    /// Whether a flag or a config file gave the budget, which is otherwise a default.
+    #[serde(default)]
+    pub budget_given: bool,
     pub max_sessions: usize,
     /// Levels of subplanners.
     pub max_depth: Option<usize>,

@@ -22,9 +22,12 @@ impl Config {
         };
         Config {
             checks: both(wider.checks, self.checks),
+            test_reports: both(wider.test_reports, self.test_reports),
+            known_failures: self.known_failures.or(wider.known_failures),
             setup: self.setup.or(wider.setup),
             copy: both(wider.copy, self.copy),
             caches: both(wider.caches, self.caches),
+            env: wider.env.into_iter().chain(self.env).collect(),
             protect: both(wider.protect, self.protect),
             // The wider layer is the person's own: a repository can neither widen their network nor redefine their grant.
             network: match (wider.network, self.network) {
@@ -89,6 +92,7 @@ impl Config {
             jobs: 4,
             check_jobs: None,
             budget: None,
+            budget_given: false,
             max_sessions: 200,
             max_depth: None,
             until: None,
@@ -106,9 +110,12 @@ impl Config {
         if let Some((name, _)) = self.grants.iter().find(|(_, grant)| grant.meaning.trim().is_empty()) {
             bail!("the grant `{name}` has an empty `meaning`; say in a sentence what its holder may do");
         }
-        if let Some(fault) = self.protect.iter().find_map(|pattern| glob_fault(pattern)) {
-            bail!("in the `protect` setting, {fault}");
+        for (setting, globs) in [("protect", &self.protect), ("test_reports", &self.test_reports)] {
+            if let Some(fault) = globs.iter().find_map(|pattern| glob_fault(pattern)) {
+                bail!("in the `{setting}` setting, {fault}");
+            }
         }
+        self.env.iter().try_for_each(|(name, value)| check_variable(name, value))?;
         Ok(Settings {
             agents: self.agents(found)?,
             limits: self.limits_over(defaults)?,
@@ -124,8 +131,10 @@ impl Config {
             pass_env: self.pass_env,
             writable: self.writable,
             grants: self.grants,
-            workspace: Workspace { setup: self.setup, copy: self.copy, caches: self.caches },
+            workspace: Workspace { setup: self.setup, copy: self.copy, caches: self.caches, env: self.env },
             protect: self.protect,
+            test_reports: self.test_reports,
+            known_failures: self.known_failures.unwrap_or_default(),
             notify: self.notify,
         })
     }
@@ -137,6 +146,7 @@ impl Config {
             jobs: self.jobs.unwrap_or(limits.jobs),
             check_jobs: self.check_jobs.or(limits.check_jobs),
             budget: self.budget.or(limits.budget),
+            budget_given: self.budget.is_some() || limits.budget_given,
             max_sessions: self.max_sessions.unwrap_or(limits.max_sessions),
             max_depth: self.max_depth.or(limits.max_depth),
             until: limits.until,
@@ -187,6 +197,23 @@ impl Config {
     }
 }
 
+fn check_variable(name: &str, value: &str) -> Result<()> {
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    ensure!(
+        is_word && name.starts_with(|first: char| !first.is_ascii_digit()),
+        "under [env], {name:?} cannot name a variable; use letters, digits and `_`, with no digit first"
+    );
+    ensure!(
+        !name.starts_with("ORCHESTRATE_"),
+        "under [env], `{name}` is taken: each job gets its own ORCHESTRATE_* variables. Choose another name"
+    );
+    ensure!(
+        !value.contains('\0'),
+        "under [env], `{name}` holds a NUL character, which no variable can; remove it"
+    );
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -222,6 +249,31 @@ mod tests {
     fn a_glob_that_could_protect_nothing_is_refused_before_the_run() {
         let refusal = config("protect = ['/etc']").settle(Some(Kind::Claude)).unwrap_err();
         assert!(refusal.to_string().contains("`protect`"));
+    }
+
+    #[test]
+    fn a_variable_that_no_job_could_get_is_refused_by_name() {
+        let settle = |line: &str| config(&format!("[env]\n{line}")).settle(Some(Kind::Claude));
+        for (line, name) in [
+            ("'A=B' = ''", "A=B"),
+            ("'' = ''", "\"\""),
+            ("1ST = ''", "1ST"),
+            ("ORCHESTRATE_PORT = '1'", "ORCHESTRATE_PORT"),
+            ("CUT = \"a\\u0000\"", "CUT"),
+        ] {
+            assert!(settle(line).unwrap_err().to_string().contains(name), "{line}");
+        }
+        assert_eq!(settle("_db2 = '$HOME'").unwrap().workspace.env["_db2"], "$HOME");
+    }
+
+    #[test]
+    fn only_a_budget_that_the_person_wrote_counts_as_given() {
+        let mut settings = config("").settle(Some(Kind::Claude)).unwrap();
+        settings.limits.budget = Some(100.0);
+        let resumed = config("").limits_over(settings.limits).unwrap();
+        assert!(!resumed.budget_given);
+        let raised = config("budget = 150").limits_over(resumed).unwrap();
+        assert!(config("").limits_over(raised).unwrap().budget_given);
     }
 
     #[test]

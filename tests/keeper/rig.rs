@@ -123,6 +123,7 @@ impl Rig {
             conversation: None,
             used_before: Usage::default(),
             reservation: None,
+            may_use_overage: false,
             timeout: GENEROUS,
             idle_timeout: GENEROUS,
             work_ref: format!("refs/orchestrate/demo/work/{}", self.jobs.get()),
@@ -138,7 +139,7 @@ impl Rig {
 
     pub fn checks_within(&self, commands: &[&str], timeout: SignedDuration) -> Job {
         let commands = commands.iter().map(|&command| command.to_owned()).collect();
-        self.job(Pool::Check, Work::Checks(ChecksSpec { commands, timeout }))
+        self.job(Pool::Check, Work::Checks(ChecksSpec { commands, timeout, test_reports: Vec::new() }))
     }
 
     fn job(&self, pool: Pool, work: Work) -> Job {
@@ -154,6 +155,7 @@ impl Rig {
             port: 20_000 + fastrand::u16(..1000) * 10,
             commit: Oid::new(self.git(&["rev-parse", "HEAD"])),
             merge: None,
+            fresh: false,
             workspace: self.workspace.clone(),
             confinement: self.confinement.clone(),
             work,
