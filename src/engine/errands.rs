@@ -7,14 +7,11 @@ use anyhow::Result;
 
 use super::papers::read_handoff;
 use super::writer::{Input, Sender};
+use crate::forge;
 use crate::gate::Guard;
 use crate::git::{Merge, Oid, Repo, Rev};
 use crate::run::{Charter, Errand, Event, Finding, ROOT, State, TaskId};
 use crate::store::Folder;
-use crate::text;
-
-const SUBJECT_LIMIT: usize = 72;
-const BODY_LIMIT: usize = 4_000;
 
 pub struct Errands {
     repo: Repo,
@@ -150,10 +147,7 @@ impl Landing {
             .trim_end_matches('.');
         Self {
             work,
-            subject: text::one_line(
-                &format!("{}{goal}", if is_whole { "" } else { "Part of: " }),
-                SUBJECT_LIMIT,
-            ),
+            subject: format!("{}{goal}", if is_whole { "" } else { "Part of: " }),
             handoff: task.handoff.filter(|_| is_whole).map(|paper| folder.paper(state, paper)),
             trailers: format!(
                 "Orchestrate-Run: {}\nOrchestrate-Task: {}\nOrchestrate-Verdict: {verdict}",
@@ -165,13 +159,7 @@ impl Landing {
 
     fn message(&self) -> String {
         let handoff = self.handoff.as_deref().and_then(read_handoff);
-        let body = text::printable(handoff.as_ref().map_or("", |handoff| handoff.summary()));
-        // A line of dashes ends a message for `git am` and `git interpret-trailers`, and would hide the trailers.
-        let lines = body[..body.floor_char_boundary(BODY_LIMIT)]
-            .trim()
-            .lines()
-            .filter(|line| !line.starts_with("---"));
-        let parts = [self.subject.clone(), lines.collect::<Vec<_>>().join("\n"), self.trailers.clone()];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+        let body = handoff.as_ref().map_or("", |handoff| handoff.summary());
+        forge::commit_message(&self.subject, body, &self.trailers)
     }
 }

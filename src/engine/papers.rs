@@ -130,7 +130,8 @@ pub fn file(folder: &Folder, state: &State, action: &Action) -> Result<()> {
     match action {
         Action::FileHandoff(id) => {
             let job = &state.jobs[*id];
-            disk::replace(&folder.handoff(state.name(job.task)), fs::read(folder.job(job).handoff())?)
+            let handoff = fs::read_to_string(folder.job(job).handoff())?;
+            disk::replace(&folder.handoff(state.name(job.task)), text::printable(&handoff))
         }
         Action::FileFailure(id, reason) => {
             let (job, name) = (&state.jobs[*id], state.name(state.jobs[*id].task));
@@ -145,7 +146,7 @@ pub fn file(folder: &Folder, state: &State, action: &Action) -> Result<()> {
             );
             let work_ref =
                 job.end.as_ref().and_then(|end| end.work.as_ref()).map(|_| state.charter.work_ref(&job.name));
-            let text = handoff::failure(name, reason, output.trim(), work_ref.as_deref());
+            let text = text::printable(&handoff::failure(name, reason, output.trim(), work_ref.as_deref()));
             disk::replace_durably(&folder.paper(state, Paper::Failure(*id)), &text)?;
             disk::replace(&folder.failure(name), &text)
         }
