@@ -19,8 +19,10 @@ use crate::disk;
 
 const PROGRAM: Program = Program { name: "gemini", npm_package: "@google/gemini-cli" };
 
+/// Where it keeps a typed key on a machine with no keychain.
+const KEY_FILE: &str = "gemini-credentials.json";
 /// The files of the user's `.gemini` that a session sees. Its list of trusted folders is not among them.
-const LOGINS: &[&str] = &[".env", "gemini-credentials.json", "oauth_creds.json"];
+const LOGINS: &[&str] = &[".env", KEY_FILE, "oauth_creds.json"];
 const SETTINGS: &[&str] = &["GEMINI.md", "google_accounts.json", "installation_id", "policies"];
 
 pub struct Gemini;
@@ -84,20 +86,34 @@ impl Adapter for Gemini {
         PROGRAM.installed()
     }
 
-    fn preflight(&self, _: bool) -> Result<Billing> {
+    fn preflight(&self, sandbox: bool) -> Result<Billing> {
         PROGRAM.require()?;
         user_settings()?;
-        let keyed =
-            ["GEMINI_API_KEY", "GOOGLE_API_KEY"].into_iter().any(|name| program::variable(name).is_some());
+        let dotenv = program::settings(&home().join(".env"));
+        let has = |name: &str| program::variable(name).is_some() || dotenv.contains(name);
+        let keyed = has("GEMINI_API_KEY") || has("GOOGLE_API_KEY");
         let method = login_method();
-        // Once a method is chosen, its secret may be in the system's keychain, where only a session can try it.
         ensure!(
             keyed || !method.is_empty() || self.logins().iter().any(|file| file.exists()),
-            "Gemini CLI is not logged in; run `gemini` once, or set GEMINI_API_KEY"
+            "Gemini CLI is not logged in; set GEMINI_API_KEY"
+        );
+        // A Code Assist licence still logs in this way, and always names a project.
+        ensure!(
+            method != "oauth-personal" || has("GOOGLE_CLOUD_PROJECT") || has("GOOGLE_CLOUD_PROJECT_ID"),
+            "Gemini CLI is set to log in with a Google account, which Google ended for individuals on 2026-06-18; \
+             set GEMINI_API_KEY and choose it with `/auth` in `gemini`, or set GOOGLE_CLOUD_PROJECT for a Code \
+             Assist licence"
+        );
+        // On Linux the keychain is behind D-Bus, whose address no job gets.
+        let reaches_keychain = cfg!(target_os = "macos") && !sandbox;
+        ensure!(
+            method != "gemini-api-key" || keyed || reaches_keychain || home().join(KEY_FILE).exists(),
+            "Gemini CLI keeps a key that you typed in the system's keychain, which sessions cannot reach; set \
+             GEMINI_API_KEY"
         );
         let subscription = method == "oauth-personal";
         let account = match method.as_str() {
-            "oauth-personal" => "your Google account's plan",
+            "oauth-personal" => "your Code Assist licence",
             "vertex-ai" => "your Google Cloud project",
             _ => "an API key",
         };

@@ -22,6 +22,8 @@ pub struct Terms {
     /// The most that the session may spend, in USD.
     pub reservation: Option<f64>,
     pub sandboxed: bool,
+    /// Whether it may go on into a subscription's paid overage.
+    pub may_use_overage: bool,
 }
 
 /// What a line means for the running session.
@@ -77,6 +79,7 @@ pub struct SessionReport {
     pub usage: Usage,
     /// How much of a subscription's weekly allowance is used, from 0 to 1.
     pub weekly_use: Option<f64>,
+    pub overage: Option<Overage>,
 }
 
 /// A session ran past its subscription's limit, on usage that is paid for separately.
@@ -84,6 +87,12 @@ pub struct SessionReport {
 pub struct Overage {
     /// When the subscription covers sessions again, if that was stated.
     pub resets: Option<Timestamp>,
+}
+
+impl Overage {
+    /// Why a session that may not use it was ended.
+    pub(super) const REFUSAL: &str =
+        "the subscription is at its limit, and more would be billed as extra usage; --budget allows that";
 }
 
 /// What a session used.

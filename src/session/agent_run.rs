@@ -128,7 +128,9 @@ fn judge(end: Termination, report: &SessionReport) -> Ending {
         (_, Some(provider_error)) => Ending::Provider(provider_error.clone()),
         (Termination::Expired(Expiry::Total), _) => Ending::TimedOut,
         (Termination::Expired(Expiry::Idle), _) => Ending::Idle,
-        (Termination::Expired(Expiry::Linger), _) if report.finished => Ending::Finished,
+        (Termination::Expired(Expiry::Linger) | Termination::Aborted, _) if report.finished => {
+            Ending::Finished
+        }
         (Termination::Exited(status), _) if report.finished && status.code().is_some() => Ending::Finished,
         _ => Ending::Crashed,
     }
@@ -143,7 +145,7 @@ fn stopped(stop: Stop) -> Ending {
 
 /// Saves the worktree and takes what counts from the outbox. No process of the session is left by now.
 fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: SessionReport) -> JobResult {
-    let SessionReport { detail, conversation, usage, weekly_use, .. } = report;
+    let SessionReport { detail, conversation, usage, weekly_use, overage, .. } = report;
     let questions = outbox::questions(&job.scratch.outbox);
     let mut outcome = SessionOutcome {
         ending,
@@ -151,6 +153,7 @@ fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: Sess
         conversation,
         usage,
         weekly_use,
+        overage,
         questions,
         ..SessionOutcome::default()
     };
@@ -193,8 +196,9 @@ struct Listener {
 
 impl Listener {
     fn new(job: &ActiveJob, session: &SessionSpec) -> Self {
-        let SessionSpec { used_before, reservation, .. } = *session;
-        let terms = Terms { used_before, reservation, sandboxed: job.spec.confinement.sandbox };
+        let SessionSpec { used_before, reservation, may_use_overage, .. } = *session;
+        let terms =
+            Terms { used_before, reservation, may_use_overage, sandboxed: job.spec.confinement.sandbox };
         Self { lines: Lines::default(), reader: session.agent.kind.adapter().reader(terms) }
     }
 

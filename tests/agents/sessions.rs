@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
-use orchestrate::agent::{Kind, ProviderError};
+use orchestrate::agent::{Kind, Overage, ProviderError};
 use orchestrate::job::{Ending, SessionOutcome};
 use serde_json::json;
 
@@ -178,4 +178,36 @@ fn claude_code_logs_in_by_the_users_settings() {
         let look = format!("env | grep {KEY}; grep -s {KEY} $ORCHESTRATE_OUTBOX/../*.json; echo looked");
         assert_eq!(stage.shell(Kind::Claude, &look).1, "looked\n");
     }
+}
+
+for_agents!(paid_overage_ends_a_session_unless_it_is_allowed: claude = Claude, codex = Codex);
+fn paid_overage_ends_a_session_unless_it_is_allowed(kind: Kind) {
+    let stage = Stage::subscribed();
+    let seconds = Timestamp::now().as_second() + 7200;
+    let resets = Timestamp::from_second(seconds).ok();
+    let headers = json!({
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "anthropic-ratelimit-unified-reset": seconds,
+        "anthropic-ratelimit-unified-overage-status": "allowed",
+        "x-codex-primary-used-percent": "100",
+        "x-codex-primary-window-minutes": "300",
+        "x-codex-primary-reset-at": seconds,
+        "x-codex-credits-has-credits": "true",
+        "x-codex-credits-unlimited": "false",
+    });
+    let steps = |last: &str| json!([sh("touch b.txt"), { "sh": "true", "headers": headers }, { "sh": last, "headers": headers }]);
+    let ended = assert_trouble(&stage.job(kind, steps("sleep 600"), |_| {}), ProviderError::limit(resets));
+    assert_eq!(stage.rig.changed(&ended), "b.txt");
+    let allowed = finished(&stage.job(kind, steps("true"), |session| session.may_use_overage = true));
+    assert_eq!([ended.overage, allowed.overage], [Some(Overage { resets }); 2]);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn claude_code_at_its_organisations_spending_cap_has_no_credit() {
+    let stage = Stage::new();
+    let message = "You have reached your specified API usage limits. You will regain access on 2099-01-01.";
+    let cap = json!({ "status": 400, "error": { "type": "invalid_request_error", "message": message } });
+    assert_trouble(&stage.job(Kind::Claude, json!([cap]), |_| {}), ProviderError::Credit);
 }

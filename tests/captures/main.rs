@@ -9,7 +9,8 @@ use std::path::Path;
 use jiff::civil::date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use orchestrate::agent::{Kind, ProcessExit, ProviderError, Pulse, SessionReport, Terms, Usage};
+use orchestrate::agent::{Kind, Overage, ProcessExit, ProviderError, Pulse, SessionReport, Terms, Usage};
+use serde_json::{Value, json};
 
 const DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/captures");
 
@@ -237,5 +238,74 @@ fn a_shell_command_speaks_by_its_exit_code() {
         fs::write(outbox.path().join("retry-after"), text).unwrap();
         let resets = seconds.map(|seconds| now + SignedDuration::from_secs(seconds));
         assert_eq!(end(Some(75)).provider_error, Some(ProviderError::limit(resets)), "{text}");
+    }
+}
+
+/// A capture with `events` after its first line.
+fn with_events(kind: Kind, name: &str, events: &[Value]) -> Capture {
+    let mut capture = Capture::of(kind, name);
+    let events: String = events.iter().map(|event| format!("\n{event}")).collect();
+    capture.stdout = capture.stdout.replacen('\n', &format!("{events}\n"), 1);
+    capture
+}
+
+#[test]
+fn paid_overage_ends_a_session_as_a_limit_unless_it_is_allowed() {
+    let resets = Timestamp::from_second(1_900_000_000).ok();
+    let read = |mut info: Value, may_use_overage| {
+        info["resetsAt"] = 1_900_000_000.into();
+        let event = json!({ "type": "rate_limit_event", "rate_limit_info": info });
+        let terms = Terms { may_use_overage, ..Terms::default() };
+        Capture { terms, ..with_events(Kind::Claude, "success", &[event]) }.read()
+    };
+    for info in [
+        json!({ "status": "rejected", "isUsingOverage": true }),
+        json!({ "status": "allowed", "overageInUse": true }),
+    ] {
+        let (ended, lines) = read(info.clone(), false);
+        assert_eq!((ended.provider_error, lines), (Some(ProviderError::limit(resets)), 2));
+        let (allowed, _) = read(info, true);
+        assert!(allowed.finished);
+        assert_eq!([ended.overage, allowed.overage], [Some(Overage { resets }); 2]);
+    }
+    let (healthy, _) =
+        read(json!({ "status": "allowed", "overageStatus": "rejected", "isUsingOverage": false }), false);
+    assert_eq!((healthy.finished, healthy.overage), (true, None));
+}
+
+#[test]
+fn a_limit_on_one_family_of_models_names_it() {
+    let mut capture = Capture::of(Kind::Claude, "usage-limit");
+    capture.stdout = capture.stdout.replace("five_hour", "seven_day_opus");
+    let limit = capture.read().0.provider_error;
+    assert!(
+        matches!(&limit, Some(ProviderError::Limit { model: Some(model), .. }) if model == "opus"),
+        "{limit:?}"
+    );
+}
+
+#[test]
+fn trouble_with_an_account_is_never_the_tasks_fault() {
+    let cap = "You have reached your specified workspace API usage limits.";
+    for (error, said, expected) in [
+        ("cloud_credential_error", "", "Login"),
+        ("verification_required", "", "Login"),
+        ("oauth_org_not_allowed", "", "Login"),
+        ("account_on_hold", "", "Credit"),
+        ("invalid_request", cap, "Credit"),
+    ] {
+        let mut capture = Capture::of(Kind::Claude, "no-credit");
+        capture.stdout =
+            capture.stdout.replace("billing_error", error).replace("Credit balance is too low", said);
+        assert_eq!(class(&capture.read().0), expected, "{error}");
+    }
+    for (said, expected) in [
+        ("Your workspace is out of credits.", "Credit"),
+        ("You hit your spend cap set in your workspace.", "Credit"),
+        ("request timed out", "Outage"),
+    ] {
+        let mut capture = Capture::of(Kind::Codex, "429-quota");
+        capture.stdout = capture.stdout.replace("Quota exceeded.", said);
+        assert_eq!(class(&capture.read().0), expected, "{said}");
     }
 }

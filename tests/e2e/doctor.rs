@@ -68,3 +68,42 @@ fn a_full_disk_and_an_old_git_each_fail() {
     let project = with_programs(Project::new(), &[("git", "echo git version 2.34.1")]);
     project.orchestrate(&args).exits(2).says("2.34.1 is too old; install git 2.39");
 }
+
+#[test]
+fn a_token_counts_as_a_subscription_only_where_it_is_known_to_be_one() {
+    let claude =
+        [("claude", r#"echo '{"loggedIn":true,"authMethod":"oauth_token","apiProvider":"firstParty"}'"#)];
+    for (variables, billed) in [
+        ("CLAUDE_CODE_OAUTH_TOKEN", "your Claude subscription"),
+        ("CLAUDE_CODE_OAUTH_TOKEN ANTHROPIC_AUTH_TOKEN", "the account behind ANTHROPIC_AUTH_TOKEN"),
+        ("OTHER", "the account of its login"),
+    ] {
+        let mut project = with_programs(Project::new(), &claude);
+        variables.split(' ').for_each(|name| project.set_variable(name, "dummy"));
+        project.orchestrate(&["doctor", "--no-sandbox"]).exits(0).says(billed);
+    }
+}
+
+#[test]
+fn a_gemini_login_that_no_session_could_use_fails() {
+    for (method, cause, cure) in [
+        ("oauth-personal", "ended for individuals", "GOOGLE_CLOUD_PROJECT"),
+        ("gemini-api-key", "keychain", "GEMINI_API_KEY"),
+    ] {
+        let mut project = with_programs(Project::new(), &[("gemini", "")]);
+        let settings = serde_json::json!({ "security": { "auth": { "selectedType": method } } });
+        orchestrate::disk::replace(&project.home().join(".gemini/settings.json"), settings.to_string())
+            .unwrap();
+        project.orchestrate(&["doctor"]).exits(2).says(cause).says(cure);
+        project.set_variable(cure, "dummy");
+        project.orchestrate(&["doctor", "--no-sandbox"]).exits(0);
+    }
+}
+
+#[test]
+fn a_codex_that_ignores_its_permissions_fails() {
+    let unconfined =
+        r#"[ "$1" = sandbox ] || exit 0; while [ "$1" != -- ]; do shift; done; shift; exec "$@""#;
+    let project = with_programs(Project::new(), &[("codex", unconfined)]);
+    project.orchestrate(&["doctor"]).exits(2).says("does not hold a test command to the permissions");
+}

@@ -1,7 +1,10 @@
 //! Which variables reach a job, with or without the sandbox.
 
+use std::collections::BTreeMap;
+
 use orchestrate::agent::Kind;
 use orchestrate::job::Grant;
+use serde_json::json;
 
 use crate::rig::{Rig, read};
 
@@ -42,4 +45,23 @@ fn a_shared_target_directory_becomes_the_worktrees_own_and_enters_no_commit() {
         assert_eq!(rig.changed(&rig.session(script).outcome()), "b.txt");
     }
     assert_eq!(Rig::new().session("echo ${CARGO_TARGET_DIR-unset}").printed(), "unset\n");
+}
+
+#[test]
+fn claude_code_gets_its_clouds_credentials_and_the_users_region_and_privacy() {
+    let names = "AWS_SECRET_ACCESS_KEY GOOGLE_APPLICATION_CREDENTIALS";
+    for (cloud, credential) in [("MANTLE", 0), ("ANTHROPIC_AWS", 0), ("ANTHROPIC_GOOGLE_CLOUD", 1)] {
+        let mut rig = Rig::new();
+        rig.program(
+            "claude",
+            r"env | sed -n 's/=canary$//p' | grep -v ^[DV] ; env | grep -c '^[DV].*=canary$'",
+        );
+        names.split(' ').for_each(|name| rig.set(name, "canary"));
+        rig.set(&format!("CLAUDE_CODE_USE_{cloud}"), 1);
+        let env = ["DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING", "VERTEX_REGION_CLAUDE_5_OPUS", "OTHER"];
+        let env: BTreeMap<_, _> = env.map(|name| (name, "canary")).into();
+        rig.write("home/.claude/settings.json", &json!({ "env": env }).to_string());
+        let printed = rig.session_with("", |session| session.agent.kind = Kind::Claude).printed();
+        assert_eq!(printed, format!("{}\n3\n", names.split(' ').nth(credential).unwrap()));
+    }
 }

@@ -101,3 +101,16 @@ fn a_flood_keeps_its_start_and_end_and_the_keeper_stays_small() {
     assert!(log.len() <= 32 << 20 && log.starts_with(b"first\n") && log.ends_with(b"last\n"));
     assert!(log[8 << 20..].starts_with(b"\n[orchestrate: output was left out here]\n"));
 }
+
+#[test]
+fn a_session_that_finished_in_overage_keeps_its_result() {
+    let rig = Rig::new();
+    let overage = r#"{"type":"rate_limit_event","rate_limit_info":{"isUsingOverage":true}}"#;
+    let result = r#"{"type":"result","is_error":false}"#;
+    // One write brings both lines, and the CLI is then ended before it exits.
+    rig.program("claude", &format!("{HAND_OFF}; printf '%s\\n' '{overage}\n{result}'; sleep 600"));
+    let job = rig.session_with("", |session| session.agent.kind = Kind::Claude);
+    let outcome = job.outcome();
+    assert_eq!((outcome.ending, outcome.overage.is_some()), (Ending::Finished, true));
+    assert!(job.dir.handoff().exists());
+}

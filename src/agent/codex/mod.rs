@@ -1,38 +1,23 @@
 //! Codex: `codex exec`, in its own sandbox.
 
+mod reader;
+
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use jiff::civil::{DateTime, Time};
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 use toml::{Table, toml};
-use walkdir::WalkDir;
 
+use self::reader::CodexReader;
+use super::adapter::{Adapter, Billing, Invocation, Launch, Policy};
+use super::choice::Agent;
 use super::event::{self, Field};
 use super::program::{self, Program};
-use super::{
-    Adapter, Agent, Billing, Invocation, Launch, Policy, ProcessExit, ProviderError, Pulse, Reader,
-    SessionReport, Terms, Usage,
-};
-use crate::disk;
+use super::report::{Reader, Terms};
+use crate::{disk, text};
 
 const PROGRAM: Program = Program { name: "codex", npm_package: "@openai/codex" };
 
-/// `turn.failed` has no code. Its message holds a fixed phrase of Codex's own for each kind of error.
-const FAILURES: &[(&str, ProviderError)] = &[
-    ("hit your usage limit", ProviderError::limit(None)),
-    ("Quota exceeded", ProviderError::Credit),
-    ("ran out of room in the model's context window", ProviderError::ContextFull),
-    ("experiencing high demand", ProviderError::Outage),
-    ("model is at capacity", ProviderError::Outage),
-    ("Connection failed", ProviderError::Outage),
-    ("stream disconnected", ProviderError::Outage),
-    ("Missing environment variable", ProviderError::Login),
-    ("sign in again", ProviderError::Login),
-    ("The model `", ProviderError::Model),
-];
+const TESTED_VERSION: &str = "0.177.4";
 
 pub struct Codex;
 
@@ -46,9 +31,7 @@ impl Adapter for Codex {
             Some(policy) => settings.extend(permissions(policy)),
             None => call.args(["--sandbox", "danger-full-access"]),
         }
-        for (key, value) in settings {
-            call.args(["-c", &format!("{key}={value}")]);
-        }
+        call.args(overrides(settings));
         call.args(&launch.agent.args);
         call.option("resume", launch.conversation);
         call.args(["-"]);
@@ -71,7 +54,7 @@ impl Adapter for Codex {
     }
 
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
-        Box::new(CodexReader { used_before: terms.used_before, ..CodexReader::default() })
+        Box::new(CodexReader::new(terms, home().join("sessions")))
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -94,7 +77,7 @@ impl Adapter for Codex {
         PROGRAM.installed()
     }
 
-    fn preflight(&self, _: bool) -> Result<Billing> {
+    fn preflight(&self, sandbox: bool) -> Result<Billing> {
         let login = PROGRAM.ask(&["login", "status"])?;
         if !login.success && !login.text.contains("Not logged in") {
             return Err(PROGRAM.broken(&login));
@@ -104,6 +87,9 @@ impl Adapter for Codex {
         }
         let keyed = provider().is_some() || program::variable("CODEX_API_KEY").is_some();
         ensure!(keyed || login.success, "Codex is not logged in; run `codex login`, or set CODEX_API_KEY");
+        if sandbox {
+            prove_profile()?;
+        }
         let subscription = !keyed && login.text.contains("ChatGPT");
         let account = if subscription { "your ChatGPT plan" } else { "an API key" };
         Ok(Billing {
@@ -166,6 +152,32 @@ fn settings(launch: &Launch) -> Result<Table> {
     Ok(settings)
 }
 
+fn overrides(settings: Table) -> impl Iterator<Item = String> {
+    settings.into_iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={value}")])
+}
+
+/// Sees that a profile given with `-c` binds. Codex calls that flag deprecated, and offers nothing in its place but
+/// files among the user's settings.
+fn prove_profile() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let root = scratch.path().canonicalize()?;
+    let (open, closed) = (root.join("open"), root.join("closed"));
+    std::fs::create_dir(&open)?;
+    let script = format!("echo > {}/x; echo > {}", text::shell_path(&open), text::shell_path(&closed));
+    let profile = overrides(permissions(&Policy { writable: vec![open.clone()], ..Policy::default() }));
+    let words: Vec<_> = profile.chain(["--".into(), "/bin/sh".into(), "-c".into(), script]).collect();
+    let answer =
+        PROGRAM.ask(&["sandbox"].into_iter().chain(words.iter().map(String::as_str)).collect::<Vec<_>>())?;
+    ensure!(
+        open.join("x").exists() && !closed.exists(),
+        "Codex does not hold a test command to the permissions that it is given ({}); install a version that \
+         does with `npm install -g {}@{TESTED_VERSION}`, or pass --no-sandbox",
+        text::one_line(&answer.text, 300),
+        PROGRAM.npm_package
+    );
+    Ok(())
+}
+
 /// Codex closes these names in each writable directory, with placeholders that it removes after each command.
 const PLACEHOLDERS: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
 
@@ -186,104 +198,4 @@ fn permissions(policy: &Policy) -> Table {
         default_permissions = "orchestrate"
         permissions = { orchestrate = { filesystem = filesystem, network = { enabled = online } } }
     }
-}
-
-#[derive(Default)]
-struct CodexReader {
-    used_before: Usage,
-    thread: Option<String>,
-    /// The thread's running total, once the turn is complete.
-    total: Option<Usage>,
-    /// The last error, unless work went on after it.
-    error: String,
-}
-
-impl Reader for CodexReader {
-    fn line(&mut self, line: &str) -> Pulse {
-        let event = event::parse(line);
-        match event["type"].text() {
-            "thread.started" => self.thread = event["thread_id"].as_str().map(str::to_owned),
-            "item.started" | "item.completed" => self.error.clear(),
-            "error" => self.error = event["message"].text().to_owned(),
-            "turn.failed" => {
-                self.error = event["error"]["message"].text().to_owned();
-                return Pulse::Final;
-            }
-            "turn.completed" => {
-                self.total = Some(tokens(&event["usage"]));
-                return Pulse::Final;
-            }
-            _ => {}
-        }
-        Pulse::Alive
-    }
-
-    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
-        let counts = self.thread.as_deref().map(token_counts).unwrap_or_default();
-        let recorded = || counts.iter().find_map(|count| count["info"].get("total_token_usage")).map(tokens);
-        let total = self.total.or_else(recorded).unwrap_or_default();
-        let mut windows =
-            counts.iter().flat_map(|count| ["primary", "secondary"].map(|it| &count["rate_limits"][it]));
-        let week = windows.find(|window| window["window_minutes"] == 7 * 24 * 60);
-        let mut report = SessionReport {
-            finished: self.total.is_some() && exit.is_clean(),
-            conversation: self.thread,
-            usage: total.since(self.used_before),
-            weekly_use: week.and_then(|week| week["used_percent"].as_f64()).map(|percent| percent / 100.0),
-            ..SessionReport::default()
-        };
-        if !report.finished {
-            report.detail = exit.detail(&self.error);
-            let lost = report.conversation.is_none() && exit.stderr.contains("no rollout found");
-            report.provider_error =
-                provider_error(&self.error, exit.now).or(lost.then_some(ProviderError::ConversationLost));
-        }
-        report
-    }
-}
-
-fn tokens(usage: &Value) -> Usage {
-    Usage {
-        cost_usd: 0.0,
-        input_tokens: usage.total(&["input_tokens"]),
-        output_tokens: usage.total(&["output_tokens"]),
-    }
-}
-
-/// The token counts in the thread's transcript, newest first. Standard output has no limits, and no tokens for
-/// a turn that failed.
-fn token_counts(thread: &str) -> Vec<Value> {
-    let name = format!("-{thread}.jsonl");
-    let newest_first = WalkDir::new(home().join("sessions")).sort_by(|a, b| b.file_name().cmp(a.file_name()));
-    let transcript =
-        newest_first.into_iter().flatten().find(|file| file.path().to_string_lossy().ends_with(&name));
-    let end = transcript.map(|file| disk::read_tail(file.path(), 1 << 22)).unwrap_or_default();
-    let payloads = end.lines().rev().map(|line| event::parse(line)["payload"].clone());
-    payloads.filter(|payload| payload["type"] == "token_count").collect()
-}
-
-fn provider_error(message: &str, now: Timestamp) -> Option<ProviderError> {
-    let status =
-        message.split_once("status").and_then(|(_, rest)| rest.trim_start_matches([':', ' ']).get(..3));
-    let by_status = status.and_then(|status| ProviderError::of_status(status.parse().ok()?));
-    let by_phrase =
-        || FAILURES.iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, kind)| kind.clone());
-    Some(match by_status.or_else(by_phrase)? {
-        ProviderError::Limit { .. } => ProviderError::limit(reset(message, now, TimeZone::system())),
-        other => other,
-    })
-}
-
-/// Reads `try again at 9:25 AM.` or `try again at Jan 3rd, 2027 9:25 AM.`, which are in local time.
-fn reset(message: &str, now: Timestamp, zone: TimeZone) -> Option<Timestamp> {
-    let stated = message.rsplit_once("again at ")?.1.trim_end_matches('.');
-    let local = match stated.split_once(", ") {
-        Some((day, rest)) => {
-            let day = day.trim_end_matches(char::is_alphabetic);
-            DateTime::strptime("%b %d %Y %I:%M %p", format!("{day} {rest}")).ok()?
-        }
-        None => zone.to_datetime(now).date().to_datetime(Time::strptime("%I:%M %p", stated).ok()?),
-    };
-    // The seconds were cut off, so only the end of that minute is certain.
-    zone.to_timestamp(local).ok()?.checked_add(SignedDuration::from_mins(1)).ok()
 }

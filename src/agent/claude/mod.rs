@@ -1,20 +1,20 @@
 //! Claude Code: `claude -p`, in its own sandbox.
 
-use std::collections::BTreeMap;
+mod reader;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use self::reader::ClaudeReader;
+use super::adapter::{Adapter, Billing, Invocation, Launch, Policy};
+use super::choice::Agent;
 use super::event::{self, Field};
 use super::program::{self, Program};
-use super::{
-    Adapter, Agent, Billing, Invocation, Launch, Policy, ProcessExit, ProviderError, Pulse, Reader,
-    SessionReport, Terms, Usage,
-};
+use super::report::{Reader, Terms};
 use crate::disk;
 
 const PROGRAM: Program = Program { name: "claude", npm_package: "@anthropic-ai/claude-code" };
@@ -70,8 +70,11 @@ const KEPT_SETTINGS: &[&str] =
 
 /// A switch for each cloud that serves Claude, with the prefix of that cloud's credentials.
 const CLOUDS: &[(&str, &str)] = &[
+    ("CLAUDE_CODE_USE_ANTHROPIC_AWS", "AWS_"),
+    ("CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "GOOGLE_"),
     ("CLAUDE_CODE_USE_BEDROCK", "AWS_"),
     ("CLAUDE_CODE_USE_FOUNDRY", "AZURE_"),
+    ("CLAUDE_CODE_USE_MANTLE", "AWS_"),
     ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_"),
 ];
 
@@ -98,7 +101,7 @@ impl Adapter for Claude {
             settings[name] = user[name].clone();
         }
         let variables = user["env"].as_object().into_iter().flatten();
-        for (name, value) in variables.filter(|(name, _)| self.owns_variable(name) || is_connection(name)) {
+        for (name, value) in variables.filter(|(name, _)| self.owns_variable(name) || is_carried(name)) {
             call.set(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         }
         match launch.policy {
@@ -130,11 +133,9 @@ impl Adapter for Claude {
     }
 
     fn owns_variable(&self, name: &str) -> bool {
-        let is_on =
-            |switch: &str| program::variable(switch).is_some() || !user_settings()["env"][switch].is_null();
         name.starts_with("ANTHROPIC_")
             || (name.starts_with("CLAUDE_") && !PARENT_VARIABLES.contains(&name))
-            || CLOUDS.iter().any(|(switch, prefix)| name.starts_with(prefix) && is_on(switch))
+            || CLOUDS.iter().any(|(switch, prefix)| name.starts_with(prefix) && is_set(switch))
     }
 
     fn logins(&self) -> Vec<PathBuf> {
@@ -143,7 +144,7 @@ impl Adapter for Claude {
     }
 
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
-        Box::new(ClaudeReader { terms, ..ClaudeReader::default() })
+        Box::new(ClaudeReader::new(terms))
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -186,11 +187,7 @@ impl Adapter for Claude {
                 TRIAL.join(" ")
             );
         }
-        let account = match (status["apiProvider"].text(), status["apiKeySource"].as_str()) {
-            ("firstParty" | "", Some(source)) => Some(format!("the API key from {source}")),
-            ("firstParty" | "", None) => None,
-            (provider, _) => Some(format!("your {provider} account")),
-        };
+        let account = metered_account(&status);
         Ok(Billing {
             metered: account.is_some(),
             subscription: account.is_none(),
@@ -217,9 +214,32 @@ fn user_settings() -> Value {
     event::parse(&program::settings(&home().join("settings.json")))
 }
 
-fn is_connection(name: &str) -> bool {
+/// Whether sessions get this variable, from the environment or from the user's settings.
+fn is_set(name: &str) -> bool {
+    program::variable(name).is_some() || !user_settings()["env"][name].is_null()
+}
+
+/// The variables of the user's settings that say how to reach the model, and what may be sent.
+fn is_carried(name: &str) -> bool {
+    let connection = ["API_TIMEOUT_MS", "CLOUD_ML_REGION", "NODE_EXTRA_CA_CERTS"];
+    let privacy = ["DISABLE_ERROR_REPORTING", "DISABLE_TELEMETRY", "DO_NOT_TRACK"];
     name.to_uppercase().ends_with("_PROXY")
-        || ["API_TIMEOUT_MS", "CLOUD_ML_REGION", "NODE_EXTRA_CA_CERTS"].contains(&name)
+        || name.starts_with("VERTEX_REGION_")
+        || connection.contains(&name)
+        || privacy.contains(&name)
+}
+
+/// Who is billed by use, from `claude auth status`. Only a login that is known to be a subscription gives `None`.
+fn metered_account(status: &Value) -> Option<String> {
+    match (status["apiProvider"].text(), status["apiKeySource"].as_str(), status["authMethod"].text()) {
+        (provider, ..) if !matches!(provider, "firstParty" | "") => Some(format!("your {provider} account")),
+        (_, Some(source), _) => Some(format!("the API key from {source}")),
+        // A gateway's token has the same method as a subscription's, and takes its place.
+        _ if is_set("ANTHROPIC_AUTH_TOKEN") => Some("the account behind ANTHROPIC_AUTH_TOKEN".into()),
+        (.., "claude.ai" | "") => None,
+        (.., "oauth_token") if is_set("CLAUDE_CODE_OAUTH_TOKEN") => None,
+        (.., method) => Some(format!("the account of its login ({method})")),
+    }
 }
 
 /// Holds commands to the policy by the sandbox, and the file tools, which run outside it, by rules.
@@ -301,143 +321,5 @@ fn describe(block: &Value) -> Option<String> {
         "tool_use" => Some(event::call(block["name"].text(), &block["input"])),
         "tool_result" => Some(event::output(block["content"].text())),
         _ => None,
-    }
-}
-
-#[derive(Default)]
-struct ClaudeReader {
-    terms: Terms,
-    report: SessionReport,
-    /// The last `result`, unless another turn has begun since.
-    result: Value,
-    /// What each reply since the last result used, by its id: a reply is printed once for each of its blocks.
-    replies: BTreeMap<String, Usage>,
-    resets: Option<Timestamp>,
-    /// Whether the login is a key that no retry can renew.
-    fixed_key: bool,
-    /// Refusals of the login since the last reply.
-    refused: u32,
-    /// Why the session was aborted.
-    refusal: Option<&'static str>,
-}
-
-impl Reader for ClaudeReader {
-    fn line(&mut self, line: &str) -> Pulse {
-        let event = event::parse(line);
-        match (event["type"].text(), event["subtype"].text()) {
-            ("system", "init") => {
-                self.result = Value::Null;
-                self.report.conversation = event["session_id"].as_str().map(str::to_owned);
-                self.fixed_key = event["apiKeySource"] == "ANTHROPIC_API_KEY";
-                if self.terms.sandboxed && event["sandbox_enabled"] == false {
-                    self.refusal =
-                        Some("Claude Code started with its sandbox off; `claude doctor` may say why");
-                }
-            }
-            ("system", "api_retry") => {
-                self.report.provider_error =
-                    provider_error(&event["error"], &event["error_status"]).or(Some(ProviderError::Outage));
-                self.refused += u32::from(self.report.provider_error == Some(ProviderError::Login));
-                // It would retry for three minutes. Only a token that has expired is worth a second try.
-                if self.refused >= if self.fixed_key { 1 } else { 3 } {
-                    self.refusal = Some("the API refused Claude Code's login");
-                }
-            }
-            ("assistant", _) => {
-                let message = &event["message"];
-                self.refused = 0;
-                self.report.provider_error = provider_error(&event["error"], &Value::Null);
-                self.replies.insert(message["id"].text().to_owned(), estimate(message));
-            }
-            ("rate_limit_event", _) => self.note_limits(&event["rate_limit_info"]),
-            ("result", _) => {
-                self.settle(&event);
-                self.result = event;
-                return Pulse::Final;
-            }
-            _ => {}
-        }
-        if self.refusal.is_some() { Pulse::Abort } else { Pulse::Alive }
-    }
-
-    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
-        let ClaudeReader { mut report, result, replies, resets, refusal, .. } = *self;
-        replies.into_values().for_each(|reply| report.usage += reply);
-        if refusal.is_none() && result["is_error"] == false && exit.is_clean() {
-            return SessionReport { finished: true, provider_error: None, ..report };
-        }
-        let error = result["errors"][0].as_str().unwrap_or(result["result"].text());
-        report.detail = exit.detail(refusal.unwrap_or(error));
-        report.provider_error = match result["terminal_reason"].text() {
-            "prompt_too_long" => Some(ProviderError::ContextFull),
-            "budget_exhausted" => Some(ProviderError::Reservation),
-            _ if error.starts_with("No conversation found") => Some(ProviderError::ConversationLost),
-            _ => report.provider_error.or(provider_error(&Value::Null, &result["api_error_status"])),
-        };
-        if let Some(ProviderError::Limit { .. }) = report.provider_error {
-            report.provider_error = Some(ProviderError::limit(resets));
-        }
-        report
-    }
-}
-
-impl ClaudeReader {
-    fn note_limits(&mut self, info: &Value) {
-        self.resets = info["resetsAt"].time().filter(|_| info["status"] == "rejected");
-        let named = info["utilization"].as_f64().filter(|_| info["rateLimitType"] == "seven_day");
-        let weekly = info["unifiedWindows"]["seven_day"]["utilization"].as_f64().or(named);
-        self.report.weekly_use = weekly.or(self.report.weekly_use);
-    }
-
-    /// Replaces the estimates by the result's own figures.
-    fn settle(&mut self, result: &Value) {
-        self.replies.clear();
-        match spent(&result["model_usage_since_last_result"]) {
-            Some(usage) => self.report.usage += usage,
-            None => {
-                self.report.usage =
-                    spent(&result["modelUsage"]).unwrap_or_default().since(self.terms.used_before)
-            }
-        }
-    }
-}
-
-fn provider_error(error: &Value, status: &Value) -> Option<ProviderError> {
-    match error.text() {
-        "authentication_failed" => Some(ProviderError::Login),
-        "billing_error" => Some(ProviderError::Credit),
-        "model_not_found" => Some(ProviderError::Model),
-        "rate_limit" => Some(ProviderError::limit(None)),
-        "server_error" | "overloaded" => Some(ProviderError::Outage),
-        _ => ProviderError::of_status(status.as_u64()?),
-    }
-}
-
-/// The sum of a result's figures for each model.
-fn spent(models: &Value) -> Option<Usage> {
-    let mut sum = Usage::default();
-    for model in models.as_object()?.values() {
-        sum += Usage {
-            cost_usd: model["costUSD"].as_f64().unwrap_or_default(),
-            input_tokens: model.total(&["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]),
-            output_tokens: model.total(&["outputTokens"]),
-        };
-    }
-    Some(sum)
-}
-
-/// A reply's tokens at list price. Only a result states cost, and a session that is killed prints none.
-fn estimate(message: &Value) -> Usage {
-    let usage = &message["usage"];
-    let [fresh, read, written, output] =
-        ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]
-            .map(|name| usage.total(&[name]) as f64);
-    let families = [("haiku", 1.0), ("sonnet", 2.0), ("opus", 4.0)];
-    let family = families.iter().find(|(name, _)| message["model"].text().contains(name));
-    let usd_per_million = family.map_or(10.0, |(_, price)| *price);
-    Usage {
-        cost_usd: (fresh + read * 0.1 + written * 1.25 + output * 5.0) * usd_per_million / 1e6,
-        input_tokens: (fresh + read + written) as u64,
-        output_tokens: output as u64,
     }
 }
