@@ -64,6 +64,7 @@ impl Trial {
             commit: commit.clone(),
             merge: None,
             fresh: false,
+            empty_cache: false,
             workspace: settings.workspace.clone(),
             confinement: settings.confinement(&[]),
             work: Work::Checks(ChecksSpec {

@@ -40,6 +40,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
         commit: job.rev.commit.clone(),
         merge: job.merge.clone(),
         fresh: false,
+        empty_cache: false,
         workspace: settings.workspace.clone(),
         confinement: settings.confinement(&job.grants),
         work,

@@ -38,6 +38,9 @@ pub struct JobSpec {
     /// Whether the job starts from nothing: a new worktree, no build output, and the set-up run afresh.
     #[serde(default)]
     pub fresh: bool,
+    /// Its package caches start empty, so that its set-up must reach the registries.
+    #[serde(default)]
+    pub empty_cache: bool,
     pub workspace: Workspace,
     pub confinement: Confinement,
     pub work: Work,

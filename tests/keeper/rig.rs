@@ -156,6 +156,7 @@ impl Rig {
             commit: Oid::new(self.git(&["rev-parse", "HEAD"])),
             merge: None,
             fresh: false,
+            empty_cache: false,
             workspace: self.workspace.clone(),
             confinement: self.confinement.clone(),
             work,
