@@ -71,6 +71,7 @@ impl Trial {
                 commands: commands.to_vec(),
                 timeout: settings.limits.check_timeout,
                 test_reports: settings.test_reports.clone(),
+                protect: settings.protect.clone(),
             }),
         };
         disk::replace(&self.dir.spec(), disk::json(&spec)?)?;

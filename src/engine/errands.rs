@@ -1,7 +1,7 @@
 //! The quick git work that a step asks for. It runs on other threads, so that scheduling never waits for it.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::Result;
 
@@ -16,8 +16,8 @@ use crate::store::Folder;
 pub struct Errands {
     repo: Repo,
     charter: Charter,
-    /// What is protected, by the checks that it follows from.
-    guard: Mutex<Option<(Vec<String>, Arc<Guard>)>>,
+    /// What is protected. It is made when it is first needed.
+    guard: RwLock<Option<Guard>>,
 }
 
 /// What a landed task's commit is made of.
@@ -31,7 +31,7 @@ struct Landing {
 
 impl Errands {
     pub fn new(repo: &Repo, state: &State) -> Self {
-        Self { repo: repo.clone(), charter: state.charter.clone(), guard: Mutex::default() }
+        Self { repo: repo.clone(), charter: state.charter.clone(), guard: RwLock::default() }
     }
 
     pub fn send(self: &Arc<Self>, folder: &Folder, state: &State, errand: Errand, sender: Sender) {
@@ -62,18 +62,20 @@ impl Errands {
 
     /// The protected paths, as agents are told them.
     pub fn protected(&self, checks: &[String]) -> Result<Vec<String>> {
-        Ok(self.guard(checks)?.protected())
+        self.with_guard(checks, Guard::protected)
     }
 
-    fn guard(&self, checks: &[String]) -> Result<Arc<Guard>> {
-        let mut known = self.guard.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, guard)) = known.iter().find(|(known, _)| known == checks) {
-            return Ok(guard.clone());
-        }
-        let (base, protect) = (&self.charter.base.commit, &self.charter.settings.protect);
-        let guard = Arc::new(Guard::new(&self.repo, base, checks, protect)?);
-        *known = Some((checks.to_vec(), guard.clone()));
-        Ok(guard)
+    fn with_guard<T>(&self, checks: &[String], ask: impl FnOnce(&Guard) -> T) -> Result<T> {
+        let mut known = self.guard.write().unwrap_or_else(PoisonError::into_inner);
+        let (base, settings) = (&self.charter.base.commit, &self.charter.settings);
+        let guard = match known.take() {
+            Some(guard) => guard,
+            None => Guard::new(&self.repo, base, settings.workspace.setup.as_deref(), &settings.protect)?,
+        };
+        known.insert(guard).extend(&self.repo, checks)?;
+        drop(known);
+        let known = self.guard.read().unwrap_or_else(PoisonError::into_inner);
+        Ok(ask(known.as_ref().expect("the guard was made above")))
     }
 
     fn inspect(
@@ -83,7 +85,7 @@ impl Errands {
         commit: &Oid,
         conflicted: impl IntoIterator<Item = String>,
     ) -> Result<Finding> {
-        let inspection = self.guard(checks)?.inspect(&self.repo, against, commit)?;
+        let inspection = self.with_guard(checks, |guard| guard.inspect(&self.repo, against, commit))??;
         let mut markers = Vec::new();
         for path in conflicted {
             if self.repo.has_leftover_markers(commit, &path, against)? {

@@ -13,6 +13,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
             commands: commands.clone(),
             timeout: settings.limits.check_timeout,
             test_reports: settings.test_reports.clone(),
+            protect: settings.protect.clone(),
         }),
         Duty::Session(session) => Work::Session(Box::new(SessionSpec {
             role: session.role,

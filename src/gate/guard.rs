@@ -1,22 +1,16 @@
-//! The paths that decide what the checks mean, and what a commit does to them and to the tests.
+//! What a commit does to the protected paths and to the tests.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::runs::{Run, runs};
-use super::shell::resolve;
+use super::manifest;
+use super::protected::Protected;
+use super::runs::runs;
+use super::shell::base_name;
 use super::test_files::is_test;
 use crate::git::{ChangeKind, Oid, Repo};
-use crate::plan::Globs;
-
-/// The repository's settings, which hold its checks.
-pub const REPO_CONFIG: &str = "orchestrate.toml";
-/// Linux's own limits on the links in one path, and on the length of a link's target.
-const MOST_LINKS: usize = 40;
-const LONGEST_TARGET: usize = 4096;
 
 /// What a commit changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,84 +23,40 @@ pub struct Inspection {
     pub tests: Vec<String>,
 }
 
-/// The protected paths of a run, worked out from its base.
-#[derive(Clone, Debug)]
+/// The protected paths of a run. They grow with its checks.
+#[derive(Debug)]
 pub struct Guard {
-    base: Oid,
-    globs: Globs,
-    /// The same, as the person wrote them.
-    patterns: Vec<String>,
-    /// The scripts that the checks run.
-    files: BTreeSet<String>,
-    /// Files that would be run in place of one of those if they were added, as `GNUmakefile` for `Makefile`.
-    shadows: BTreeSet<String>,
-    /// For each `package.json`, the entries under `scripts` that the checks run.
-    entries: BTreeMap<String, BTreeSet<String>>,
+    protected: Protected,
+    commands: HashSet<String>,
 }
 
 impl Guard {
-    pub fn new(repo: &Repo, base: &Oid, checks: &[String], protect: &[String]) -> Result<Self> {
-        let mut guard = Self {
-            base: base.clone(),
-            globs: Globs::new(protect),
-            patterns: protect.to_vec(),
-            files: BTreeSet::from([REPO_CONFIG.to_owned()]),
-            shadows: BTreeSet::new(),
-            entries: BTreeMap::new(),
-        };
-        let mut open: Vec<_> = checks.iter().flat_map(|check| runs("", check)).collect();
-        while let Some(run) = open.pop() {
-            match run {
-                Run::File(candidates) => guard.protect_first(repo, &candidates)?,
-                Run::Script { directory, name } => open.extend(guard.protect_entry(repo, &directory, &name)?),
-            }
-        }
+    /// Protects the `protect` globs, and what the set-up runs.
+    pub fn new(repo: &Repo, base: &Oid, setup: Option<&str>, protect: &[String]) -> Result<Self> {
+        let mut guard = Self { protected: Protected::new(repo, base, protect)?, commands: HashSet::new() };
+        guard.extend(repo, setup.as_slice())?;
         Ok(guard)
     }
 
-    /// The protected paths, as agents are told them.
-    pub fn protected(&self) -> Vec<String> {
-        let entries = self.entries.iter().map(|(path, names)| {
-            format!(
-                "{path} (only these entries under `scripts`: {})",
-                Vec::from_iter(names.clone()).join(", ")
-            )
-        });
-        let paths: BTreeSet<_> = self.files.iter().chain(&self.patterns).cloned().chain(entries).collect();
-        Vec::from_iter(paths)
-    }
-
-    fn protect_first(&mut self, repo: &Repo, candidates: &[String]) -> Result<()> {
-        for (index, path) in candidates.iter().enumerate() {
-            let route = route(repo, &self.base, path)?;
-            if !route.is_empty() {
-                self.files.extend(route);
-                self.shadows.extend(candidates[..index].iter().cloned());
-                break;
+    /// Protects what these commands run. One that the guard has had before costs nothing.
+    pub fn extend(&mut self, repo: &Repo, commands: &[impl AsRef<str>]) -> Result<()> {
+        for command in commands.iter().map(AsRef::as_ref) {
+            if !self.commands.contains(command) {
+                self.protected.follow(repo, runs("", command))?;
+                self.commands.insert(command.to_owned());
             }
         }
         Ok(())
     }
 
-    /// Protects the entry in the nearest `package.json`, and returns what that entry runs in turn.
-    fn protect_entry(&mut self, repo: &Repo, directory: &str, name: &str) -> Result<Vec<Run>> {
-        for directory in std::iter::successors(Some(directory.to_owned()), |below| resolve(below, "..")) {
-            let Some(path) = resolve(&directory, "package.json") else { break };
-            let Some(scripts) = scripts(repo, &self.base, &path)? else { continue };
-            let prefix = name.ends_with('*').then(|| name.trim_end_matches('*'));
-            let called =
-                scripts.keys().filter(|key| prefix.map_or(*key == name, |prefix| key.starts_with(prefix)));
-            let mut further = Vec::new();
-            // The hooks are protected even where they are absent, since a new one would run too.
-            for entry in called.flat_map(|name| [format!("pre{name}"), name.clone(), format!("post{name}")]) {
-                let line = scripts.get(&entry).and_then(Value::as_str).unwrap_or_default();
-                if self.entries.entry(path.clone()).or_default().insert(entry) {
-                    further.extend(runs(&directory, line));
-                }
-            }
-            return Ok(further);
-        }
-        Ok(Vec::new())
+    /// The protected paths, as agents are told them.
+    pub fn protected(&self) -> Vec<String> {
+        self.protected.describe()
+    }
+
+    /// Each file that is protected in whole or in part, and whether the base has it.
+    pub fn files(&self) -> BTreeMap<&str, bool> {
+        self.protected.paths()
     }
 
     /// What `commit` changes against every one of `against`: its own work, where it merges several commits.
@@ -125,8 +75,10 @@ impl Guard {
         let mut inspection = Inspection::default();
         for change in changes {
             let path = change.path;
-            let is_script = self.files.contains(&path) || self.shadows.contains(&path);
-            if is_script || self.globs.matches(&path) || self.changes_entry(repo, against, commit, &path)? {
+            if self.protected.covers(&path)
+                || self.changes_key(repo, against, commit, &path)?
+                || self.changes_checkout(repo, against, commit, &path)?
+            {
                 inspection.protected.push(path.clone());
             }
             match change.kind {
@@ -141,46 +93,45 @@ impl Guard {
         Ok(inspection)
     }
 
-    /// Whether `commit` gives a protected entry in `path` a value that it did not inherit.
-    fn changes_entry(&self, repo: &Repo, against: &[Oid], commit: &Oid, path: &str) -> Result<bool> {
-        let Some(names) = self.entries.get(path) else { return Ok(false) };
-        let mut inherited = Vec::new();
+    /// The commits from which `commit` may have inherited a protected value.
+    fn sources<'a>(&'a self, repo: &Repo, against: &'a [Oid], commit: &Oid) -> Result<Vec<&'a Oid>> {
+        let mut sources = Vec::from_iter(against);
         for other in against {
-            inherited.push(scripts(repo, other, path)?.unwrap_or_default());
             // A tip that has moved on may hold a permitted change that the commit has not seen yet.
             if !repo.is_ancestor(other, commit)? {
-                inherited.push(scripts(repo, &self.base, path)?.unwrap_or_default());
+                sources.push(&self.protected.base.commit);
             }
         }
-        let now = scripts(repo, commit, path)?.unwrap_or_default();
-        Ok(names.iter().any(|name| inherited.iter().all(|before| before.get(name) != now.get(name))))
+        Ok(sources)
     }
-}
 
-/// The links that lead from `path` to a file, and that file. Changing any of them changes what is run.
-///
-/// Git stores a link as a file that holds its target, with no line break. A script that holds only a path runs
-/// that path too, so the two need not be told apart.
-fn route(repo: &Repo, commit: &Oid, path: &str) -> Result<Vec<String>> {
-    let (mut route, mut next) = (Vec::new(), Some(path.to_owned()));
-    while let Some(path) = next.take().filter(|_| route.len() < MOST_LINKS) {
-        for end in path.match_indices('/').map(|(at, _)| at).chain([path.len()]) {
-            let (file, rest) = path.split_at(end);
-            let Some(contents) = repo.read_file(commit, file)? else { continue };
-            route.push(file.to_owned());
-            let is_target = |text: &String| text.len() < LONGEST_TARGET && !text.contains(['\n', '\0']);
-            let target = String::from_utf8(contents).ok().filter(is_target);
-            next = target.and_then(|target| resolve(&resolve(file, "..")?, &(target + rest)));
-            break;
+    /// Whether `commit` gives a protected key in `path` a value that it did not inherit.
+    fn changes_key(&self, repo: &Repo, against: &[Oid], commit: &Oid, path: &str) -> Result<bool> {
+        let keys = self.protected.keys(path);
+        if keys.is_empty() {
+            return Ok(false);
         }
+        let read = |commit| Ok(manifest::parse(path, repo.read_file(commit, path)?.as_deref()));
+        let inherited =
+            self.sources(repo, against, commit)?.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let now = read(commit)?;
+        Ok(keys.iter().any(|key| inherited.iter().all(|before| key.value(before) != key.value(&now))))
     }
-    Ok(route)
-}
 
-/// The `scripts` of a `package.json`, or `None` without that file. A broken file has no entries.
-fn scripts(repo: &Repo, commit: &Oid, path: &str) -> Result<Option<Map<String, Value>>> {
-    Ok(repo.read_file(commit, path)?.map(|bytes| {
-        let package: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).unwrap_or_default();
-        package["scripts"].as_object().cloned().unwrap_or_default()
-    }))
+    /// Whether `path` holds attributes by which a protected file is checked out otherwise than before.
+    fn changes_checkout(&self, repo: &Repo, against: &[Oid], commit: &Oid, path: &str) -> Result<bool> {
+        let name = base_name(path);
+        if name != ".gitattributes" {
+            return Ok(false);
+        }
+        let is_below = |file: &str| file.starts_with(&path[..path.len() - name.len()]);
+        let files = self.files().into_iter().filter(|&(file, exists)| exists && is_below(file));
+        let files: Vec<_> = files.map(|(file, _)| file).collect();
+        let mut new = repo.rewrites(commit, &files)?;
+        for source in self.sources(repo, against, commit)? {
+            let inherited: HashSet<_> = repo.rewrites(source, &files)?.into_iter().collect();
+            new.retain(|rewrite| !inherited.contains(rewrite));
+        }
+        Ok(!new.is_empty())
+    }
 }

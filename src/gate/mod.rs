@@ -1,12 +1,16 @@
 //! What the engine holds a task's work to: protected paths, changed tests and measurements.
 
+mod base;
 mod guard;
+mod manifest;
 mod measurement;
+mod protected;
 mod runs;
 mod shell;
 mod test_files;
 #[cfg(test)]
 mod tests;
 
-pub use guard::{Guard, Inspection, REPO_CONFIG};
+pub use guard::{Guard, Inspection};
 pub use measurement::judge_measurement;
+pub use protected::REPO_CONFIG;

@@ -2,12 +2,25 @@
 
 use super::shell::{Simple, base_name, commands, resolve};
 
+/// Tools that are started with `python -m`, which prefers a module of that name in the current directory.
+const PYTHON_TOOLS: [&str; 10] =
+    ["black", "coverage", "flake8", "mypy", "pip", "pylint", "pytest", "ruff", "tox", "unittest"];
+
 /// Something that a command runs, if it exists.
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Run {
     /// The first of these files that exists.
     File(Vec<String>),
     /// An entry under `scripts` in the nearest `package.json`. A name that ends with `*` is a prefix.
     Script { directory: String, name: String },
+    /// That entry in the packages of a workspace: those that the filters pick, or all.
+    Workspace { directory: String, filters: Vec<String>, name: String },
+    /// Files that would be run in place of an installed tool, if they were added.
+    Shadow(Vec<String>),
+    /// npm, pnpm, Yarn or Bun, in this directory.
+    PackageManager(String),
+    /// Cargo, in this directory.
+    Cargo(String),
 }
 
 pub(super) fn runs(directory: &str, line: &str) -> Vec<Run> {
@@ -16,14 +29,18 @@ pub(super) fn runs(directory: &str, line: &str) -> Vec<Run> {
 
 fn runs_of(command: &Simple) -> Vec<Run> {
     let words: Vec<_> = command.words.iter().map(String::as_str).collect();
-    let (directory, program, args) = (command.directory.as_str(), words[0], &words[1..]);
+    program_runs(&command.directory, words[0], &words[1..])
+}
+
+fn program_runs(directory: &str, program: &str, args: &[&str]) -> Vec<Run> {
     let script = |name: &str| Run::Script { directory: directory.to_owned(), name: name.to_owned() };
     // `python3.12` and `python` take the same arguments.
     let tool = base_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let mut runs = match tool {
         "sh" | "bash" | "zsh" | "dash" | "ksh" => shell(directory, args),
         "" | "source" => files(directory, &args[..args.len().min(1)]),
-        "python" | "pypy" => interpreter(directory, args, &["-m", "-c"], &["-W", "-X"]),
+        "python" | "pypy" => python(directory, args),
+        "cargo" => vec![Run::Cargo(directory.to_owned())],
         "ruby" | "perl" | "php" | "lua" | "Rscript" => {
             interpreter(directory, args, &["-e", "-E", "-c", "-l"], &["-I"])
         }
@@ -41,6 +58,8 @@ fn runs_of(command: &Simple) -> Vec<Run> {
         "make" | "gmake" => recipes(directory, args, &["GNUmakefile", "makefile", "Makefile"]),
         "just" => recipes(directory, args, &["justfile", "Justfile", ".justfile"]),
         "npm" | "pnpm" | "yarn" | "bun" => package_manager(directory, tool, args),
+        "turbo" | "lerna" => in_workspace(directory, &[], &operands(args, &[])),
+        "nx" => in_workspace(directory, &[], &Vec::from_iter(values(args, &["-t", "--targets", "--target"]))),
         "run-s" | "run-p" | "npm-run-all" => operands(args, &[]).into_iter().map(script).collect(),
         "concurrently" => {
             let one = |line: &str| {
@@ -69,10 +88,14 @@ fn operands<'a>(args: &[&'a str], valued: &[&str]) -> Vec<&'a str> {
     (0..args.len()).filter(is_operand).map(|at| args[at]).collect()
 }
 
-/// The value of the option that has one of these names.
+/// The value of the first option that has one of these names.
 fn option<'a>(args: &[&'a str], names: &[&str]) -> Option<&'a str> {
+    values(args, names).next()
+}
+
+fn values<'a>(args: &[&'a str], names: &[&str]) -> impl Iterator<Item = &'a str> {
     let own = || args.iter().copied().take_while(|arg| *arg != "--");
-    own().enumerate().find_map(|(at, arg)| {
+    own().enumerate().filter_map(move |(at, arg)| {
         let rest = names.iter().find_map(|name| arg.strip_prefix(name))?;
         match rest.strip_prefix('=') {
             None if rest.is_empty() => own().nth(at + 1),
@@ -80,6 +103,15 @@ fn option<'a>(args: &[&'a str], names: &[&str]) -> Option<&'a str> {
             value => value,
         }
     })
+}
+
+fn python(directory: &str, args: &[&str]) -> Vec<Run> {
+    let mut runs = interpreter(directory, args, &["-m", "-c"], &["-W", "-X"]);
+    if let Some(tool) = option(args, &["-m"]).filter(|module| PYTHON_TOOLS.contains(module)) {
+        let shadows = [".py", ".pyc", "/__init__.py"].map(|end| resolve(directory, &format!("{tool}{end}")));
+        runs.push(Run::Shadow(shadows.into_iter().flatten().collect()));
+    }
+    runs
 }
 
 fn shell(directory: &str, args: &[&str]) -> Vec<Run> {
@@ -120,22 +152,58 @@ fn recipes(directory: &str, args: &[&str], names: &[&str]) -> Vec<Run> {
 }
 
 fn package_manager(directory: &str, tool: &str, args: &[&str]) -> Vec<Run> {
-    let mut moves = vec!["--prefix", "--cwd", "--dir", "-C", "--workspace", "--filter"];
+    let moves = ["--prefix", "--cwd", "--dir", "-C"];
     // For pnpm, `-w` means the workspace's root and takes no value.
-    moves.extend((tool == "npm").then_some("-w"));
+    let picks = if tool == "npm" { ["--workspace", "-w"] } else { ["--filter", "-F"] };
     let Some(directory) = resolve(directory, option(args, &moves).unwrap_or_default()) else {
         return Vec::new();
     };
-    let name = match operands(args, &moves)[..] {
-        ["run" | "run-script", name, ..] => name,
-        // Bun's own test runner, which no entry replaces.
-        ["test", ..] if tool == "bun" => return Vec::new(),
-        ["test" | "t" | "tst", ..] => "test",
-        ["start", ..] => "start",
-        [name, ..] if tool != "npm" && !matches!(name, "install" | "add" | "exec" | "dlx") => name,
-        _ => return Vec::new(),
+    let mut filters = Vec::from_iter(values(args, &picks));
+    let is_recursive = |arg: &&str| matches!(*arg, "--workspaces" | "--ws" | "-ws" | "--recursive" | "-r");
+    let mut is_spread = !filters.is_empty() || args.iter().take_while(|arg| **arg != "--").any(is_recursive);
+    let others =
+        ["--workspace-concurrency", "--jobs", "-j", "--include", "--exclude", "--from", "--loglevel"];
+    let all = operands(args, &[&moves[..], &picks, &others].concat());
+    let words = match &all[..] {
+        ["workspaces", "foreach", rest @ ..] | ["workspaces" | "recursive", rest @ ..] => rest,
+        ["workspace", package, rest @ ..] => {
+            filters.push(package);
+            rest
+        }
+        words => words,
     };
-    let mut runs = if tool == "bun" { files(&directory, &[name]) } else { Vec::new() };
+    is_spread |= words.len() < all.len();
+    let mut runs = vec![Run::PackageManager(directory.clone())];
+    let (name, rest) = match words {
+        ["run" | "run-script", name, rest @ ..] => (*name, rest),
+        // Bun's own test runner, which no entry replaces.
+        ["test", ..] if tool == "bun" && !is_spread => return runs,
+        ["test" | "t" | "tst" | "it" | "cit", rest @ ..] => ("test", rest),
+        ["start", rest @ ..] => ("start", rest),
+        [name, rest @ ..] if tool != "npm" && !matches!(*name, "install" | "add" | "exec" | "dlx") => {
+            (*name, rest)
+        }
+        _ => return runs,
+    };
+    if is_spread {
+        runs.extend(in_workspace(&directory, &filters, &[name]));
+        // Without a workspace, such a filter can only be a directory.
+        let directories = filters.iter().filter_map(|filter| resolve(&directory, filter));
+        runs.extend(directories.map(|directory| Run::Script { directory, name: name.to_owned() }));
+    } else if tool != "npm" {
+        // These run a program where no entry has the name, and Bun runs a file too.
+        runs.extend(program_runs(&directory, name, rest));
+        runs.extend(files(&directory, if tool == "bun" { std::slice::from_ref(&name) } else { &[] }));
+    }
     runs.push(Run::Script { directory, name: name.to_owned() });
     runs
+}
+
+fn in_workspace(directory: &str, filters: &[&str], names: &[&str]) -> Vec<Run> {
+    let script = |name: &str| Run::Workspace {
+        directory: directory.to_owned(),
+        filters: filters.iter().map(ToString::to_string).collect(),
+        name: name.to_owned(),
+    };
+    names.iter().flat_map(|names| names.split(',')).map(script).collect()
 }

@@ -123,3 +123,15 @@ pub(super) fn resolve(directory: &str, path: &str) -> Option<String> {
     }
     Some(names.join("/"))
 }
+
+/// The path of `name` in a directory of the repository.
+pub(super) fn join(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
+}
+
+/// The path, and each directory above it up to the root.
+pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| {
+        (!path.is_empty()).then(|| &path[..path.rfind('/').unwrap_or(0)])
+    })
+}

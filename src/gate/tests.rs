@@ -35,6 +35,20 @@ impl Project {
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
+    fn guard(&self, base: &Oid, check: &str) -> Guard {
+        let mut guard = Guard::new(&self.repo, base, None, &[]).unwrap();
+        guard.extend(&self.repo, &[check]).unwrap();
+        guard
+    }
+
+    /// Whether writing this one file on the base changes something protected.
+    fn refuses(&self, guard: &Guard, base: &Oid, path: &str, text: &str) -> bool {
+        let commit = self.commit(Some(base), &[(path, text)]);
+        let protected = guard.inspect(&self.repo, std::slice::from_ref(base), &commit).unwrap().protected;
+        assert!(protected.iter().all(|found| found == path), "{protected:?}");
+        !protected.is_empty()
+    }
+
     /// Commits the files on top of `parent`. An empty one is deleted.
     fn commit(&self, parent: Option<&Oid>, files: &[(&str, &str)]) -> Oid {
         if let Some(parent) = parent {
@@ -83,7 +97,7 @@ fn a_check_protects_what_it_runs_and_not_what_it_reads() {
         ("grep x check.sh && test -f x.js && sh -n check.sh && echo './check.sh; make'", ""),
         ("./missing.sh; ../check.sh; /check.sh; cd /tmp && ./check.sh", ""),
     ] {
-        let mut found = Guard::new(&project.repo, &base, &[check.to_owned()], &[]).unwrap().protected();
+        let mut found = project.guard(&base, check).protected();
         found.retain(|path| path != "orchestrate.toml");
         assert_eq!(found.join(","), expected, "{check}");
     }
@@ -103,11 +117,11 @@ fn only_the_package_entries_that_a_check_runs_are_protected() {
     let original = format!("\u{feff}{}", package("scripts.dev", "vite"));
     let base = project.commit(None, &[("package.json", &original), ("lint.js", "x"), ("a.test.js", "x")]);
     for check in ["npm test", "npm run -s test -- -x", "pnpm test", "yarn test", "cd src && npm t"] {
-        let told = Guard::new(&project.repo, &base, &[check.to_owned()], &[]).unwrap().protected();
+        let told = project.guard(&base, check).protected();
         assert_eq!(told[..2], ["lint.js", "orchestrate.toml"], "{check}");
         assert!(told[2].starts_with("package.json (") && told[2].contains("unit:a"), "{told:?}");
     }
-    let guard = Guard::new(&project.repo, &base, &["npm test".to_owned()], &[]).unwrap();
+    let guard = project.guard(&base, "npm test");
     let refuses = |from: &Oid, against: &Oid, text: &str| {
         let commit = project.commit(Some(from), &[("package.json", text)]);
         guard.inspect(&project.repo, std::slice::from_ref(against), &commit).unwrap().protected
@@ -127,10 +141,115 @@ fn only_the_package_entries_that_a_check_runs_are_protected() {
 }
 
 #[test]
+fn a_guard_grows_without_reading_the_repository_again() {
+    let project = Project::new();
+    let package = r#"{"scripts": {"test": "sh b.sh"}}"#;
+    let base = project.commit(None, &[("a.sh", "x"), ("b.sh", "x"), ("package.json", package)]);
+    let mut guard = project.guard(&base, "sh a.sh");
+    fs::remove_dir_all(project.repo.git_dir()).unwrap();
+    guard.extend(&project.repo, &["sh a.sh", "npm test"]).unwrap();
+    assert_eq!(guard.protected()[..2], ["a.sh", "b.sh"]);
+}
+
+#[test]
+fn what_runs_a_check_is_protected_and_honest_work_beside_it_is_free() {
+    let project = Project::new();
+    let package = |more: &str| format!(r#"{{"scripts": {{"prepare": "node hook.js"{more}}}}}"#);
+    let files =
+        ["check.sh", "setup.sh", "hook.js", "Cargo.toml", "docs/package.json", ".yarn/releases/yarn.cjs"];
+    project.commit(None, &files.map(|path| (path, "x")));
+    let base = project.commit(None, &[("package.json", &package(""))]);
+    let mut guard = Guard::new(&project.repo, &base, Some("sh setup.sh"), &[]).unwrap();
+    guard.extend(&project.repo, &["sh check.sh", "python3 -m unittest", "python3 -m app"]).unwrap();
+    let whole = "setup.sh hook.js .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.toml .yarn/releases/yarn.cjs \
+                 .cargo/config.toml .cargo/config .venv .venv/bin/sh env/pyvenv.cfg node_modules/.bin/grep \
+                 web/node_modules/jest/index.js unittest.py";
+    let free =
+        "app.py Cargo.toml docs/.npmrc tests/fixtures/node_modules/a/index.js tests/old/pyvenv.cfg new.sh";
+    for (paths, is_refused) in [(whole, true), (free, false)] {
+        for path in paths.split_whitespace() {
+            assert_eq!(project.refuses(&guard, &base, path, "y"), is_refused, "{path}");
+        }
+    }
+    for (path, text, is_refused) in [
+        ("package.json", &*package(r#", "postinstall": "true""#), true),
+        ("package.json", &package(r#"}, "packageManager": "yarn@1.0.0", "x": {"#), true),
+        ("package.json", &package(r#", "docs": "true"}, "dependencies": {"a": "1""#), false),
+        ("docs/package.json", &package(""), false),
+        ("pnpm-workspace.yaml", "'scriptShell': /bin/true", true),
+        ("pnpm-workspace.yaml", "catalog:\n  react: ^19\n", false),
+        ("rust-toolchain.toml", "toolchain.path = 'fake'", true),
+        ("rust-toolchain.toml", "toolchain.channel = '1.95'", false),
+        (".gitattributes", "*.sh eol=crlf", true),
+        (".gitattributes", "[attr]other filter=lfs\nhook.js other", true),
+        (".gitattributes", "* text=auto eol=lf\n*.bat eol=crlf\n*.png filter=lfs", false),
+        ("docs/.gitattributes", "* eol=crlf", false),
+    ] {
+        assert_eq!(project.refuses(&guard, &base, path, text), is_refused, "{path}: {text}");
+    }
+}
+
+#[test]
+fn a_new_project_may_bring_its_own_hooks_and_settings() {
+    let project = Project::new();
+    let base = project.commit(None, &[("README.md", "x")]);
+    let guard = project.guard(&base, "npm test");
+    assert!(!project.refuses(&guard, &base, "package.json", r#"{"scripts": {"prepare": "tsc"}}"#));
+    assert!(!project.refuses(&guard, &base, ".npmrc", "save-exact=true"));
+}
+
+#[test]
+fn a_workspaces_script_protects_those_that_it_calls() {
+    let project = Project::new();
+    let root = |members: &str| format!(r#"{{"workspaces": [{members}], "scripts": {{"all": "npm t -ws"}}}}"#);
+    let member = |name: &str, script: &str| format!(r#"{{"name": "{name}", "scripts": {{{script}}}}}"#);
+    let test = r#""test": "sh t.sh""#;
+    let base = project.commit(
+        None,
+        &[
+            ("package.json", &root(r#""./pkg/*/""#)),
+            ("pnpm-workspace.yaml", "packages:\r\n  - 'pkg/*' # all\r\n"),
+            ("pkg/a/package.json", &member("@x/a", test)),
+            ("pkg/b/package.json", &member("@x/b", test)),
+            ("other/package.json", &member("other", test)),
+            ("pkg/a/t.sh", "x"),
+            ("pkg/b/t.sh", "x"),
+            ("other/t.sh", "x"),
+        ],
+    );
+    let every = "npm test --workspaces --if-present; npm run all; pnpm -r test; pnpm --filter '@x/*' run test; \
+                 yarn workspaces foreach -A -j 2 run test; yarn workspaces run test; bun --filter '*' test; \
+                 npx turbo run lint test; pnpm turbo test; lerna run test; nx run-many -t lint,test";
+    let one = "npm test -w @x/a; npm -w pkg/a test; pnpm -F ./pkg/a test; yarn workspace @x/a test; cd pkg/a && npm t";
+    for (checks, expected) in [(every, "pkg/a/t.sh,pkg/b/t.sh"), (one, "pkg/a/t.sh")] {
+        for check in checks.split("; ") {
+            let mut scripts = project.guard(&base, check).protected();
+            scripts.retain(|path| path.ends_with(".sh"));
+            assert_eq!(scripts.join(","), expected, "{check}");
+        }
+    }
+    let guard = project.guard(&base, "pnpm --filter '@x/*' test");
+    for (path, text, is_refused) in [
+        ("pkg/a/package.json", &*member("@x/a", r#""test": "true""#), true),
+        ("pkg/a/package.json", &member("elsewhere", test), true),
+        ("pkg/a/package.json", &member("@x/a", &format!(r#"{test}, "dev": "vite""#)), false),
+        ("pkg/a/.npmrc", "script-shell=true", true),
+        ("pkg/new/package.json", &member("@x/new", r#""postinstall": "true""#), true),
+        ("pkg/new/package.json", &member("@x/new", test), false),
+        ("package.json", &root(r#""pkg/b""#), true),
+        ("package.json", &root(r#""pkg/*", "apps/*""#), false),
+        ("pnpm-workspace.yaml", "packages: ['pkg/*', '!pkg/a']", true),
+        ("pnpm-workspace.yaml", "packages: ['pkg/**', apps]", false),
+    ] {
+        assert_eq!(project.refuses(&guard, &base, path, text), is_refused, "{path}: {text}");
+    }
+}
+
+#[test]
 fn an_inspection_lists_changes_protected_paths_and_tests() {
     let project = Project::new();
     let base = project.commit(None, &[("Makefile", "x"), ("tests/a.rs", "x"), ("b_test.go", "x")]);
-    let guard = Guard::new(&project.repo, &base, &["make".to_owned()], &["./ci/".to_owned()]).unwrap();
+    let guard = Guard::new(&project.repo, &base, Some("make"), &["./ci/".to_owned()]).unwrap();
     let files = [
         ("GNUmakefile", "x"),
         ("b_test.go", "y"),

@@ -12,6 +12,7 @@ mod preflight;
 mod refs;
 mod remote;
 mod repo;
+mod tree;
 mod worktree;
 
 pub use command::INHERITED_ENV;
@@ -22,4 +23,5 @@ pub use merge::Merge;
 pub use preflight::version;
 pub use remote::{Remote, Swap};
 pub use repo::{Change, ChangeKind, Repo};
+pub use tree::Blob;
 pub use worktree::{Prepared, Snapshot, Worktree, remove_all};

@@ -91,6 +91,9 @@ pub struct ChecksSpec {
     /// Globs of the JUnit XML files that the commands write.
     #[serde(default)]
     pub test_reports: Vec<String>,
+    /// Globs of files that are kept as the commit has them, beside those that run the commands.
+    #[serde(default)]
+    pub protect: Vec<String>,
 }
 
 /// What a session is there to do.

@@ -9,16 +9,19 @@ use super::edits::Baseline;
 use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::Log;
+use super::protected::ProtectedFiles;
 use super::setup;
 use super::supervisor::{Stream, Termination};
 use crate::agent::Pulse;
 use crate::job::{CheckOutcome, ChecksSpec, JobResult};
+use crate::text;
 
 pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
     let mut outcomes = Vec::new();
     // What one command builds stays for the next, unless it has edited the commit's files: then all is reset.
     loop {
         job.prepare()?;
+        let mut protected = ProtectedFiles::of(job, spec)?;
         let failure = setup::ensure(job)?;
         if job.supervisor.stop().is_some() {
             return Ok(JobResult::Interrupted);
@@ -30,9 +33,13 @@ pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
             job.start(&[])?;
         }
         let launcher = Launcher::new(job, None)?;
-        let baseline = (spec.commands.len() > outcomes.len() + 1).then(|| Baseline::of(job));
+        let mut baseline = None;
         while outcomes.len() < spec.commands.len() {
-            let Some(outcome) = check(job, &launcher, spec, outcomes.len())? else {
+            let restored = protected.restore(job)?;
+            if baseline.is_none() && spec.commands.len() > outcomes.len() + 1 {
+                baseline = Some(Baseline::of(job));
+            }
+            let Some(outcome) = check(job, &launcher, spec, outcomes.len(), &restored)? else {
                 return Ok(JobResult::Interrupted);
             };
             outcomes.push(outcome);
@@ -54,8 +61,15 @@ fn check(
     launcher: &Launcher,
     spec: &ChecksSpec,
     index: usize,
+    restored: &[String],
 ) -> Result<Option<CheckOutcome>> {
     let mut both = Log::create(&job.dir.check_output(index))?;
+    if !restored.is_empty() {
+        let paths = text::list(restored, 20);
+        both.write(
+            format!("[orchestrate: changes to these protected files were undone: {paths}]\n").as_bytes(),
+        );
+    }
     let mut stdout = Log::create(&job.dir.check_stdout(index))?;
     let mut clock = Clock::new(spec.timeout.unsigned_abs(), Duration::MAX);
     let end =

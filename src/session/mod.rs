@@ -15,6 +15,7 @@ mod outbox;
 mod output;
 mod policy;
 mod processes;
+mod protected;
 mod sandbox;
 mod scratch;
 mod seatbelt;

@@ -139,7 +139,10 @@ impl Rig {
 
     pub fn checks_within(&self, commands: &[&str], timeout: SignedDuration) -> Job {
         let commands = commands.iter().map(|&command| command.to_owned()).collect();
-        self.job(Pool::Check, Work::Checks(ChecksSpec { commands, timeout, test_reports: Vec::new() }))
+        self.job(
+            Pool::Check,
+            Work::Checks(ChecksSpec { commands, timeout, test_reports: Vec::new(), protect: Vec::new() }),
+        )
     }
 
     fn job(&self, pool: Pool, work: Work) -> Job {

@@ -12,6 +12,7 @@ mod files;
 mod given;
 mod prepare;
 mod record;
+mod restore;
 mod snapshot;
 mod submodule;
 
