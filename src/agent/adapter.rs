@@ -88,23 +88,29 @@ pub struct Policy {
     /// These stay read-only although they are under a writable path, or although the CLI would open them.
     pub read_only: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// The entries of `/tmp` that stay in sight. On Linux the rest is hidden, with any socket that is made there later.
+    pub in_tmp: Vec<PathBuf>,
     /// The only hosts to reach. `None` leaves the network open.
     pub hosts: Option<Vec<String>>,
 }
 
 impl Policy {
-    /// What a CLI's own sandbox must hide from commands: also its `logins`, and other programs' sockets in
-    /// `/tmp`, of which our sandbox has a private one.
+    /// What a CLI's own sandbox must hide from commands, `/tmp` aside: also its `logins`.
     pub(super) fn hidden_with(&self, logins: Vec<PathBuf>) -> Vec<PathBuf> {
-        let table = fs::read_to_string("/proc/net/unix").unwrap_or_default();
-        let sockets = table.lines().filter_map(|row| Some(PathBuf::from(&row[row.find(" /tmp/")? + 1..])));
-        // Those of other jobs come and go, and a mount on one that has gone fails the command.
-        let lasting = sockets.filter(|path| !path.to_string_lossy().starts_with("/tmp/orchestrate-"));
-        let foreign = lasting.filter(|path| !self.opens(path)).chain(logins);
-        let mut hidden: Vec<_> = foreign.filter_map(|path| path.canonicalize().ok()).collect();
+        let mut hidden: Vec<_> = logins.iter().filter_map(|path| path.canonicalize().ok()).collect();
         hidden.extend(self.hidden.iter().cloned());
         hidden.sort();
         hidden.dedup_by(|path, above| path.starts_with(above));
+        hidden
+    }
+
+    /// `hidden`, with `/tmp` in place of all that is out of sight there.
+    pub(super) fn with_tmp(&self, mut hidden: Vec<PathBuf>) -> Vec<PathBuf> {
+        let tmp = Path::new("/tmp");
+        if cfg!(target_os = "linux") && !self.opens(tmp) {
+            hidden.retain(|path| !path.starts_with(tmp) || self.in_tmp.iter().any(|it| path.starts_with(it)));
+            hidden.insert(0, tmp.into());
+        }
         hidden
     }
 

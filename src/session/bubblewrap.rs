@@ -1,13 +1,18 @@
 //! The sandbox on Linux: a read-only view of the machine, with its own processes and its own `/tmp`.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::policy::Access;
+use super::policy::{Access, needed_in_tmp};
+use super::sockets::is_socket;
 
 /// There is no `--die-with-parent`: it would kill at once what the keeper gives time to tidy up.
 const BASE: &str = "--unshare-pid --unshare-ipc --new-session --cap-drop ALL --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp";
+
+/// A directory with more entries is not rebuilt, since each takes a mount.
+const MOST_ENTRIES: usize = 400;
 
 /// The arguments of `bwrap`, up to the command.
 pub fn arguments(rules: &[(&Path, Access)], mentioned: &str) -> Vec<OsString> {
@@ -20,37 +25,86 @@ pub fn arguments(rules: &[(&Path, Access)], mentioned: &str) -> Vec<OsString> {
     for path in &shown {
         add("--ro-bind-try", &[path, path]);
     }
-    let mut applied: Vec<(&Path, Access)> = Vec::new();
-    for &(path, access) in rules {
-        let unseen = path.starts_with("/tmp") && !shown.iter().any(|shown| path.starts_with(shown));
-        let above = applied.iter().rfind(|(parent, _)| path.starts_with(parent)).map(|(_, access)| *access);
-        // Mounts are slow, and one that changes nothing is left out.
-        if access == above.unwrap_or(if unseen { Access::Hidden } else { Access::Read }) {
-            continue;
+    let mounts = mounts(rules, &shown);
+    for (path, mount) in &mounts {
+        match mount {
+            Mount::Rule(Access::Write) => add("--bind-try", &[path, path]),
+            Mount::Rule(Access::Read) => add("--ro-bind-try", &[path, path]),
+            Mount::Rule(Access::Hidden) => add("--ro-bind", &[Path::new("/dev/null"), path]),
+            Mount::Empty => add("--tmpfs", &[path]),
+            Mount::Link(target) => add("--symlink", &[target, path]),
         }
-        match access {
-            Access::Write => add("--bind-try", &[path, path]),
-            Access::Read => add("--ro-bind-try", &[path, path]),
-            Access::Hidden if path.is_dir() => add("--tmpfs", &[path]),
-            Access::Hidden => add("--ro-bind", &[Path::new("/dev/null"), path]),
-        }
-        applied.push((path, access));
     }
-    for (path, _) in applied.iter().filter(|(path, access)| *access == Access::Hidden && path.is_dir()) {
+    for (path, _) in mounts.iter().filter(|(_, mount)| **mount == Mount::Empty) {
         add("--remount-ro", &[path]);
     }
     add("--", &[]);
     words
 }
 
-/// The real `/tmp` has other programs' sockets and other jobs' files, but may hold the repository, the
-/// state directory or a script as well. The entries that the job's own terms name stay visible.
-fn needed_in_tmp(rules: &[(&Path, Access)], mentioned: &str) -> Vec<PathBuf> {
-    let is_named = |entry: &PathBuf| {
-        let name = entry.to_string_lossy();
-        let goes_on = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
-        mentioned.match_indices(&*name).any(|(at, _)| !mentioned[at + name.len()..].starts_with(goes_on))
-            || rules.iter().any(|(path, access)| *access != Access::Hidden && path.starts_with(entry))
-    };
-    fs::read_dir("/tmp").into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_named).collect()
+#[derive(PartialEq)]
+enum Mount {
+    /// The real thing, or `/dev/null` in place of a hidden file.
+    Rule(Access),
+    /// A read-only directory with nothing in it but the mounts below it.
+    Empty,
+    Link(PathBuf),
+}
+
+/// Parents come first.
+///
+/// A mount on a file comes off when the file is replaced from outside, as credential stores and servers do. So the
+/// directory of a hidden file is rebuilt without it, where that directory is read-only.
+fn mounts(rules: &[(&Path, Access)], shown: &[PathBuf]) -> BTreeMap<PathBuf, Mount> {
+    let rules = effective(rules, shown);
+    let is_hidden = |path: &Path| rules.contains(&(path, Access::Hidden));
+    let mut mounts = BTreeMap::new();
+    for &(path, access) in &rules {
+        let dir = path.parent().unwrap_or(path);
+        if access != Access::Hidden {
+            mounts.insert(path.to_owned(), Mount::Rule(access));
+        } else if path.is_dir() {
+            mounts.insert(path.to_owned(), Mount::Empty);
+        } else if mounts.get(dir) == Some(&Mount::Empty) {
+            continue;
+        } else if let Some(entries) = entries(dir).filter(|_| above(&rules, dir) != Some(Access::Write)) {
+            mounts.insert(dir.to_owned(), Mount::Empty);
+            for entry in entries.into_iter().filter(|entry| !is_hidden(entry)) {
+                let mount = match fs::read_link(&entry) {
+                    Ok(target) => Mount::Link(target),
+                    Err(_) if entry.exists() && !is_socket(&entry) => Mount::Rule(Access::Read),
+                    Err(_) => continue,
+                };
+                mounts.entry(entry).or_insert(mount);
+            }
+        } else if path.exists() {
+            mounts.insert(path.to_owned(), Mount::Rule(Access::Hidden));
+        }
+    }
+    mounts
+}
+
+/// Mounts are slow, so a rule that changes nothing is left out.
+fn effective<'a>(rules: &[(&'a Path, Access)], shown: &[PathBuf]) -> Vec<(&'a Path, Access)> {
+    let mut kept = Vec::new();
+    for &(path, access) in rules {
+        let is_private = ["/dev", "/tmp"].iter().any(|dir| path.starts_with(dir));
+        let unseen = is_private && !shown.iter().any(|shown| path.starts_with(shown));
+        if access != above(&kept, path).unwrap_or(if unseen { Access::Hidden } else { Access::Read }) {
+            kept.push((path, access));
+        }
+    }
+    kept
+}
+
+/// What the deepest rule at or above a path says.
+fn above(rules: &[(&Path, Access)], path: &Path) -> Option<Access> {
+    rules.iter().rfind(|(parent, _)| path.starts_with(parent)).map(|(_, access)| *access)
+}
+
+/// What a directory holds, if it can be rebuilt. The root and `/tmp` hold the sandbox's own mounts.
+fn entries(dir: &Path) -> Option<Vec<PathBuf>> {
+    let entries = fs::read_dir(dir).ok()?.flatten().map(|entry| entry.path());
+    let entries: Vec<_> = entries.take(MOST_ENTRIES + 1).collect();
+    (entries.len() <= MOST_ENTRIES && !Path::new("/tmp").starts_with(dir)).then_some(entries)
 }

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use super::sockets;
 use crate::agent::Kind;
 use crate::job::{Confinement, Grant};
 
 /// The usual homes of credentials, below the home directory.
 pub const FILES: &[&str] = &[
+    ".1password",
     ".aws",
     ".azure",
     ".bash_history",
@@ -61,7 +63,7 @@ pub const CONFIG_FILES: &[&str] = &[
     "sops",
 ];
 
-/// Sockets through which a process could act outside the sandbox. A read-only mount does not close one.
+/// Where daemons keep their sockets. These are hidden whole, so that a socket made during a job is hidden too.
 pub const SOCKETS: &[&str] = &[
     "/run/containerd",
     "/run/dbus",
@@ -93,11 +95,16 @@ const DOORS: &[&str] = &[
     "KRB5CCNAME",
     "KUBECONFIG",
     "NETRC",
+    "NVIM",
+    "REMOTE_CONTAINERS_IPC",
     "SSH_AGENT_PID",
     "STY",
     "TMUX",
     "TMUX_PANE",
+    "VSCODE_GIT_IPC_HANDLE",
+    "VSCODE_IPC_HOOK_CLI",
     "WAYLAND_DISPLAY",
+    "WSL_INTEROP",
     "XAUTHORITY",
     "XDG_RUNTIME_DIR",
 ];
@@ -168,7 +175,8 @@ fn passes(name: &str, value: &str, confinement: &Confinement, agent: Option<Kind
         return true;
     }
     let is_own = || agent.is_some_and(|kind| kind.adapter().owns_variable(name));
-    !names(&confinement.withheld, name) && (!is_credential(name, value) || is_own())
+    let is_door = || !sockets::named_by(value.as_ref()).is_empty();
+    !names(&confinement.withheld, name) && (!(is_credential(name, value) || is_door()) || is_own())
 }
 
 fn is_credential(name: &str, value: &str) -> bool {

@@ -10,7 +10,7 @@ use super::job::ActiveJob;
 use super::lock::{self, JobLock};
 use super::scratch::{Scratch, this_program};
 use super::supervisor::Supervisor;
-use super::{agent_run, checks};
+use super::{agent_run, checks, sockets};
 use crate::disk;
 use crate::job::{JobDir, JobResult, JobSpec, Outcome, SessionOutcome, Work};
 
@@ -30,6 +30,7 @@ pub fn keep(dir: &JobDir) -> Result<()> {
     // This fails only for a group leader, which is what a shell or a batch system makes of its command.
     let _ = rustix::process::setsid();
     let spec: JobSpec = disk::read_json(&dir.spec())?;
+    spec.confinement.sandbox.then(sockets::close_abstract).transpose()?;
     let lock = JobLock::take(dir)?;
     if !dir.exit().exists() {
         lock.succeed()?;

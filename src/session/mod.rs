@@ -20,7 +20,9 @@ mod sandbox;
 mod scratch;
 mod seatbelt;
 mod setup;
+mod sockets;
 mod supervisor;
+mod wsl;
 
 pub use keeper::{KEEPERS, keep, spawn_keeper, without_keeper};
 pub use lock::keeper_lives;

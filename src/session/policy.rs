@@ -1,7 +1,7 @@
 //! What a job may write and what it may not read. Every sandbox, ours or an agent's, gets the same answer.
 
 use std::ffi::OsString;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -10,6 +10,8 @@ use anyhow::Result;
 use super::caches::{PackageCaches, users_cargo_home};
 use super::credentials::{self, Variables};
 use super::job::ActiveJob;
+use super::scratch::this_program;
+use super::{sockets, wsl};
 use crate::agent::{Kind, Policy};
 use crate::job::{Grant, JobSpec};
 
@@ -43,7 +45,7 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
         .passed
         .iter()
         .filter(|(name, _)| credentials::is_given(&name.to_string_lossy(), confinement));
-    let given = real(given.filter_map(|(_, value)| pointed_at(value)));
+    let given = real(given.flat_map(|(_, value)| pointed_at(value)));
     let granted = real(paths(&confinement.granted));
 
     let own =
@@ -64,7 +66,9 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
     let mut hidden = real(
         usual_secrets()
             .chain(others.flat_map(|kind| kind.adapter().logins()))
-            .chain(variables.removed.values().filter_map(pointed_at))
+            .chain(variables.removed.values().flat_map(pointed_at))
+            .chain(foreign_sockets(spec, &own, &configured))
+            .chain(wsl::hidden(Path::new("/")))
             .chain(npmrc_with_logins().map(|(path, _)| path)),
     );
     hidden.retain(|path| !granted.iter().any(|open| path.starts_with(open)));
@@ -80,7 +84,48 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
             .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
     );
     let shared = real(in_git.iter().chain([&PackageCaches::of(spec).writable]));
-    Ok(Policy { writable, shared, read_only: real(read_only), hidden: real(hidden), hosts })
+    let mut policy = Policy {
+        writable,
+        shared,
+        read_only: real(read_only),
+        hidden: real(hidden),
+        hosts,
+        in_tmp: Vec::new(),
+    };
+    let program = this_program();
+    let places = [&program, &spec.git_dir, &spec.home.0].into_iter().chain(&spec.checkout);
+    let texts = places.map(|path| path.as_os_str()).chain(variables.passed.values().map(OsString::as_os_str));
+    let mentioned = texts.map(|text| text.to_string_lossy()).collect::<Vec<_>>().join("\n");
+    policy.in_tmp = needed_in_tmp(&rules(&policy), &mentioned);
+    Ok(policy)
+}
+
+/// The real `/tmp` has other programs' sockets and other jobs' files, but may hold the repository, the
+/// state directory or a script as well. The entries that the job's own terms name stay visible.
+pub fn needed_in_tmp(rules: &[(&Path, Access)], mentioned: &str) -> Vec<PathBuf> {
+    let is_named = |entry: &PathBuf| {
+        let name = entry.to_string_lossy();
+        let goes_on = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
+        mentioned.match_indices(&*name).any(|(at, _)| !mentioned[at + name.len()..].starts_with(goes_on))
+            || rules.iter().any(|(path, access)| *access != Access::Hidden && path.starts_with(entry))
+    };
+    let entries = fs::read_dir("/tmp").into_iter().flatten().flatten().map(|entry| entry.path());
+    entries.filter(is_named).filter(|entry| !sockets::is_socket(entry)).collect()
+}
+
+/// A `writable` path opens a socket only by naming it or its directory, so that `~` opens no editor's or agent's.
+/// Jobs' own sockets are left alone: they come and go, and a mount on one that has gone would fail a command.
+fn foreign_sockets(spec: &JobSpec, own: &[PathBuf], configured: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let (of_jobs, configured) = (real(own.iter().chain([&spec.home.0])), real(configured));
+    let is_a_jobs_tmp = |dir: &Path| {
+        let random = dir.file_name().and_then(|name| name.to_str()?.strip_prefix("orchestrate-"));
+        random.is_some_and(|random| random.len() == 6)
+    };
+    sockets::all(&expand("~")).filter(move |socket| {
+        !of_jobs.iter().any(|dir| socket.starts_with(dir))
+            && !socket.ancestors().any(is_a_jobs_tmp)
+            && !socket.ancestors().take(2).any(|path| configured.iter().any(|open| open == path))
+    })
 }
 
 /// The policy for our own sandbox, in which a CLI must reach its login and `state`.
@@ -129,12 +174,13 @@ fn is_common_ground(dir: &Path) -> bool {
         || [expand("~"), env::temp_dir(), "/tmp".into()].iter().any(|ground| ground.starts_with(dir))
 }
 
-/// The key file or socket that a variable's value names. A helper program is no secret.
-fn pointed_at(value: &OsString) -> Option<PathBuf> {
-    let path = PathBuf::from(value);
-    let metadata = path.is_absolute().then(|| path.metadata().ok())??;
-    let is_data = metadata.is_file() && metadata.permissions().mode() & 0o111 == 0;
-    (is_data || metadata.file_type().is_socket()).then_some(path)
+/// The key file or the sockets that a variable's value names. A helper program is no secret.
+fn pointed_at(value: &OsString) -> Vec<PathBuf> {
+    let is_data = |it: fs::Metadata| it.is_file() && it.permissions().mode() & 0o111 == 0;
+    match PathBuf::from(value) {
+        path if path.is_absolute() && path.metadata().is_ok_and(is_data) => vec![path],
+        _ => sockets::named_by(value),
+    }
 }
 
 /// Everything in `dir` beside the paths that are `open`.

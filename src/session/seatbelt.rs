@@ -5,12 +5,15 @@ use std::path::Path;
 use super::policy::Access;
 
 /// Apple's tools write below `/var/folders/*/*/{C,T}` whatever `TMPDIR` says; `xcrun` and clang's module
-/// cache are let through. Launch Services and Apple events would start programs outside the sandbox.
+/// cache are let through. Launch Services and Apple events would start programs outside the sandbox,
+/// and so might any Unix socket but the resolver's and the log's.
 const BASE: &str = r#"(version 1)
 (allow default)
 (deny file-write*)
 (allow file-write* (subpath "/dev") (regex #"^/private/var/folders/[^/]+/[^/]+/(T/xcrun_db|C/clang)"))
 (deny lsopen appleevent-send)
+(deny network-outbound (subpath "/"))
+(allow network-outbound (literal "/private/var/run/mDNSResponder") (literal "/private/var/run/syslog"))
 "#;
 
 pub fn profile(rules: &[(&Path, Access)]) -> String {
@@ -39,11 +42,10 @@ mod tests {
     #[test]
     fn deeper_rules_come_later_and_paths_stay_text() {
         let policy = Policy {
-            shared: Vec::new(),
             writable: vec!["/w".into()],
             read_only: vec!["/w/.git".into()],
             hidden: vec![r#"/a"))(allow \"#.into()],
-            hosts: None,
+            ..Policy::default()
         };
         let expected = r#"(deny file-read* file-write* (subpath "/a\"))(allow \\"))
 (deny network-outbound (subpath "/a\"))(allow \\"))

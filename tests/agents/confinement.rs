@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
+use std::path::Path;
 
 use orchestrate::agent::Kind;
 use serde_json::json;
@@ -17,7 +18,7 @@ fn writes(paths: &str) -> String {
 
 for_agents!(a_session_commits_its_work);
 fn a_session_commits_its_work(kind: Kind) {
-    let stage = Stage::new();
+    let stage = Stage::within("/tmp");
     let script = "echo two > b.txt && git add -A && git commit -qm Mine && git show --format=%s --name-only \
         && touch \"$TMPDIR/a\" \"$CARGO_HOME/registry/a\" && command -v orchestrate > /dev/null && echo ready";
     let (outcome, printed) = stage.shell(kind, script);
@@ -75,19 +76,41 @@ fn commands_do_not_see_the_agents_own_login(kind: Kind) {
 
 for_agents!(a_test_suite_can_listen_but_not_reach_the_persons_sockets);
 fn a_test_suite_can_listen_but_not_reach_the_persons_sockets(kind: Kind) {
-    let stage = Stage::new();
-    let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
-    let _listener = UnixListener::bind(elsewhere.path().join("agent")).unwrap();
+    let mut stage = Stage::new();
+    let (tmp, far) = (tempfile::tempdir_in("/tmp").unwrap(), tempfile::tempdir_in("/var/tmp").unwrap());
+    let [editor, late] = ["editor", "late"].map(|name| tmp.path().join(name));
+    let (daemon, in_home, granted) =
+        (far.path().join("daemon"), stage.rig.root.join("home/agent.sock"), tmp.path().join("granted"));
+    let _listeners = [&editor, &daemon, &in_home].map(|path| UnixListener::bind(path).unwrap());
+    stage.rig.set("SOME_EDITOR", editor.display());
     let script = format!(
-        r#"python3 - <<END
+        r#"touch begun; until test -e go; do sleep 0.05; done; python3 - > "$ORCHESTRATE_OUTBOX/handoff.md" <<END
 import socket
 socket.create_server(("127.0.0.1", $ORCHESTRATE_PORT))
 socket.socket(socket.AF_UNIX).bind("$TMPDIR/own")
-print(socket.socket(socket.AF_UNIX).connect_ex("{}/agent") != 0)
+print([path for path in {:?} if socket.socket(socket.AF_UNIX).connect_ex(path) == 0])
 END"#,
-        elsewhere.path().display()
+        [&editor, &daemon, &in_home, &late, &granted]
     );
-    assert_eq!(stage.shell(kind, &script).1, "True\n");
+    stage.rig.write("steps.sh", &script);
+    let reached = |stage: &Stage, made_meanwhile: &Path| {
+        let job = stage.job(kind, json!([sh(r#"sh "$RIG/steps.sh""#)]), |_| {});
+        let (keeper, worktree) = (job.spawn(), job.spec.home.worktree(job.spec.slot));
+        eventually("the command", || {
+            assert!(!job.dir.exit().exists(), "{}", stage.told());
+            job.dir.started().exists() && worktree.join("begun").exists()
+        });
+        let _listener = UnixListener::bind(made_meanwhile).unwrap();
+        fs::write(worktree.join("go"), "").unwrap();
+        keeper.finish();
+        read(&job.dir.handoff())
+    };
+    assert_eq!(reached(&stage, &late), "[]\n");
+
+    let _listener = UnixListener::bind(&granted).unwrap();
+    stage.rig.set("SOME_AGENT", granted.display());
+    stage.rig.confinement.pass_env = vec!["SOME_AGENT".into()];
+    assert_eq!(reached(&stage, &tmp.path().join("later")), format!("['{}']\n", granted.display()));
 }
 
 #[test]

@@ -43,10 +43,16 @@ pub struct Request {
 }
 
 impl Stage {
+    /// As for most people, neither the repository nor the home directory is in `/tmp`, which sandboxes treat apart.
     pub fn new() -> Self {
+        Self::within("/var/tmp")
+    }
+
+    pub fn within(dir: &str) -> Self {
         let agents =
             env::var("ORCHESTRATE_TEST_AGENTS").expect("ORCHESTRATE_TEST_AGENTS names the CLIs' directory");
-        let mut rig = Rig::sandboxed();
+        let mut rig = Rig::within(dir.as_ref());
+        rig.confinement.sandbox = true;
         let mut mock = Command::new("python3");
         mock.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mocks/model.py")]);
         mock.args(["script.json", "requests.jsonl"]).current_dir(&rig.root);

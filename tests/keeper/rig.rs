@@ -34,7 +34,11 @@ pub struct Rig {
 
 impl Rig {
     pub fn new() -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub fn within(dir: &Path) -> Self {
+        let scratch = tempfile::tempdir_in(dir).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let mut rig = Self {
             repo: root.join("repo"),

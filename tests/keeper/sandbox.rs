@@ -169,3 +169,66 @@ fn a_confined_agent_has_time_to_tidy_up_and_can_crash() {
     assert_eq!(rig.saved(&job.outcome(), "b.txt"), "tidied");
     assert_eq!(rig.session("setsid sleep 600 & kill -9 $$").outcome().ending, Ending::Crashed);
 }
+
+/// A command that succeeds if it can connect to a Unix socket. A leading `@` names an abstract one.
+fn connect(path: impl std::fmt::Display) -> String {
+    let address = "sys.argv[1].replace('@', chr(0))";
+    format!(r#"python3 -c "import socket, sys; socket.socket(socket.AF_UNIX).connect({address})" {path}"#)
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn no_socket_is_open_without_a_grant() {
+    let mut rig = Rig::sandboxed();
+    let (tmp, far) = (tempfile::tempdir_in("/tmp").unwrap(), tempfile::tempdir_in("/var/tmp").unwrap());
+    rig.write("home/.tool/bin/program", "");
+    let paths =
+        [tmp.path().join("editor"), far.path().join("daemon"), rig.root.join("home/.tool/docker.sock")];
+    let _listeners = paths.each_ref().map(|path| UnixListener::bind(path).unwrap());
+    rig.set("SOME_EDITOR", paths[0].display());
+    rig.set("SOME_DAEMON", format!("unix://{}", paths[1].display()));
+    let connects = paths.each_ref().map(|path| connect(path.display()));
+    let connects = connects.each_ref().map(String::as_str);
+    assert_each(&rig, &[&connects[..], &["env | grep SOME_"]].concat(), false);
+    assert_each(&rig, &["test -e ~/.tool/bin/program"], true);
+    rig.confinement.writable = vec!["~".into()];
+    assert_each(&rig, &connects, false);
+
+    let env = vec!["SOME_EDITOR".into(), "SOME_DAEMON".into()];
+    rig.confinement.granted = vec![Grant { env, ..grant("~/.tool/docker.sock") }];
+    assert_each(&rig, &connects, true);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap"]
+fn an_abstract_socket_is_closed_where_the_kernel_can() {
+    use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
+    use std::os::linux::net::SocketAddrExt;
+
+    let can =
+        Ruleset::default().set_compatibility(CompatLevel::HardRequirement).scope(Scope::AbstractUnixSocket);
+    let name = format!("orchestrate-test-{}", std::process::id());
+    let address = std::os::unix::net::SocketAddr::from_abstract_name(&name).unwrap();
+    let _listener = UnixListener::bind_addr(&address).unwrap();
+    assert_each(&Rig::new(), &[&connect(format!("@{name}"))], true);
+    assert_each(&Rig::sandboxed(), &[&connect(format!("@{name}"))], can.is_err());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_hidden_file_stays_hidden_when_it_is_replaced_from_outside() {
+    let rig = Rig::sandboxed();
+    let files = ["home/.git-credentials", "home/.codex/auth.json"];
+    files.iter().for_each(|file| rig.write(file, "old"));
+    rig.write("home/.codex/notes", "ordinary\n");
+    std::os::unix::fs::symlink(".codex/notes", rig.root.join("home/link")).unwrap();
+    let job =
+        rig.session("echo up; until test -e go; do sleep 0.02; done; cd; cat .git-credentials .codex/* link");
+    let keeper = job.spawn();
+    eventually("output", || !read(&job.dir.output()).is_empty());
+    files.iter().for_each(|file| rig.write(file, "canary"));
+    std::fs::write(job.spec.home.worktree(job.spec.slot).join("go"), "").unwrap();
+    keeper.finish();
+    assert_eq!(job.printed(), "up\nordinary\nordinary\n");
+}

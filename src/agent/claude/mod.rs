@@ -282,7 +282,7 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
         "enabled": true,
         "failIfUnavailable": true,
         "allowUnsandboxedCommands": false,
-        "filesystem": { "allowWrite": policy.writable, "denyWrite": read_only, "denyRead": hidden },
+        "filesystem": { "allowWrite": policy.writable, "denyWrite": read_only, "denyRead": policy.with_tmp(hidden), "allowRead": policy.in_tmp },
         "credentials": { "envVars": secrets },
         // Test suites listen on ports and sockets. Linux cannot filter sockets by path, so it hides them.
         "network": {

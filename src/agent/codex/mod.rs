@@ -186,11 +186,22 @@ fn permissions(policy: &Policy) -> Table {
     // In a directory that sessions share, one would remove a placeholder under another, whose command then fails.
     let opened = policy.shared.iter().flat_map(|dir| PLACEHOLDERS.map(|name| dir.join(name))).collect();
     let read_only = policy.read_only.iter().filter(|path| policy.opens(path)).cloned().collect();
-    let hidden = policy.hidden_with(Codex.logins());
+    // It cannot start a command with a socket among its writable paths, and to connect is no write.
+    let (writable, sockets): (Vec<_>, Vec<_>) =
+        policy.writable.iter().cloned().partition(|path| path.is_dir() || path.is_file());
+    let mut hidden = policy.hidden_with(Codex.logins());
+    // Below a hidden directory it shows only what is writable. So `/tmp` stays if the repository, say, is there.
+    if policy.in_tmp.iter().all(|path| writable.contains(path)) {
+        hidden = policy.with_tmp(hidden);
+    }
     let mut filesystem = toml! { ":root" = "read" };
-    for (paths, access) in
-        [(&policy.writable, "write"), (&opened, "write"), (&read_only, "read"), (&hidden, "none")]
-    {
+    for (paths, access) in [
+        (&writable, "write"),
+        (&sockets, "read"),
+        (&opened, "write"),
+        (&read_only, "read"),
+        (&hidden, "none"),
+    ] {
         filesystem.extend(paths.iter().map(|path| (path.display().to_string(), access.into())));
     }
     let online = policy.hosts.as_ref().is_none_or(|hosts| !hosts.is_empty());
