@@ -93,7 +93,7 @@ impl Lookout {
                 let invites = job.is_manual() && !state.tasks[job.task].attached;
                 events.extend(invites.then(|| Event::Invited(id, view::invitation(&self.folder, state, id))));
             }
-            let questions = session::questions(&state.charter.home.outbox(&job.name));
+            let questions = session::questions(&self.folder.job(job));
             events.extend((questions.len() > session.asked).then_some(Event::Asked(id, questions)));
         }
         // In a large repository, surveys are spaced so that they take little from the work.

@@ -146,7 +146,7 @@ fn stopped(stop: Stop) -> Ending {
 /// Saves the worktree and takes what counts from the outbox. No process of the session is left by now.
 fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: SessionReport) -> JobResult {
     let SessionReport { detail, conversation, usage, weekly_use, overage, .. } = report;
-    let questions = outbox::questions(&job.scratch.outbox);
+    let questions = outbox::asked(&job.scratch.outbox);
     let mut outcome = SessionOutcome {
         ending,
         detail,
@@ -162,9 +162,9 @@ fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: Sess
         Err(error) => outcome.unsaved = Some(format!("{error:#}")),
     }
     if outcome.ending == Ending::Finished {
-        outcome.outbox_faults = outbox::collect(&job.scratch.outbox, job.dir);
+        outcome.outbox_faults = outbox::collect(&job.scratch.outbox, job.dir, job.supervisor.secrets);
     } else {
-        outbox::keep_draft(&job.scratch.outbox, job.dir);
+        outbox::keep_draft(&job.scratch.outbox, job.dir, job.supervisor.secrets);
     }
     JobResult::Session(Box::new(outcome))
 }

@@ -191,8 +191,13 @@ fn is_credential(name: &str, value: &str) -> bool {
     DOORS.contains(&name.as_str())
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || name.ends_with("_PWD")
-        || words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending)))
+        || words.any(is_credential_word)
         || (holds_password(value) && !builds_need_it)
+}
+
+/// Whether a word of a name, in capitals, marks a credential.
+pub fn is_credential_word(word: &str) -> bool {
+    WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending))
 }
 
 fn holds_password(value: &str) -> bool {

@@ -8,9 +8,11 @@ use jiff::Timestamp;
 
 use super::job::ActiveJob;
 use super::lock::{self, JobLock};
+use super::outbox::Relay;
 use super::scratch::{Scratch, this_program};
+use super::secrets::secrets_of;
 use super::supervisor::Supervisor;
-use super::{agent_run, checks, sockets};
+use super::{agent_run, checks, screening, sockets};
 use crate::disk;
 use crate::job::{JobDir, JobResult, JobSpec, Outcome, SessionOutcome, Work};
 
@@ -34,12 +36,18 @@ pub fn keep(dir: &JobDir) -> Result<()> {
     let lock = JobLock::take(dir)?;
     if !dir.exit().exists() {
         lock.succeed()?;
-        let supervisor = Supervisor::new(dir, &lock)?;
+        let secrets = secrets_of(&spec);
+        let questions = Relay::new(Scratch::of(&spec).outbox, dir, &secrets);
+        let relay = || questions.pass_on();
+        let supervisor = Supervisor::new(dir, &lock, &secrets, &relay)?;
         let job = ActiveJob::new(dir, &spec, &supervisor);
-        let result = carry_out(&job).unwrap_or_else(|error| JobResult::Broken(format!("{error:#}")));
+        let mut result = carry_out(&job).unwrap_or_else(|error| JobResult::Broken(format!("{error:#}")));
+        if let (Work::Session(session), JobResult::Session(outcome)) = (&spec.work, &mut result) {
+            screening::screen(&spec, session, &secrets, outcome);
+        }
         let ended = Timestamp::now();
         let began = job.started().map_or(ended, |started| started.at);
-        record(&job, &Outcome { began, ended, result })?;
+        record(&job, &Outcome { began, ended, result: secrets.mask_all(&result)? })?;
     }
     Scratch::of(&spec).remove();
     Ok(())

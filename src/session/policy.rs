@@ -203,7 +203,7 @@ fn paths(grants: &[Grant]) -> impl Iterator<Item = PathBuf> {
 }
 
 /// `~`, and any relative path, start at the home directory.
-fn expand(path: &str) -> PathBuf {
+pub fn expand(path: &str) -> PathBuf {
     let path = Path::new(path);
     env::home_dir().unwrap_or_default().join(path.strip_prefix("~").unwrap_or(path))
 }

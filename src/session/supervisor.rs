@@ -20,6 +20,7 @@ use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGTERM};
 use super::clock::{Clock, Expiry};
 use super::lock::{JobLock, MARKER};
 use super::processes::{ADOPTS, Identity, LOOK_AGAIN, Tree};
+use super::secrets::{Masking, Secrets};
 use crate::agent::Pulse;
 use crate::job::JobDir;
 use crate::text;
@@ -83,12 +84,15 @@ pub enum Stream {
     Err,
 }
 
-/// Takes a command's output as it comes.
+/// Takes a command's output as it comes, with secrets masked.
 pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> Pulse;
 
 pub struct Supervisor<'a> {
     dir: &'a JobDir,
     lock: &'a JobLock,
+    pub secrets: &'a Secrets,
+    /// What the keeper does besides, whenever it waits.
+    routine: &'a dyn Fn(),
     /// Readable after a signal.
     alarm: UnixStream,
     terminated: Arc<AtomicBool>,
@@ -97,7 +101,12 @@ pub struct Supervisor<'a> {
 
 impl<'a> Supervisor<'a> {
     /// Takes over the process's signals and orphans, so a process has only one.
-    pub fn new(dir: &'a JobDir, lock: &'a JobLock) -> Result<Self> {
+    pub fn new(
+        dir: &'a JobDir,
+        lock: &'a JobLock,
+        secrets: &'a Secrets,
+        routine: &'a dyn Fn(),
+    ) -> Result<Self> {
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let (alarm, bell) = UnixStream::pair()?;
@@ -110,7 +119,7 @@ impl<'a> Supervisor<'a> {
         for signal in [SIGTERM, SIGCHLD] {
             signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
         }
-        Ok(Self { dir, lock, alarm, terminated, continued })
+        Ok(Self { dir, lock, secrets, routine, alarm, terminated, continued })
     }
 
     pub fn stop(&self) -> Option<Stop> {
@@ -139,9 +148,16 @@ impl<'a> Supervisor<'a> {
         let out = child.stdout.take().map(|pipe| (Stream::Out, File::from(OwnedFd::from(pipe))));
         let err = child.stderr.take().map(|pipe| (Stream::Err, File::from(OwnedFd::from(pipe))));
         let pipes = out.into_iter().chain(err).collect();
-        let mut running = Running { pid, status: None, tree: Tree::below(pid), pipes, sink, aborted: false };
+        let mut streams = [Stream::Out, Stream::Err].map(|stream| (stream, Masking::new(self.secrets)));
+        let masked =
+            &mut |stream: Stream, bytes: &[u8]| sink(stream, &streams[stream as usize].1.feed(bytes));
+        let tree = Tree::below(pid);
+        let mut running = Running { pid, status: None, tree, pipes, sink: masked, aborted: false };
         let end = self.watch(&mut running, clock);
         self.clear(&mut running, clock);
+        for (stream, masking) in streams {
+            sink(stream, &masking.finish());
+        }
         Ok(end)
     }
 
@@ -200,6 +216,7 @@ impl<'a> Supervisor<'a> {
 
     /// The streams that can be read without blocking.
     fn wait_for(&self, pipes: &[(Stream, File)], limit: Duration) -> Vec<Stream> {
+        (self.routine)();
         let mut sources: Vec<_> = pipes.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)).collect();
         sources.push(PollFd::new(&self.alarm, PollFlags::IN));
         // An interrupted wait is a wake like any other.

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod agents_words;
 mod andon;
 mod approval_screen;
 mod audit;

@@ -8,5 +8,6 @@ mod projects;
 mod recovery;
 mod rig;
 mod sandbox;
+mod secrets;
 mod sessions;
 mod setup;

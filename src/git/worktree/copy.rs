@@ -1,7 +1,8 @@
 //! Copying ignored files, such as `.env`, from the person's checkout.
 
 use std::fs;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -13,25 +14,29 @@ use crate::git::listing::parents;
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const INCLUDE_LIMIT: u64 = 1 << 20;
 
+/// The checkout's ignored files that match `patterns` or `.worktreeinclude`, by their paths in it.
+pub fn files_to_copy(checkout: &Path, patterns: &[String]) -> Result<Vec<PathBuf>> {
+    let include = checkout.join(INCLUDE_FILE);
+    let include =
+        if include.is_file() { disk::read_text_file(&include, INCLUDE_LIMIT)? } else { String::new() };
+    let listed = include.lines().map(str::trim_end).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let patterns: Vec<_> = listed.chain(patterns.iter().map(String::as_str)).collect();
+    if patterns.is_empty() {
+        return Ok(Vec::new());
+    }
+    let matching = Git::new(checkout).args(["ls-files", "--others", "--ignored", "-z"]);
+    let matching = matching.args(patterns.iter().map(|pattern| format!("--exclude={pattern}"))).run()?;
+    let ignored = Git::new(checkout).args(["check-ignore", "--stdin", "-z"]).input(matching.stdout).ask()?;
+    let names = ignored.iter().flat_map(|output| output.fields()).map(|name| path(name).to_owned());
+    Ok(names.filter(|name| checkout.join(name).is_file()).collect())
+}
+
 impl Worktree {
     /// Copies the ignored files that match `patterns` or `.worktreeinclude`, and returns their names.
     pub fn copy_ignored(&self, checkout: &Path, patterns: &[String]) -> Result<Vec<String>> {
-        let include = checkout.join(INCLUDE_FILE);
-        let include =
-            if include.is_file() { disk::read_text_file(&include, INCLUDE_LIMIT)? } else { String::new() };
-        let listed =
-            include.lines().map(str::trim_end).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let patterns: Vec<_> = listed.chain(patterns.iter().map(String::as_str)).collect();
-        if patterns.is_empty() {
-            return Ok(Vec::new());
-        }
-        let matching = Git::new(checkout).args(["ls-files", "--others", "--ignored", "-z"]);
-        let matching = matching.args(patterns.iter().map(|pattern| format!("--exclude={pattern}"))).run()?;
-        let ignored =
-            Git::new(checkout).args(["check-ignore", "--stdin", "-z"]).input(matching.stdout).ask()?;
-
-        let wanted = |name: &&[u8]| checkout.join(path(name)).is_file() && self.is_free(name);
-        let names: Vec<_> = ignored.iter().flat_map(|output| output.fields()).filter(wanted).collect();
+        let files = files_to_copy(checkout, patterns)?;
+        let names: Vec<_> =
+            files.iter().map(|file| file.as_os_str().as_bytes()).filter(|name| self.is_free(name)).collect();
         if !names.is_empty() {
             self.record.add_copies(&joined(&names))?;
         }

@@ -25,6 +25,7 @@ use anyhow::Result;
 use super::listing::entries;
 use super::{Oid, Repo};
 use admin::Admin;
+pub use copy::files_to_copy;
 pub use files::remove as remove_all;
 pub use prepare::Prepared;
 use record::Record;
