@@ -1,8 +1,8 @@
-//! Finding and reading files, and replacing them so that a reader never sees half of one.
+//! Finding, reading and removing files, and replacing them so that a reader never sees half of one.
 
 use std::env;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -82,4 +82,40 @@ pub fn read_tail(path: &Path, limit: usize) -> String {
         let _ = file.read_to_end(&mut bytes);
     }
     crate::text::tail(&String::from_utf8_lossy(&bytes), limit).to_owned()
+}
+
+/// Removes whatever is at `path`, read-only directories included. No link is followed.
+pub fn remove_all(path: &Path) -> Result<()> {
+    let removed = match fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
+        true => {
+            fs::remove_dir_all(path).or_else(|_| open_up_all(path).and_then(|()| fs::remove_dir_all(path)))
+        }
+        false => fs::remove_file(path),
+    };
+    match removed {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Gives the owner back the right to read a file, or to use a directory.
+pub fn open_up(path: &Path, found: &Metadata) -> io::Result<()> {
+    let (mode, needed) = (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o400 });
+    if found.is_symlink() || mode & needed == needed {
+        return Ok(());
+    }
+    fs::set_permissions(path, fs::Permissions::from_mode(mode | needed))
+}
+
+/// [`open_up`] for a whole tree. `walkdir` will not do, as it opens a directory before it yields it.
+pub fn open_up_all(path: &Path) -> io::Result<()> {
+    let mut pending = vec![path.to_owned()];
+    while let Some(path) = pending.pop() {
+        let found = fs::symlink_metadata(&path)?;
+        // What belongs to another user stays closed, and fails whoever needs it.
+        if open_up(&path, &found).is_ok() && found.is_dir() {
+            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
+    Ok(())
 }

@@ -10,12 +10,12 @@ use walkdir::WalkDir;
 
 use super::trial::Trial;
 use super::{Exit, context, print};
-use crate::git::{self, Oid, Repo, Worktree};
-use crate::job::{JobDir, Slot};
+use crate::git::{Oid, Repo, Worktree};
+use crate::job::{Home, JobDir, Slot};
 use crate::run::{Phase, ROOT, RunStatus, State};
 use crate::settings::Executor;
 use crate::store::{Folder, Lock};
-use crate::{engine, session, slurm, text, view};
+use crate::{disk, engine, session, slurm, text, view};
 
 /// Free worktrees, and remove runs that are finished and merged. With no --slug it covers every run
 #[derive(clap::Args)]
@@ -86,9 +86,7 @@ impl Args {
         let idle = worktrees(state).into_iter().filter(|slot| !in_use.contains(slot)).collect::<Vec<_>>();
         let bytes = match in_use.is_empty() {
             true => size(&home.0),
-            false => {
-                idle.iter().map(|&slot| size(&home.worktree(slot)) + size(&home.slot_record(slot))).sum()
-            }
+            false => idle.iter().map(|&slot| slot_size(repo, home, slot)).sum(),
         };
         if bytes == 0 {
             return Ok("no worktree to free".into());
@@ -132,15 +130,15 @@ impl Args {
             for slot in slots(state) {
                 Worktree::new(repo, &home.worktree(slot), &home.slot_record(slot)).remove()?;
             }
-            git::remove_all(&home.0)?;
+            disk::remove_all(&home.0)?;
             repo.delete_refs(&refs)?;
             for checkout in charter.checkout.as_deref().into_iter().chain(repo.checkout()) {
                 remove_link(folder, checkout)?;
             }
             for entry in fs::read_dir(&folder.path)?.flatten().filter(|entry| entry.path().is_dir()) {
-                git::remove_all(&entry.path())?;
+                disk::remove_all(&entry.path())?;
             }
-            git::remove_all(&folder.path)?;
+            disk::remove_all(&folder.path)?;
         }
         let verb = if self.dry_run { "would remove" } else { "removed" };
         let held = holder.map(|checkout| format!("{branch} stays, because {} is on it", checkout.display()));
@@ -222,9 +220,14 @@ fn remove_link(folder: &Folder, checkout: &Path) -> Result<()> {
     let Some(dir) = link.parent().filter(|_| link.is_symlink()) else { return Ok(()) };
     fs::remove_file(&link)?;
     if fs::read_dir(dir)?.flatten().all(|entry| entry.file_name() == ".gitignore") {
-        git::remove_all(dir)?;
+        disk::remove_all(dir)?;
     }
     Ok(())
+}
+
+fn slot_size(repo: &Repo, home: &Home, slot: Slot) -> u64 {
+    let (path, record) = (home.worktree(slot), home.slot_record(slot));
+    size(Worktree::new(repo, &path, &record).git_dir()) + size(&path) + size(&record)
 }
 
 /// The bytes that it takes on disk.

@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::context::POLL;
 use super::{Exit, print};
-use crate::git::{self, Oid, Repo, Worktree};
+use crate::git::{Oid, Repo, Worktree};
 use crate::job::{ChecksSpec, Home, JobDir, JobResult, JobSpec, Outcome, Pool, Slot, Work};
 use crate::run::State;
 use crate::store::Folder;
@@ -52,7 +52,7 @@ impl Trial {
     pub fn run(&self, repo: &Repo, state: &State, commit: &Oid, commands: &[String]) -> Result<Exit> {
         let (charter, settings) = (&state.charter, state.settings());
         self.clear(repo, state)?;
-        git::remove_all(&self.dir.0)?;
+        disk::remove_all(&self.dir.0)?;
         let spec = JobSpec {
             name: "merge".into(),
             slug: charter.slug.clone(),
@@ -62,6 +62,7 @@ impl Trial {
             slot: SLOT,
             port: PORT,
             commit: commit.clone(),
+            base: Some(charter.base.commit.clone()),
             merge: None,
             fresh: false,
             empty_cache: false,
@@ -90,7 +91,7 @@ impl Trial {
         if home.0.exists() {
             Worktree::new(repo, &home.worktree(SLOT), &home.slot_record(SLOT)).remove()?;
         }
-        git::remove_all(&home.0)
+        disk::remove_all(&home.0)
     }
 
     /// A keeper is out of the terminal's reach, so a Ctrl-C is passed on to it.

@@ -39,6 +39,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
         slot: job.slot,
         port: job.port,
         commit: job.rev.commit.clone(),
+        base: Some(charter.base.commit.clone()),
         merge: job.merge.clone(),
         fresh: false,
         empty_cache: false,

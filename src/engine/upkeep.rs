@@ -11,7 +11,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::errands::Errands;
-use crate::git::{self, Repo, Worktree};
+use crate::disk;
+use crate::git::{Repo, Worktree};
 use crate::run::{Finding, Phase, ROOT, RunStatus, State};
 
 /// Returns what a person should know of it.
@@ -69,7 +70,7 @@ pub fn remove_worktrees(repo: &Repo, state: &State) -> Result<()> {
         Worktree::new(repo, &home.worktree(*slot), &home.slot_record(*slot)).remove()?;
     }
     if kept.is_empty() {
-        git::remove_all(&home.0)?;
+        disk::remove_all(&home.0)?;
     }
     empty(&trash)
 }

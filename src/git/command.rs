@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::Oid;
+use super::id::Oid;
 use crate::text;
 
 /// Variables that would point git at another repository, or change what its arguments mean. No child gets them.
@@ -46,7 +46,6 @@ pub const INHERITED_ENV: &[&str] = &[
 
 /// Settings for every git process of a run, the sessions' included.
 pub(super) const UNATTENDED: &[(&str, &str)] = &[
-    ("core.hooksPath", "/dev/null"),
     ("core.fsmonitor", "false"),
     ("commit.gpgSign", "false"),
     ("tag.gpgSign", "false"),
@@ -97,13 +96,19 @@ impl Git {
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_NO_REPLACE_OBJECTS", "1")
-            .env("LC_ALL", "C");
+            .env("LC_ALL", "C")
+            .config("core.hooksPath", "/dev/null");
         UNATTENDED.iter().fold(git, |git, (key, value)| git.config(key, value))
     }
 
     /// A command that is told both directories, and so looks for neither.
     pub fn at(git_dir: &Path, work_tree: &Path) -> Git {
-        Git::new(work_tree).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", work_tree)
+        Git::new(work_tree).env("GIT_DIR", git_dir).in_work_tree(work_tree)
+    }
+
+    pub fn in_work_tree(mut self, work_tree: &Path) -> Git {
+        self.command.current_dir(work_tree);
+        self.env("GIT_WORK_TREE", work_tree)
     }
 
     pub fn config(mut self, key: &str, value: &str) -> Git {
@@ -131,9 +136,15 @@ impl Git {
         self
     }
 
-    /// Lends git a locked file as its standard input, so that the lock lasts as long as git, even if we are killed.
-    pub fn holding(mut self, lock: File) -> Git {
-        self.command.stdin(lock);
+    /// Gives git a file as its standard input. A lock on it lasts as long as git, even if we are killed.
+    pub fn holding(mut self, file: File) -> Git {
+        self.command.stdin(file);
+        self
+    }
+
+    /// Sends standard output to a file, for what may not fit in memory.
+    pub fn writing_to(mut self, file: File) -> Git {
+        self.command.stdout(file);
         self
     }
 
@@ -234,6 +245,11 @@ impl Output {
 
 pub(super) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}
+
+/// Whether a setting's value means yes.
+pub(super) fn is_true(value: &str) -> bool {
+    ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 /// Input for a command that takes `-z`.

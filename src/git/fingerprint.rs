@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Repo;
+use super::repo::Repo;
+use crate::digest::Digest;
 use crate::text;
 
 /// The state of the person's branches, tags, stash, config, hooks and checkout.
@@ -49,8 +49,8 @@ impl Repo {
         }
         for (key, value) in self.settings_in(&self.git_dir().join("config"))? {
             // A fingerprint is stored, and a value may be a secret.
-            let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(value);
-            things.entry(Thing::Setting(key)).or_default().push_str(&digest.to_string());
+            let digest = Digest::default().field(value).hex();
+            things.entry(Thing::Setting(key)).or_default().push_str(&digest);
         }
         for hook in fs::read_dir(self.git_dir().join("hooks")).into_iter().flatten().flatten() {
             things.insert(Thing::Hook(hook.file_name().to_string_lossy().into()), stat(&hook.path()));
@@ -71,7 +71,7 @@ impl Repo {
         Ok(Fingerprint(things.into_iter().collect()))
     }
 
-    pub(super) fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {
+    fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {
         Ok(self.git().args(["config", "--list", "-z", "--file"]).arg(file).run()?.settings().collect())
     }
 }
@@ -83,8 +83,12 @@ impl Fingerprint {
         let things: BTreeSet<_> = now.keys().chain(before.keys()).collect();
         let states = things.iter().map(|&thing| (thing, before.get(thing), now.get(thing)));
         let is_blind = things.contains(&Thing::Unreadable);
-        let changed = states
-            .filter(|(thing, was, is)| was != is && !(is_blind && matches!(thing, Thing::Uncommitted(_))));
+        let changed = states.filter(|(thing, was, is)| match (thing, was, is) {
+            (Thing::Uncommitted(_), ..) if is_blind => false,
+            // The first release stored decimal digests, which say nothing about these.
+            (Thing::Setting(_), Some(was), Some(_)) if was.bytes().all(|byte| byte.is_ascii_digit()) => false,
+            _ => was != is,
+        });
         changed.map(|(thing, was, is)| text::one_line(&describe(thing, was, is), 400)).collect()
     }
 }

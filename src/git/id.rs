@@ -14,6 +14,17 @@ impl Oid {
         Self(hex.into())
     }
 
+    /// `None` unless this is a whole name, and not the zeros that stand for no object.
+    pub fn parse(hex: &str) -> Option<Self> {
+        let is_name = matches!(hex.len(), 40 | 64) && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (is_name && hex.bytes().any(|byte| byte != b'0')).then(|| Self::new(hex.to_ascii_lowercase()))
+    }
+
+    /// What git calls the hash that made this name.
+    pub fn format(&self) -> &'static str {
+        if self.0.len() == 64 { "sha256" } else { "sha1" }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::Oid;
 use super::command::{fields, path};
+use super::id::Oid;
 
 /// One line of `ls-files --stage` or `ls-tree`. `update-index --index-info` reads either.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +38,13 @@ impl<'a> Entry<'a> {
 
     pub fn is_submodule(&self) -> bool {
         self.line.starts_with(b"160000")
+    }
+
+    /// An index entry of a conflict. Its stage is the last word before the path.
+    pub fn is_unmerged(&self) -> bool {
+        [b" 1\t", b" 2\t", b" 3\t"]
+            .iter()
+            .any(|stage| self.line[..self.line.len() - self.path.len()].ends_with(*stage))
     }
 
     pub fn is_named(&self, base_name: &str) -> bool {

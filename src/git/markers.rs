@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Oid, Repo};
+use super::id::Oid;
+use super::repo::Repo;
 
 impl Repo {
     /// Whether the file has a marker in `commit` that none of the merge's `sides` had.

@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::command::{Git, joined, path};
 use super::environment::FALLBACK_IDENTITY;
+use super::id::{Oid, Rev};
 use super::listing::{Entry, attribute_files, entries};
-use super::{Oid, Repo, Rev};
+use super::repo::Repo;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Merge {

@@ -3,6 +3,7 @@
 mod command;
 mod environment;
 mod fingerprint;
+mod gc;
 mod history;
 mod id;
 mod listing;
@@ -17,7 +18,7 @@ mod tree;
 mod worktree;
 
 pub use command::INHERITED_ENV;
-pub use environment::{session_env, users_excludes};
+pub use environment::session_env;
 pub use fingerprint::Fingerprint;
 pub use history::Commit;
 pub use id::{Oid, Rev};
@@ -26,4 +27,4 @@ pub use preflight::version;
 pub use remote::{Remote, Swap};
 pub use repo::{Change, ChangeKind, Repo};
 pub use tree::Blob;
-pub use worktree::{Prepared, Snapshot, Worktree, files_to_copy, remove_all};
+pub use worktree::{SaveAs, SlotOptions, Snapshot, Worktree, abandoned_ref, files_to_copy};

@@ -6,7 +6,8 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::command::INHERITED_ENV;
-use super::{Oid, Repo, Rev};
+use super::id::{Oid, Rev};
+use super::repo::Repo;
 use crate::text;
 
 impl Repo {

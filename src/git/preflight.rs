@@ -6,9 +6,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::command::Git;
+use super::command::{Git, is_true};
+use super::id::Oid;
 use super::listing::attribute_files;
-use super::{Oid, Repo};
+use super::repo::Repo;
 
 const OLDEST_GIT: [u32; 2] = [2, 39];
 
@@ -75,10 +76,6 @@ impl Repo {
         }
         Ok(false)
     }
-}
-
-fn is_true(value: &str) -> bool {
-    ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 /// Shell syntax and paths inside the checkout cannot be judged from here, so they pass.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::command::{Git, joined, path};
-use super::{Oid, Repo};
+use super::id::Oid;
+use super::repo::Repo;
 
 /// A lock on one of our refs that stands for this long was left by a git that was killed.
 const STALE_LOCK_MS: &str = "2000";

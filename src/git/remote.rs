@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::command::{Git, joined};
+use super::command::joined;
+use super::id::Oid;
 use super::listing::{Entry, entries};
-use super::{Oid, Repo};
+use super::repo::Repo;
 use crate::text;
 
 const SCHEMES: [&str; 5] = ["ssh", "https", "http", "git", "file"];
@@ -116,20 +117,6 @@ impl Remote {
         }
         Ok(refused)
     }
-
-    /// Makes an empty repository for objects like `sample`, unless there is one. It appears in one step.
-    pub fn clone_at(&self, git_dir: &Path, sample: &Oid) -> Result<Repo> {
-        if !git_dir.exists() {
-            let staged = tempfile::tempdir_in(git_dir.parent().unwrap_or(git_dir))?;
-            let format = if sample.as_str().len() == 64 { "sha256" } else { "sha1" };
-            let init = Git::new(staged.path()).args(["init", "--bare", "--template="]);
-            init.arg(format!("--object-format={format}")).run()?;
-            // Relative submodule addresses start from here, and sessions are kept from pushing to it.
-            Repo::open(staged.path()).git().args(["config", "--", "remote.origin.url", &self.0]).run()?;
-            fs::rename(staged.keep(), git_dir)?;
-        }
-        Ok(Repo::open(git_dir))
-    }
 }
 
 impl Repo {
@@ -207,8 +194,8 @@ mod tests {
     fn of_two_swaps_from_one_commit_only_the_first_is_made_and_it_can_be_repeated() {
         let dir = tempfile::tempdir().unwrap();
         let remote = Remote::parse(dir.path().join("remote").to_str().unwrap()).unwrap();
-        let [_, repo] =
-            ["remote", "here"].map(|name| remote.clone_at(&dir.path().join(name), &Oid::new("")).unwrap());
+        let [_, repo] = ["remote", "here"]
+            .map(|name| Repo::ensure_bare(&dir.path().join(name), remote.url(), &Oid::new("")).unwrap());
         let order = repo.remark(&[], "order").unwrap();
         let [first, second] = ["1", "2"].map(|it| repo.remark(std::slice::from_ref(&order), it).unwrap());
         let is_made = |from: Option<&Oid>, to: &Oid| {

@@ -1,17 +1,20 @@
 //! Finding a repository, and reading it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use super::command::Git;
+use super::id::{Oid, Rev};
 use super::listing::entries;
-use super::{Oid, Rev};
 
 #[derive(Clone, Debug)]
 pub struct Repo {
     git_dir: PathBuf,
     checkout: Option<PathBuf>,
+    /// A directory of objects that borrows the repository's, and is read in their place.
+    objects: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,12 +41,34 @@ impl Repo {
             return Err(git_dir.error());
         }
         let checkout = locate("--show-toplevel")?;
-        Ok(Repo { git_dir: git_dir.path(), checkout: checkout.succeeded().then(|| checkout.path()) })
+        Ok(Repo { checkout: checkout.succeeded().then(|| checkout.path()), ..Repo::open(&git_dir.path()) })
     }
 
     /// The repository with this shared git directory, seen from no checkout.
     pub fn open(git_dir: &Path) -> Repo {
-        Repo { git_dir: git_dir.to_owned(), checkout: None }
+        Repo { git_dir: git_dir.to_owned(), checkout: None, objects: None }
+    }
+
+    /// Makes an empty repository for objects named like `sample`, unless there is one. It appears in one step.
+    pub fn ensure_bare(git_dir: &Path, origin: &str, sample: &Oid) -> Result<Repo> {
+        if !git_dir.exists() {
+            let staged = tempfile::tempdir_in(git_dir.parent().unwrap_or(git_dir))?;
+            let init = Git::new(staged.path()).args(["init", "--bare", "--template="]);
+            init.arg(format!("--object-format={}", sample.format())).run()?;
+            // Relative submodule addresses start from the origin, and sessions are kept from pushing to it.
+            Repo::open(staged.path()).git().args(["remote", "add", "--", "origin", origin]).run()?;
+            fs::rename(staged.keep(), git_dir)?;
+        }
+        Ok(Repo::open(git_dir))
+    }
+
+    pub(super) fn with_objects(&self, objects: &Path) -> Repo {
+        Repo { objects: Some(objects.to_owned()), ..Repo::open(&self.git_dir) }
+    }
+
+    /// Points a command at the objects that this repository reads.
+    pub(super) fn lend_objects(&self, git: Git) -> Git {
+        self.objects.iter().fold(git, |git, objects| git.env("GIT_OBJECT_DIRECTORY", objects))
     }
 
     /// The git directory that all worktrees share.
@@ -58,7 +83,7 @@ impl Repo {
 
     /// A command for objects and refs. It sees no checkout, so no file of the person's can sway it.
     pub(crate) fn git(&self) -> Git {
-        Git::at(&self.git_dir, &self.git_dir)
+        self.lend_objects(Git::at(&self.git_dir, &self.git_dir))
     }
 
     /// A command for which `HEAD` means what it does to the person.

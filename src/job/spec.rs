@@ -33,6 +33,9 @@ pub struct JobSpec {
     pub port: u16,
     /// What the worktree holds at the start.
     pub commit: Oid,
+    /// The run's base. Only the submodule and LFS addresses that it has are fetched with the person's login.
+    #[serde(default)]
+    pub base: Option<Oid>,
     /// Merged into `commit` first. A conflict is left in progress for the agent.
     pub merge: Option<Oid>,
     /// Whether the job starts from nothing: a new worktree, no build output, and the set-up run afresh.

@@ -15,7 +15,7 @@ use super::supervisor::{Stop, Stream, Termination};
 use super::{outbox, setup};
 use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
 use crate::disk;
-use crate::git::Snapshot;
+use crate::git::{SaveAs, Snapshot};
 use crate::job::{Ending, JobResult, SessionOutcome, SessionSpec};
 
 /// How much of the agent's standard error its adapter sees.
@@ -24,7 +24,9 @@ const STDERR_TAIL: usize = 8 * 1024;
 const ROOM_TO_SAVE: u64 = 32 << 20;
 
 pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
-    job.prepare()?;
+    if let Some(failure) = job.prepare()? {
+        return Ok(JobResult::SetupFailed(failure));
+    }
     if !session.role.plans() {
         // The task may be to mend the very thing that makes the set-up fail.
         setup::ensure(job)?;
@@ -33,6 +35,9 @@ pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
         return Ok(JobResult::Interrupted);
     }
     let (ending, report) = if session.agent.kind == Kind::Manual {
+        // A person's git has no sandbox, and the set-up ran what an agent wrote.
+        job.with_options(|options| job.worktree.renew_git_dir(options))?;
+        job.worktree.exclude(job.worktree.given()?.keys().map(String::as_str))?;
         job.start(&[])?;
         wait_for_person(job)
     } else {
@@ -158,7 +163,9 @@ fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: Sess
         ..SessionOutcome::default()
     };
     match save(job, session) {
-        Ok(snapshot) => (outcome.work, outcome.markers) = (Some(snapshot.work), snapshot.markers),
+        Ok(Snapshot { work, markers, refusals }) => {
+            (outcome.work, outcome.markers, outcome.refusals) = (Some(work), markers, refusals);
+        }
         Err(error) => outcome.unsaved = Some(format!("{error:#}")),
     }
     if outcome.ending == Ending::Finished {
@@ -177,8 +184,9 @@ fn save(job: &ActiveJob, session: &SessionSpec) -> Result<Snapshot> {
     let is_full = |dir: &PathBuf| {
         rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_TO_SAVE)
     };
+    let (work_ref, from) = (&session.work_ref, session.from.as_ref());
     let snapshot =
-        || job.worktree.snapshot(&session.work_ref, &message, &placeholders, session.from.as_ref());
+        || job.snapshot(&SaveAs { work_ref, message: &message, placeholders: &placeholders, from });
     let again = |_| {
         while [&job.spec.git_dir, &job.path].into_iter().any(is_full) && job.supervisor.stop().is_none() {
             job.supervisor.pause();

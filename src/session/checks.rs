@@ -20,7 +20,9 @@ pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
     let mut outcomes = Vec::new();
     // What one command builds stays for the next, unless it has edited the commit's files: then all is reset.
     loop {
-        job.prepare()?;
+        if let Some(failure) = job.prepare()? {
+            return Ok(JobResult::SetupFailed(failure));
+        }
         let mut protected = ProtectedFiles::of(job, spec)?;
         let failure = setup::ensure(job)?;
         if job.supervisor.stop().is_some() {

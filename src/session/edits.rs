@@ -11,8 +11,8 @@ use super::job::ActiveJob;
 /// A worktree's files at one moment.
 pub struct Baseline(Vec<(PathBuf, Option<Version>)>);
 
-/// A change time, which no program can set back, and a size.
-type Version = (i64, i64, u64);
+/// An inode, a size and a change time, which no program can set back.
+pub type Version = (u64, u64, i64, i64);
 
 impl Baseline {
     pub fn of(job: &ActiveJob) -> Self {
@@ -36,6 +36,6 @@ fn is_cache(entry: &DirEntry) -> bool {
     entry.depth() > 0 && entry.file_type().is_dir() && signs.iter().any(holds)
 }
 
-fn version(path: &Path) -> Option<Version> {
-    path.symlink_metadata().ok().map(|file| (file.ctime(), file.ctime_nsec(), file.len()))
+pub fn version(path: &Path) -> Option<Version> {
+    path.symlink_metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }

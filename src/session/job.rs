@@ -37,16 +37,6 @@ impl<'a> ActiveJob<'a> {
         Self { dir, spec, supervisor, worktree, path, scratch: Scratch::of(spec) }
     }
 
-    /// Gives the job a worktree at its commit and an empty scratch directory.
-    pub fn prepare(&self) -> Result<()> {
-        let JobSpec { commit, merge, workspace, checkout, .. } = self.spec;
-        self.worktree.prepare(commit, merge.as_ref(), &workspace.caches)?;
-        if let Some(checkout) = checkout {
-            self.worktree.copy_ignored(checkout, &workspace.copy)?;
-        }
-        self.scratch.create(self.dir)
-    }
-
     /// This must survive a power cut: without it, the next keeper would reset a worktree that holds work.
     pub fn start(&self, placeholders: &[&str]) -> Result<()> {
         let placeholders = placeholders.iter().map(ToString::to_string).collect();

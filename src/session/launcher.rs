@@ -89,18 +89,12 @@ impl<'a> Launcher<'a> {
         let job = self.job;
         let mut variables = self.variables.clone();
         variables.retain(|name, _| !invocation.unset.iter().any(|unset| name == unset.as_str()));
-        let excludes = job.scratch.path.join("excludes");
         // These would end up in an agent's `git add -A`, though they are ours, its sandbox's or the set-up's.
         let target = variables.contains_key(OsStr::new("CARGO_TARGET_DIR")).then_some(&"target");
         let given = job.worktree.given()?;
-        let names =
-            invocation.placeholders.iter().chain(target).copied().chain(given.keys().map(String::as_str));
-        let litter: String = names.map(ignore_line).collect();
-        if !litter.is_empty() {
-            fs::write(&excludes, [&git::users_excludes(&job.path)[..], b"\n", litter.as_bytes()].concat())?;
-        }
-        let may_push = job.spec.confinement.granted.iter().any(|grant| grant.push);
-        let for_git = git::session_env(&job.path, (!litter.is_empty()).then_some(&excludes), may_push);
+        let litter = invocation.placeholders.iter().chain(target).copied();
+        job.worktree.exclude(litter.chain(given.keys().map(String::as_str)))?;
+        let for_git = git::session_env(&job.path);
         variables
             .extend(for_git.iter().chain(&invocation.env).map(|(name, value)| (name.into(), value.into())));
         self.extend_path(&mut variables, self.policy.is_some() && !invocation.confine)?;
@@ -149,14 +143,4 @@ impl<'a> Launcher<'a> {
         let texts = texts.chain(invocation.argv.iter().map(OsStr::new));
         texts.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("\n")
     }
-}
-
-/// A gitignore line that matches this one path.
-fn ignore_line(path: &str) -> String {
-    let escaped = path.chars().map(|c| match c {
-        '\\' | '*' | '?' | '[' | ' ' => format!("\\{c}"),
-        '\n' | '\r' => "?".into(),
-        c => c.into(),
-    });
-    format!("/{}\n", escaped.collect::<String>())
 }

@@ -4,12 +4,13 @@
 //! power cut that loses the lines ends the processes too.
 
 use std::fs::File;
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 
 use super::processes::{Identity, Tree};
+use crate::digest::Digest;
 use crate::job::JobDir;
 
 /// The variable by which a keeper's descendants are known after its death.
@@ -26,9 +27,7 @@ pub fn new_marker(dir: &JobDir) -> String {
 }
 
 fn marker_prefix(dir: &JobDir) -> String {
-    let mut hasher = DefaultHasher::new();
-    dir.0.hash(&mut hasher);
-    format!("{:016x}-", hasher.finish())
+    Digest::default().field(dir.0.as_os_str().as_encoded_bytes()).hex() + "-"
 }
 
 /// The standard library opens files close-on-exec, so no child keeps the lock alive.

@@ -24,6 +24,7 @@ mod secrets;
 mod setup;
 mod sockets;
 mod supervisor;
+mod worktree;
 mod wsl;
 
 pub use keeper::{KEEPERS, keep, spawn_keeper, without_keeper};

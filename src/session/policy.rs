@@ -56,9 +56,6 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
     let git_dir = spec.git_dir.canonicalize()?;
     let mut read_only = around(&git_dir, &in_git);
     read_only.push(job.path.join(".git"));
-    // These tell git outside the sandbox where to find its config and objects.
-    let pointers = ["commondir", "gitdir", "config.worktree", "info/alternates"];
-    read_only.extend(in_git.iter().flat_map(|dir| pointers.map(|name| dir.join(name))));
     // Claude Code lets no path be written below a read-only one, so these are closed entry by entry.
     read_only.extend(exposed(spec, &writable).iter().flat_map(|dir| around(dir, &writable)));
 

@@ -1,21 +1,12 @@
 //! Keeping a worktree's protected files as its commit has them, whatever the set-up or an earlier check does.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-
 use anyhow::Result;
 
+use super::edits::{Version, version};
 use super::job::ActiveJob;
 use crate::gate::Guard;
 use crate::git::Repo;
 use crate::job::ChecksSpec;
-
-/// An inode, a size and a change time, which no program can set back.
-pub type Version = (u64, u64, i64, i64);
-
-pub fn version(path: &Path) -> Option<Version> {
-    path.symlink_metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-}
 
 pub struct ProtectedFiles(Vec<ProtectedFile>);
 

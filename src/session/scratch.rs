@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use crate::git;
+use crate::disk;
 use crate::job::{JobDir, JobSpec};
 
 const TMP_PREFIX: &str = "orchestrate-";
@@ -70,7 +70,7 @@ impl Scratch {
             name.strip_prefix(TMP_PREFIX).is_some_and(|random| random.len() == 6)
         };
         for path in self.tmp().ok().filter(is_ours).iter().chain([&self.path]) {
-            let _ = git::remove_all(path);
+            let _ = disk::remove_all(path);
         }
     }
 }

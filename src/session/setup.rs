@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::Log;
 use crate::agent::Pulse;
+use crate::digest::Digest;
 use crate::disk;
 use crate::job::Work;
 
@@ -79,8 +79,8 @@ fn lockfiles() -> impl Iterator<Item = &'static str> {
 /// A slot's last set-up.
 #[derive(Default, Serialize, Deserialize)]
 struct Stamp {
-    /// A hash of the command and all that it reads. `None` while it has not succeeded.
-    inputs: Option<u64>,
+    /// A digest of the command and all that it reads. `None` while it has not succeeded.
+    inputs: Option<String>,
     /// What it made in the worktree. A reset or a tenant may remove these, and then it must run again.
     products: BTreeSet<PathBuf>,
 }
@@ -114,29 +114,30 @@ pub fn ensure(job: &ActiveJob) -> Result<Option<String>> {
     let lasts = end.is_success() && !baseline.tracked_files_changed(job)?;
     disk::replace(&stamp_path, disk::json(&Stamp { inputs: inputs.filter(|_| lasts), products })?)?;
     if matches!(job.spec.work, Work::Session(_)) {
-        job.worktree.note_given()?;
+        job.with_options(|options| job.worktree.note_given(options))?;
     }
     Ok((!end.is_success()).then(|| {
         format!("`{script}`: {}\n{}", end.describe(&clock), disk::read_tail(&job.dir.setup_output(), TAIL))
     }))
 }
 
-fn inputs(job: &ActiveJob, script: &str) -> Result<u64> {
+fn inputs(job: &ActiveJob, script: &str) -> Result<String> {
     let words = script.split(|c: char| c.is_whitespace() || ";&|()<>='\"".contains(c));
     let named = words.map(Path::new).filter(|path| path.is_relative() && job.path.join(path).is_file());
     let named = named.filter_map(|path| path.file_name()?.to_str());
     let mut names: Vec<&str> = MANIFESTS.to_vec();
     names.extend(lockfiles().collect::<Vec<_>>());
     names.extend(named);
-    let mut hasher = DefaultHasher::new();
     // The sandbox decides which package caches the install fills.
-    (script, job.spec.confinement.sandbox).hash(&mut hasher);
+    let mut digest = Digest::default().field(script).field([job.spec.confinement.sandbox.into()]);
     for (path, _) in job.worktree.tracked(&names)? {
         // The files are read as they stand, because a merge in progress may have changed them.
         let file = job.path.join(&path);
-        (file.is_file().then(|| fs::read(file).ok()), path).hash(&mut hasher);
+        digest = digest
+            .field(path)
+            .field(file.is_file().then(|| fs::read(file).ok()).flatten().unwrap_or_default());
     }
-    Ok(hasher.finish())
+    Ok(digest.hex())
 }
 
 /// The paths in a worktree, without the contents of directories that are not to be entered.

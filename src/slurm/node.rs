@@ -63,7 +63,7 @@ impl Node {
         let root = root.canonicalize()?;
         let home = Home(root.join("runs").join(&assignment.run));
         let (remote, spec) = (Remote::parse(&assignment.remote)?, Oid::new(&assignment.spec));
-        let repo = in_turn(&home, || remote.clone_at(&home.0.join("clone.git"), &spec))?;
+        let repo = in_turn(&home, || Repo::ensure_bare(&home.0.join("clone.git"), remote.url(), &spec))?;
         let dir = JobDir(home.0.join("jobs").join(&assignment.job));
         let job_ref = job_ref(&assignment.run, &assignment.job);
         Ok(Node { name: name.into(), root, home, dir, repo, remote, job_ref, spec })

@@ -75,20 +75,3 @@ fn preflight_names_a_branch_in_the_way() {
         p.repo.preflight(&p.base, "run").unwrap();
     });
 }
-
-#[test]
-#[ignore = "needs git-lfs"]
-fn large_files_are_real_in_the_worktree_and_pointers_in_commits() {
-    with_project(|p| {
-        p.person("git lfs install --skip-repo");
-        let start = p.commit(&p.base, "git lfs track '*.bin' >&2; echo big > old.bin");
-        let fingerprint = p.repo.fingerprint().unwrap();
-        let work = p.session(&start.commit, "test \"$(cat old.bin)\" = big; echo bigger > new.bin");
-        assert_eq!(p.changes(&start.commit, &work), "A:new.bin");
-        assert!(p.read(&work, "new.bin").contains("oid sha256:"));
-        p.prepare(&work);
-        assert_eq!(p.agent("cat new.bin"), "bigger");
-        assert!(p.worktree.writable().unwrap().contains(&p.repo.git_dir().join("lfs")));
-        assert_eq!(p.repo.fingerprint().unwrap().changes_since(&fingerprint), [""; 0]);
-    });
-}

@@ -7,8 +7,7 @@ use crate::project::{Project, with_project};
 fn in_conflict(p: &Project) -> (Oid, Rev) {
     let work = p.commit(&p.base, "echo work > a.txt").commit;
     let tip = p.commit(&p.base, "echo tip > a.txt; echo landed > landed.txt");
-    let prepared = p.worktree.prepare(&work, Some(&tip.commit), &[]).unwrap();
-    assert_eq!((&prepared.head, prepared.conflicts), (&work, vec!["a.txt".to_owned()]));
+    p.prepare_merge(&work, &tip.commit);
     (work, tip)
 }
 
@@ -60,7 +59,7 @@ fn markers_that_a_file_shows_on_purpose_are_not() {
     with_project(|p| {
         let work = p.commit(&p.base, "echo '<<<<<<< HEAD' > a.txt").commit;
         let tip = p.commit(&p.base, "echo tip > a.txt").commit;
-        p.worktree.prepare(&work, Some(&tip), &[]).unwrap();
+        p.prepare_merge(&work, &tip);
         p.agent("printf '<<<<<<< HEAD\\ntip\\n' > a.txt");
         assert!(p.snapshot().markers.is_empty());
     });
@@ -84,10 +83,9 @@ fn giving_up_the_merge_does_not_undo_the_other_side() {
 fn a_clean_merge_is_committed() {
     with_project(|p| {
         let (work, tip) = (p.commit(&p.base, "echo w > w").commit, p.commit(&p.base, "echo t > t").commit);
-        let prepared = p.worktree.prepare(&work, Some(&tip), &[]).unwrap();
-        assert!(prepared.conflicts.is_empty());
+        p.prepare_merge(&work, &tip);
         assert_eq!(p.agent("git status --porcelain; git log -1 --format=%P"), format!("{work} {tip}"));
-        assert_eq!(p.snapshot().work.commit, prepared.head);
+        assert_eq!(p.snapshot().work.commit.as_str(), p.agent("git rev-parse HEAD"));
     });
 }
 
@@ -96,7 +94,8 @@ fn a_file_that_one_side_deleted_can_be_kept_or_deleted() {
     with_project(|p| {
         let (work, tip) = (p.commit(&p.base, "echo w > a.txt").commit, p.commit(&p.base, "rm a.txt").commit);
         for (script, expected) in [("true", "A:a.txt"), ("rm a.txt", "")] {
-            assert_eq!(p.worktree.prepare(&work, Some(&tip), &[]).unwrap().conflicts, ["a.txt"]);
+            p.prepare_merge(&work, &tip);
+            assert_eq!(p.agent("git status --porcelain"), "UD a.txt");
             p.agent(script);
             assert_eq!(p.changes(&tip, &p.snapshot().work.commit), expected);
         }

@@ -3,9 +3,13 @@
 mod configuration;
 mod conflicts;
 mod copies;
+mod encryption;
 mod fingerprint;
 mod kills;
+mod large_files;
 mod merging;
+mod migration;
+mod own_git_dir;
 mod project;
 mod reading;
 mod refs;

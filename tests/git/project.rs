@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs, thread};
 
-use orchestrate::git::{Oid, Repo, Rev, Snapshot, Worktree, session_env};
+use orchestrate::git::{Oid, Repo, Rev, SaveAs, SlotOptions, Snapshot, Worktree, session_env};
 
 pub const WORK_REF: &str = "refs/orchestrate/run/work";
+pub const SAVE: SaveAs = SaveAs { work_ref: WORK_REF, message: "Save work", placeholders: &[], from: None };
 const ROOT: &str = "GIT_TEST_ROOT";
 const NOBODY: u32 = 65534;
 
@@ -81,6 +82,12 @@ pub fn sh(dir: &Path, script: &str) -> String {
     succeed(command)
 }
 
+/// A test's stand-in for a server sees `$NO_LOGIN`.
+fn without_login(script: &str) -> anyhow::Result<Option<String>> {
+    let output = shell(Path::new("/"), script).env("NO_LOGIN", "1").output()?;
+    Ok((!output.status.success()).then(|| both(&output)))
+}
+
 impl Project {
     pub fn new(root: &Path, init_options: &str) -> Project {
         let checkout = root.join("my projé");
@@ -109,7 +116,7 @@ impl Project {
     /// Runs a script in the slot, as a session would.
     pub fn agent(&self, script: &str) -> String {
         let mut command = shell(&self.slot, script);
-        command.envs(session_env(&self.slot, None, false));
+        command.envs(session_env(&self.slot)).env("NO_LOGIN", "1");
         succeed(command)
     }
 
@@ -122,14 +129,40 @@ impl Project {
         self.repo.resolve(&commit).unwrap().unwrap()
     }
 
+    /// What a keeper says, in a run whose base is the project's. A job's rights are those of a person with no login.
+    pub fn options(&self) -> SlotOptions<'_> {
+        let (base, checkout) = (Some(&self.base), Some(self.checkout.as_path()));
+        SlotOptions { slug: "run", base, checkout, caches: &[], may_push: false, confined: &without_login }
+    }
+
     pub fn prepare(&self, commit: &Oid) {
-        self.worktree.prepare(commit, None, &[]).unwrap();
+        self.worktree.prepare(commit, None, &self.options()).unwrap();
+    }
+
+    pub fn prepare_merge(&self, commit: &Oid, other: &Oid) {
+        self.worktree.prepare(commit, Some(other), &self.options()).unwrap();
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let snapshot = self.worktree.snapshot(WORK_REF, "Save work", &[], None).unwrap();
+        self.snapshot_as(SAVE)
+    }
+
+    pub fn snapshot_as(&self, save: SaveAs) -> Snapshot {
+        let snapshot = self.worktree.snapshot(&save, &self.options()).unwrap();
         assert_eq!(self.repo.resolve(WORK_REF).unwrap().as_ref(), Some(&snapshot.work));
         snapshot
+    }
+
+    /// What is saved after a worker, whose task builds on the base, starts from `commit` and runs this script.
+    pub fn worker(&self, commit: &Oid, script: &str) -> Snapshot {
+        self.prepare(commit);
+        self.agent(script);
+        self.snapshot_as(SaveAs { from: Some(&self.base), ..SAVE })
+    }
+
+    /// The same project, with the person's `HEAD` as the base.
+    pub fn rebased(&self) -> Project {
+        Project::at(&self.root, &self.checkout)
     }
 
     /// What is saved after a session that starts from `commit` runs this script.

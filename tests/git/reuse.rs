@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use orchestrate::git::SlotOptions;
+
 use crate::project::with_project;
 
 #[test]
@@ -9,18 +11,19 @@ fn only_caches_survive() {
     with_project(|p| {
         let start = p.commit(&p.base, "mkdir -p packages/a; echo '{}' > packages/a/package.json").commit;
         let declared = ["out/cache/".to_owned(), ".ccache".to_owned()];
-        p.worktree.prepare(&start, None, &declared).unwrap();
+        let options = SlotOptions { caches: &declared, ..p.options() };
+        p.worktree.prepare(&start, None, &options).unwrap();
         p.agent(
             "for d in target packages/a/node_modules new/node_modules src/__pycache__ out out/cache src/.ccache; do
                mkdir -p $d; echo x > $d/x
              done
              mkdir empty; echo x > .env; echo x > src/x.log",
         );
-        p.worktree.prepare(&start, None, &declared).unwrap();
+        p.worktree.prepare(&start, None, &options).unwrap();
         let expected = ".gitignore a.txt out/cache/x packages/a/node_modules/x packages/a/package.json \
                         src/.ccache/x src/b.txt target/x";
         assert_eq!(p.files(), expected);
-        p.worktree.prepare(&p.base, None, &declared).unwrap();
+        p.worktree.prepare(&p.base, None, &options).unwrap();
         assert_eq!(p.files(), ".gitignore a.txt out/cache/x src/.ccache/x src/b.txt target/x");
     });
 }

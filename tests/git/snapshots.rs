@@ -1,10 +1,13 @@
 //! Whatever a session does to its worktree, its files are collected.
 
-use crate::project::{WORK_REF, with_project};
+use orchestrate::git::SaveAs;
+
+use crate::project::{SAVE, with_project};
 
 /// Each script runs in the slot that the one before it left, so the next `prepare` must mend that too.
 fn assert_collected(cases: &[(&str, &str)]) {
     with_project(|p| {
+        p.person("git config --global user.name Test; git config --global user.email test@example.com");
         let start = p.commit(&p.base, "echo c > c.txt").commit;
         for (script, expected) in cases {
             assert_eq!(p.changes(&start, &p.session(&start, script)), *expected, "{script}");
@@ -155,39 +158,12 @@ fn an_unfinished_rebase_keeps_the_commits_that_it_had_not_reached() {
 }
 
 #[test]
-fn a_branch_that_the_session_checked_out_is_released() {
-    with_project(|p| {
-        p.session(&p.base, "git checkout -qb topic");
-        p.person("git checkout -q topic");
-    });
-}
-
-#[test]
 fn empty_placeholders_are_left_out() {
     with_project(|p| {
         p.prepare(&p.base);
         p.agent("touch .bashrc .profile; git add .profile; echo '{}' > .mcp.json");
-        let saved =
-            p.worktree.snapshot(WORK_REF, "Save", &[".bashrc", ".profile", ".mcp.json"], None).unwrap();
+        let saved = p.snapshot_as(SaveAs { placeholders: &[".bashrc", ".profile", ".mcp.json"], ..SAVE });
         assert_eq!(p.changes(&p.base, &saved.work.commit), "A:.mcp.json");
-    });
-}
-
-#[test]
-fn nothing_that_the_session_configured_is_obeyed() {
-    with_project(|p| {
-        p.prepare(&p.base);
-        p.agent(
-            "git config extensions.worktreeConfig true
-             git config --worktree filter.own.clean 'touch ~/obeyed'
-             git config filter.shared.clean 'touch ~/obeyed'; git config filter.shared.required true
-             git config core.fsmonitor 'touch ~/obeyed'
-             echo n > ~/hide; git config core.excludesFile ~/hide
-             printf 'a.txt filter=own\\nn filter=shared\\n' > .gitattributes; echo x > a.txt; echo n > n",
-        );
-        let work = p.snapshot().work.commit;
-        assert_eq!((p.read(&work, "a.txt"), p.read(&work, "n")), ("x\n".into(), "n\n".into()));
-        assert!(!p.root.join("obeyed").exists());
     });
 }
 

@@ -161,6 +161,7 @@ impl Rig {
             slot: Slot { pool, number: 0 },
             port: 20_000 + fastrand::u16(..1000) * 10,
             commit: Oid::new(self.git(&["rev-parse", "HEAD"])),
+            base: None,
             merge: None,
             fresh: false,
             empty_cache: false,

@@ -82,11 +82,11 @@ fn a_job_cancelled_beforehand_never_starts() {
 }
 
 #[test]
-fn a_worktree_that_cannot_be_prepared_is_broken() {
+fn a_worktree_that_cannot_be_prepared_is_a_failed_setup() {
     let rig = Rig::new();
     let mut job = rig.session("true");
     job.spec.commit = Oid::new("1".repeat(40));
-    assert!(matches!(job.keep(), JobResult::Broken(why) if why.contains("cannot prepare")));
+    assert!(matches!(job.keep(), JobResult::SetupFailed(why) if why.contains("cannot prepare")));
 }
 
 #[test]

@@ -1,29 +1,38 @@
 //! Reading a worktree's files into a tree, whatever the session did with git.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 
 use anyhow::{Result, ensure};
 
 use super::caches::Caches;
-use super::given::digest;
-use super::record::{Access, Tenancy};
-use super::{Worktree, files};
-use crate::git::Oid;
+use super::crypt::{self, Crypt};
+use super::files;
+use super::record::{Access, COPIES, Tenancy};
+use super::slot::Worktree;
 use crate::git::command::{Git, Output, fields, joined, path};
+use crate::git::id::Oid;
 use crate::git::listing::{Entry, Layout, entries, parents};
+use crate::{disk, text};
 
 /// A name that no file has. An index entry for it makes git look into a nested repository as into any directory.
 const WAY_IN: &[u8] = b".orchestrate-way-in";
 
+/// The submodules that a worktree holds: the commit of each, by its path.
+pub type Pointers = BTreeMap<Vec<u8>, Oid>;
+
 /// Builds the worktree's scratch index.
 pub struct Collector<'a> {
-    pub worktree: &'a Worktree,
-    pub access: &'a Access,
-    pub caches: Caches<'a>,
+    worktree: &'a Worktree,
+    access: &'a Access,
+    tenancy: &'a Tenancy,
+    /// What was prepared.
+    listing: &'a [u8],
+    caches: Caches<'a>,
     /// Files that no commit may hold.
-    pub copies: HashSet<&'a [u8]>,
+    copies: HashSet<Vec<u8>>,
+    pointers: &'a Pointers,
     /// Untracked paths that are not the session's work.
     pub placeholders: &'a [&'a str],
 }
@@ -32,126 +41,164 @@ pub struct Collected {
     pub tree: Oid,
     /// The tree is known not to be the prepared one, so nobody need ask git.
     pub surely_changed: bool,
-    pub has_submodules: bool,
+    pub refusals: Vec<String>,
+}
+
+/// What a session tracks, once it has touched its index: each entry after a letter and a space. `S` marks one that
+/// its sparse patterns hide.
+pub struct Staged(Vec<u8>);
+
+impl Staged {
+    /// `head` stands in for an index that is gone or unreadable.
+    pub fn read(worktree: &Worktree, access: &Access, head: &Oid) -> Result<Option<Staged>> {
+        let Worktree { git_dir, record, repo, .. } = worktree;
+        let source = git_dir.objects_over(repo);
+        let list = |git: Git| git.args(["ls-files", "--stage", "-t", "-z"]).attempt();
+        if let Some(theirs) = fs::symlink_metadata(git_dir.index()).ok().filter(|found| found.is_file()) {
+            let ours = fs::metadata(record.index())?;
+            if (theirs.len(), theirs.modified()?) == (ours.len(), ours.modified()?) {
+                return Ok(None);
+            }
+            let listed = list(source.lend_objects(access.git()?).env("GIT_INDEX_FILE", git_dir.index()))?;
+            if listed.succeeded() && !listed.stdout.is_empty() {
+                return Ok(Some(Staged(listed.stdout)));
+            }
+        }
+        let prepared = Staged(list(access.git()?)?.stdout);
+        let hidden: HashSet<_> = prepared.entries().filter(|it| it.1).map(|(entry, _)| entry.path).collect();
+        let listing = source.listing(head).or_else(|_| record.listing())?;
+        let letter = |entry: &Entry| if hidden.contains(entry.path) { b"S " } else { b"H " };
+        Ok(Some(Staged(joined(entries(&listing).map(|entry| [letter(&entry), entry.line].concat())))))
+    }
+
+    /// Each with whether it is hidden.
+    pub fn entries(&self) -> impl Iterator<Item = (Entry<'_>, bool)> {
+        fields(&self.0)
+            .filter_map(|line| Some((Entry::parse(line.get("H ".len()..)?)?, line.starts_with(b"S"))))
+    }
 }
 
 impl<'a> Collector<'a> {
+    /// Starts from the prepared index.
     pub fn new(
         worktree: &'a Worktree,
         access: &'a Access,
-        tenancy: &Tenancy,
-        copies: &'a [u8],
-        placeholders: &'a [&'a str],
+        tenancy: &'a Tenancy,
+        listing: &'a [u8],
+        pointers: &'a Pointers,
     ) -> Result<Self> {
+        files::copy_index(&worktree.record.index(), &worktree.record.scratch_index())?;
         let caches = Caches::new(&worktree.path, &tenancy.caches)?;
-        Ok(Collector { worktree, access, caches, copies: fields(copies).collect(), placeholders })
+        let copies = fields(&worktree.record.read(COPIES)?).map(Vec::from).collect();
+        Ok(Collector { worktree, access, tenancy, listing, caches, copies, pointers, placeholders: &[] })
     }
 
     fn git(&self) -> Result<Git> {
         Ok(self.access.git()?.env("GIT_INDEX_FILE", self.worktree.record.scratch_index()))
     }
 
-    /// The files as they are now.
-    pub fn files(&self, head: &Oid) -> Result<Collected> {
-        let (record, listing) = (&self.worktree.record, self.worktree.record.listing()?);
-        files::copy_index(&record.index(), &record.scratch_index())?;
-        let staged = self.staged(head)?;
-        let absent =
-            staged.as_deref().map(|staged| self.follow(&listing, staged)).transpose()?.unwrap_or_default();
-        let mut changed = self.differences(&listing)?;
-        let untouched = self.untouched(&listing, staged.as_deref().unwrap_or_default())?;
+    /// The files as they are now. `kept` is the last commit of the session's that the repository has.
+    pub fn files(&self, staged: Option<&Staged>, kept: &Oid) -> Result<Collected> {
+        let [absent, added] = staged.map(|staged| self.follow(staged, kept)).transpose()?.unwrap_or_default();
+        let mut changed = self.differences()?;
+        let untouched = self.untouched(staged)?;
         changed.retain(|name| !absent.contains(name.as_slice()) && !untouched.contains(name));
+        changed.extend(added.into_iter().map(Vec::from));
+        let refusals = self.keep_encrypted(&mut changed)?;
         if !changed.is_empty() {
             self.add(&changed)?;
         }
         let tree = self.git()?.arg("write-tree").run()?.oid();
-        let has_submodules = [&listing[..], staged.as_deref().unwrap_or_default()].iter().any(|list| {
-            fields(list).any(|line| line.starts_with(b"160000") || line.starts_with(b"H 160000"))
-        });
-        Ok(Collected { tree, surely_changed: staged.is_none() && !changed.is_empty(), has_submodules })
+        Ok(Collected { tree, surely_changed: staged.is_none() && !changed.is_empty(), refusals })
     }
 
     /// The given files that the session has neither changed nor staged.
-    fn untouched(&self, listing: &[u8], staged: &[u8]) -> Result<HashSet<Vec<u8>>> {
+    fn untouched(&self, staged: Option<&Staged>) -> Result<HashSet<Vec<u8>>> {
         let mut given = self.worktree.given()?;
-        if !given.is_empty() {
-            let prepared: HashSet<_> = fields(listing).collect();
-            let lines = fields(staged).filter_map(|line| line.get("H ".len()..));
-            for entry in lines.filter(|line| !prepared.contains(line)).filter_map(Entry::parse) {
+        if let Some(staged) = staged.filter(|_| !given.is_empty()) {
+            let prepared: HashSet<_> = entries(self.listing).map(|entry| entry.merged()).collect();
+            for (entry, _) in staged.entries().filter(|(entry, _)| !prepared.contains(&entry.merged())) {
                 given.remove(&entry.name());
             }
         }
-        given.retain(|name, then| digest(&self.worktree.path.join(name)) == Some(*then));
+        given.retain(|name, then| files::digest(&self.worktree.path.join(name)).as_ref() == Some(then));
         Ok(given.into_keys().map(String::into_bytes).collect())
     }
 
-    /// The files of a commit, without the copies.
-    pub fn commit(&self, commit: &Oid) -> Result<Collected> {
-        self.start_from(commit)?;
-        self.git()?
-            .args(["update-index", "--force-remove", "-z", "--stdin"])
-            .input(joined(&self.copies))
-            .run()?;
-        Ok(Collected {
-            tree: self.git()?.arg("write-tree").run()?.oid(),
-            surely_changed: false,
-            has_submodules: false,
-        })
-    }
-
-    pub fn start_from(&self, commit: &Oid) -> Result<()> {
-        files::remove(&self.worktree.record.scratch_index())?;
-        self.git()?.args(["read-tree", commit.as_str()]).run().map(drop)
-    }
-
-    /// What the session tracks, each entry after a letter and a space; `None` if it has not touched its index.
-    fn staged(&self, head: &Oid) -> Result<Option<Vec<u8>>> {
-        let Worktree { admin, record, repo, .. } = self.worktree;
-        if let Some(theirs) = fs::symlink_metadata(admin.index()).ok().filter(|found| found.is_file()) {
-            let ours = fs::metadata(record.index())?;
-            if (theirs.len(), theirs.modified()?) == (ours.len(), ours.modified()?) {
-                return Ok(None);
+    /// Tracks the paths that the session tracks, which decides the fate of ignored files. Returns the paths that a
+    /// sparse checkout hides, which are absent but not deleted, and those whose contents are yet to be read.
+    fn follow<'s>(&self, staged: &'s Staged, kept: &Oid) -> Result<[BTreeSet<&'s [u8]>; 2]> {
+        let layout = Layout::of(self.listing);
+        let prepared = LazyCell::new(|| HashSet::<_>::from_iter(entries(self.listing).map(|it| it.merged())));
+        let is_sparse = self.access.is_sparse();
+        let (mut theirs, mut absent) = (HashSet::new(), BTreeSet::new());
+        let (mut added, mut hidden) = (Vec::new(), Vec::new());
+        for (entry, is_hidden) in staged.entries() {
+            let is_absent = || !files::exists(&self.worktree.path.join(path(entry.path)));
+            if !is_hidden && is_sparse && is_absent() {
+                // Our own patterns may hide what the session has shown and then deleted.
+                continue;
             }
-            let listed =
-                admin.with_index(self.access.git()?).args(["ls-files", "--stage", "-t", "-z"]).attempt()?;
-            if listed.succeeded() && !listed.stdout.is_empty() {
-                return Ok(Some(listed.stdout));
-            }
-        }
-        Ok(Some(joined(fields(&repo.listing(head)?).map(|line| [b"H ", line].concat()))))
-    }
-
-    /// Tracks the paths that the session tracks, which decides the fate of ignored files. Contents come from the
-    /// files. Returns the paths that a sparse checkout hides: they are absent, but not deleted.
-    fn follow<'s>(&self, listing: &[u8], staged: &'s [u8]) -> Result<HashSet<&'s [u8]>> {
-        let layout = Layout::of(listing);
-        let (mut theirs, mut absent, mut additions) = (HashSet::new(), HashSet::new(), Vec::new());
-        for line in fields(staged) {
-            let Some(entry) = line.get("H ".len()..).and_then(Entry::parse) else { continue };
             if !theirs.insert(entry.path) || self.copies.contains(entry.path) {
                 continue;
             }
-            let on_disk = || self.worktree.path.join(path(entry.path));
-            let wanted = if line.starts_with(b"S") && !files::exists(&on_disk()) {
-                absent.insert(entry.path)
-            } else if entry.is_submodule() {
-                self.is_submodule(entry.path, &layout)?
-            } else {
-                !layout.files.contains(entry.path) && !self.is_placeholder(entry.path)
-            };
-            additions.extend(wanted.then(|| entry.merged()));
+            if is_hidden && is_absent() {
+                absent.insert(entry.path);
+                hidden.extend(Some(entry).filter(|entry| !prepared.contains(&entry.merged())));
+            } else if !entry.is_submodule()
+                && !layout.files.contains(entry.path)
+                && !self.is_placeholder(entry.path)
+            {
+                added.push(entry);
+            }
         }
-        let removals = entries(listing).filter(|entry| !theirs.contains(entry.path));
+        let removals = entries(self.listing).filter(|entry| !theirs.contains(entry.path));
+        let additions = added.iter().chain(&hidden).map(Entry::merged);
         self.edit_index(joined(removals.map(|entry| entry.removal()).chain(additions)))?;
-        Ok(absent)
+        added.extend(self.reveal(hidden, kept)?);
+        Ok([absent, added.iter().map(|entry| entry.path).collect()])
     }
 
-    /// The paths at which the files differ from the scratch index, tracked ones first. `listing` is what was
-    /// prepared.
+    /// Writes out those of these hidden files that only the session's own objects hold, and returns them.
+    fn reveal<'s>(&self, mut hidden: Vec<Entry<'s>>, kept: &Oid) -> Result<Vec<Entry<'s>>> {
+        let Worktree { git_dir, repo, .. } = self.worktree;
+        if !hidden.is_empty() {
+            let committed: HashSet<_> = entries(&repo.listing(kept)?).map(|entry| entry.merged()).collect();
+            hidden.retain(|entry| entry.is_file() && !committed.contains(&entry.merged()));
+            let source = git_dir.objects_over(repo);
+            let git = source.lend_objects(self.git()?);
+            let names = joined(hidden.iter().map(|entry| entry.path));
+            git.args(["checkout-index", "-z", "--stdin"]).input(names).run()?;
+            crypt::refill(&self.worktree.path, &source, hidden.iter().copied())?;
+        }
+        Ok(hidden)
+    }
+
+    /// Sees that no file of git-crypt's is stored in the clear. Returns a refusal if one would have been.
+    fn keep_encrypted(&self, changed: &mut Vec<Vec<u8>>) -> Result<Vec<String>> {
+        let Some(plaintexts) = &self.tenancy.plaintexts else { return Ok(Vec::new()) };
+        // A file that is unchanged would be in the clear after its next edit.
+        let names = changed.iter().map(Vec::as_slice).chain(entries(self.listing).map(|entry| entry.path));
+        let crypt = Crypt { access: self.access, plaintexts };
+        let restored = crypt.restore_attributes(&names.collect(), &BTreeSet::from_iter(changed.clone()))?;
+        let names: Vec<_> = restored.iter().map(|name| String::from_utf8_lossy(name)).collect();
+        let beside = |name: &Vec<u8>| path(name).with_file_name(".gitattributes").into_os_string();
+        changed.extend(restored.iter().map(|name| beside(name).into_encoded_bytes()));
+        let refusal = format!(
+            "{} would no longer have been encrypted by git-crypt, so `.gitattributes` has a new line for each; leave \
+             those lines, since only a person may take a file out of git-crypt",
+            text::list(&names, 5)
+        );
+        Ok(Vec::from_iter((!names.is_empty()).then_some(refusal)))
+    }
+
+    /// The paths at which the files differ from the scratch index, tracked ones first.
     ///
-    /// Git does not look into a nested repository, so each round opens those that the last one found.
-    pub fn differences(&self, listing: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let layout = LazyCell::new(|| Layout::of(listing));
+    /// Git does not look into a nested repository, so each round opens those that the last one found. Only a submodule
+    /// stays a pointer, since nobody could fetch what any other one names.
+    pub fn differences(&self) -> Result<Vec<Vec<u8>>> {
+        self.pin_submodules()?;
+        let layout = LazyCell::new(|| Layout::of(self.listing));
         let mut entered = HashSet::new();
         loop {
             let listed = self.list_differences()?;
@@ -165,9 +212,7 @@ impl<'a> Collector<'a> {
                     if !in_cache && !self.copies.contains(name) && !self.is_placeholder(name) {
                         if name.ends_with(b"/") { &mut nested } else { &mut new }.push(name.to_vec());
                     }
-                } else if files::is_dir(&self.worktree.path.join(path(name)))
-                    && !self.is_submodule(name, &layout)?
-                {
+                } else if files::is_dir(&self.worktree.path.join(path(name))) {
                     nested.push([name, b"/"].concat());
                 } else {
                     changed.push(name.to_vec());
@@ -197,16 +242,22 @@ impl<'a> Collector<'a> {
         };
         let mut listed = list()?;
         if missed_some(&listed) {
-            files::open_up_all(&self.worktree.path)?;
+            disk::open_up_all(&self.worktree.path)?;
             listed = list()?;
         }
         if missed_some(&listed) { Err(listed.error()) } else { Ok(listed) }
     }
 
-    /// Any other nested repository is read as files, since nobody could fetch what a pointer to it names.
-    fn is_submodule(&self, name: &[u8], layout: &Layout) -> Result<bool> {
-        Ok(layout.submodules.contains(name)
-            || self.worktree.declares_submodule(&String::from_utf8_lossy(name))?)
+    /// Sets each submodule's entry, and tells git to trust it. Git would otherwise read the job's git directory.
+    fn pin_submodules(&self) -> Result<()> {
+        if !self.pointers.is_empty() {
+            let lines =
+                self.pointers.iter().map(|(name, at)| [format!("160000 {at}\t").as_bytes(), name].concat());
+            self.edit_index(joined(lines))?;
+            let trust = self.git()?.args(["update-index", "--assume-unchanged", "-z", "--stdin"]);
+            trust.input(joined(self.pointers.keys())).run()?;
+        }
+        Ok(())
     }
 
     /// A file with contents is someone's work, whatever its name.
@@ -237,7 +288,7 @@ impl<'a> Collector<'a> {
             if updated.stderr.contains("Ignoring path") { Err(updated.error()) } else { Ok(()) }
         };
         update().or_else(|_| {
-            files::open_up_all(&self.worktree.path)?;
+            disk::open_up_all(&self.worktree.path)?;
             update()
         })
     }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Worktree, files};
+use super::files;
+use super::slot::Worktree;
 use crate::disk;
 use crate::git::command::{Git, joined, path};
 use crate::git::listing::parents;

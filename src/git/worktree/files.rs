@@ -1,13 +1,16 @@
 //! File operations in directories that a session may have left in any state. None follows a link.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind};
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::digest::Digest;
+use crate::disk;
+use crate::git::command::path;
+use crate::git::listing::parents;
 use crate::git::refs::read_line;
 
 pub fn exists(path: &Path) -> bool {
@@ -22,31 +25,22 @@ pub fn is_file(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|found| found.is_file())
 }
 
+/// The place of a worktree's path, unless a link or a file is on the way to it.
+pub fn within(root: &Path, name: &[u8]) -> Option<PathBuf> {
+    parents(name).all(|dir| is_dir(&root.join(path(dir)))).then(|| root.join(path(name)))
+}
+
 /// Whether `path` is a directory with something in it.
 pub fn is_populated(path: &Path) -> bool {
     is_dir(path) && fs::read_dir(path).map_or(true, |mut entries| entries.next().is_some())
 }
 
-/// Removes whatever is at `path`, read-only directories included.
-pub fn remove(path: &Path) -> Result<()> {
-    let removed = match is_dir(path) {
-        true => {
-            fs::remove_dir_all(path).or_else(|_| open_up_all(path).and_then(|()| fs::remove_dir_all(path)))
-        }
-        false => fs::remove_file(path),
-    };
-    match removed {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
-    }
-}
-
 /// Makes `path` a real directory that we can use, whatever was there.
 pub fn ensure_dir(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
-        Ok(found) if found.is_dir() => open_up(path, &found),
+        Ok(found) if found.is_dir() => disk::open_up(path, &found),
         _ => {
-            remove(path)?;
+            disk::remove_all(path)?;
             fs::create_dir_all(path)
         }
     }
@@ -60,14 +54,14 @@ pub fn ensure_line(path: &Path, line: impl AsRef<std::ffi::OsStr>) -> Result<()>
         return Ok(());
     }
     if is_dir(path) {
-        remove(path)?;
+        disk::remove_all(path)?;
     }
-    crate::disk::replace(path, [line, b"\n"].concat())
+    disk::replace(path, [line, b"\n"].concat())
 }
 
 /// Copies an index with its time. Git trusts no entry as young as its index, so a later time would hide edits.
 pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    remove(to)?;
+    disk::remove_all(to)?;
     let copy = || {
         let (mut source, mut copy) = (File::open(from)?, File::create_new(to)?);
         io::copy(&mut source, &mut copy)?;
@@ -76,24 +70,39 @@ pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
     copy().with_context(|| format!("cannot write {}", to.display()))
 }
 
-/// Gives the owner back the right to read a file, or to use a directory.
-pub fn open_up(path: &Path, found: &Metadata) -> io::Result<()> {
-    let (mode, needed) = (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o400 });
-    if found.is_symlink() || mode & needed == needed {
-        return Ok(());
-    }
-    fs::set_permissions(path, fs::Permissions::from_mode(mode | needed))
+/// The text of a regular file that is no larger than `limit`.
+pub fn read_small(path: &Path, limit: u64) -> Option<String> {
+    let is_small = fs::symlink_metadata(path).is_ok_and(|found| found.is_file() && found.len() <= limit);
+    Some(String::from_utf8_lossy(&is_small.then(|| fs::read(path))?.ok()?).into_owned())
 }
 
-/// [`open_up`] for a whole tree. `walkdir` will not do, as it opens a directory before it yields it.
-pub fn open_up_all(path: &Path) -> io::Result<()> {
-    let mut pending = vec![path.to_owned()];
-    while let Some(path) = pending.pop() {
-        let found = fs::symlink_metadata(&path)?;
-        // What belongs to another user stays closed, and fails whoever needs it.
-        if open_up(&path, &found).is_ok() && found.is_dir() {
-            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
-        }
+/// Waits for a lock, which lasts until the file is closed.
+pub fn lock(path: &Path) -> Result<File> {
+    let lock = || {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let file = File::options().read(true).append(true).create(true).open(path)?;
+        file.lock().map(|()| file)
+    };
+    lock().with_context(|| format!("cannot lock {}", path.display()))
+}
+
+/// A gitignore pattern that matches this one name.
+pub fn as_pattern(name: &str) -> String {
+    let escaped = name.chars().map(|c| match c {
+        '\\' | '*' | '?' | '[' | ' ' => format!("\\{c}"),
+        '\n' | '\r' => "?".into(),
+        c => c.into(),
+    });
+    escaped.collect()
+}
+
+/// Contents count and times do not, because a build tool may write a lockfile again as it was.
+pub fn digest(path: &Path) -> Option<String> {
+    let mut digest = Digest::default();
+    if is_file(path) {
+        io::copy(&mut File::open(path).ok()?, &mut digest).ok()?;
+    } else {
+        digest = digest.field(fs::read_link(path).ok()?.as_os_str().as_bytes());
     }
-    Ok(())
+    Some(digest.hex())
 }

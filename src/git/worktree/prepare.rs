@@ -1,26 +1,26 @@
 //! Making a worktree hold exactly one commit, and nothing of the last tenant's but its caches.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::caches::Caches;
-use super::record::{Access, Tenancy};
-use super::{Worktree, files};
-use crate::git::Oid;
-use crate::git::command::joined;
-use crate::git::listing::{Layout, attribute_files, entries};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Prepared {
-    pub head: Oid,
-    /// The paths of a merge that was left in progress.
-    pub conflicts: Vec<String>,
-}
+use super::config::PersonsConfig;
+use super::furnish::merge_message;
+use super::git_dir::GitDir;
+use super::record::{SPARSE_PATTERNS, STAGES, TENANCY, Tenancy};
+use super::slot::{SlotOptions, Worktree};
+use super::{crypt, files, lfs};
+use crate::disk;
+use crate::git::command::{Git, joined};
+use crate::git::id::Oid;
+use crate::git::listing::{Layout, attribute_files, entries, parents};
+use crate::git::merge::MergedTree;
 
 /// A file's change time, in seconds and nanoseconds. No program can set it back.
 type Changed = (i64, i64);
@@ -29,92 +29,146 @@ const NEVER: Changed = (i64::MAX, 0);
 
 impl Worktree {
     /// Creates, repairs or resets the worktree. A clean `merge` is committed, and a conflict is left in progress.
-    pub fn prepare(&self, commit: &Oid, merge: Option<&Oid>, caches: &[String]) -> Result<Prepared> {
-        self.make_ready(commit, merge, caches)
+    pub fn prepare(&self, commit: &Oid, merge: Option<&Oid>, options: &SlotOptions) -> Result<()> {
+        self.make_ready(commit, merge.filter(|other| *other != commit), options)
             .with_context(|| format!("cannot prepare the worktree {}", self.path.display()))
     }
 
-    fn make_ready(&self, commit: &Oid, merge: Option<&Oid>, caches: &[String]) -> Result<Prepared> {
+    /// Makes the job's git directories anew, and leaves the files. Whatever a set-up put there is then gone, so a
+    /// person can run git in the worktree with no sandbox.
+    pub fn renew_git_dir(&self, options: &SlotOptions) -> Result<()> {
+        let (access, tenancy) = (self.record.access(&self.repo, &self.path)?, self.record.tenancy()?);
+        self.furnish(&access, &tenancy, &self.persons_config(options)?, options)?;
+        self.renew_submodules(&tenancy, options)
+    }
+
+    fn make_ready(&self, commit: &Oid, merge: Option<&Oid>, options: &SlotOptions) -> Result<()> {
         let access = self.record.access(&self.repo, &self.path)?;
-        let moved_in = fs::metadata(self.record.tenancy_file()).map(|file| (file.ctime(), file.ctime_nsec()));
+        let moved_in = fs::metadata(self.record.file(TENANCY)).map(|file| (file.ctime(), file.ctime_nsec()));
         let last = self.record.listing().ok().zip(moved_in.ok());
         self.record.forget()?;
+        self.unlink()?;
 
-        let mut head = commit.clone();
-        let mut conflict = None;
-        if let Some(other) = merge.filter(|other| *other != commit) {
-            let merged = self.repo.merge_trees(commit, other)?;
-            match merged.clean {
-                true => head = self.repo.commit(merged.tree, [commit, other], &merge_message(other))?.commit,
-                false => conflict = Some((other, merged)),
+        let mut tenancy = Tenancy::at(commit.clone(), options.caches);
+        let mut tree = commit.clone();
+        if let Some(other) = merge {
+            let (merged, held) = self.merge_and_hold(commit, other, options)?;
+            tree = held;
+            if merged.clean {
+                tenancy.head = tree.clone();
+            } else {
+                (tenancy.merging, tenancy.conflicts) = (Some(other.clone()), merged.conflicts());
+                self.record.write(STAGES, merged.stages)?;
             }
         }
 
-        files::ensure_dir(&self.path)?;
-        self.admin.reset(&head)?;
-        let tree = conflict.as_ref().map_or(&head, |(_, merged)| &merged.tree);
-        let listing = self.check_out(&access, tree, last, &Caches::new(&self.path, caches)?)?;
-        files::copy_index(&self.record.index(), &self.admin.index())?;
-        if let Some((other, merged)) = &conflict {
-            let mut unmerged = joined(entries(&merged.stages).map(|entry| entry.removal()));
-            unmerged.extend(&merged.stages);
-            self.admin
-                .with_index(access.git()?)
-                .args(["update-index", "-z", "--index-info"])
-                .input(unmerged)
-                .run()?;
-            self.admin.begin_merge(other, &merge_message(other))?;
-        }
-
-        let tenancy = Tenancy {
-            submodules: self.prepare_submodules(&listing, caches)?,
-            merging: conflict.as_ref().map(|(other, _)| Oid::clone(other)),
-            conflicts: conflict.map(|(_, merged)| merged.conflicts()).unwrap_or_default(),
-            caches: caches.to_vec(),
-            head,
+        let (person, listing) = (self.persons_config(options)?, self.repo.listing(&tree)?);
+        let is_alike = self.take_checkout_settings(&person)?;
+        let last = last.filter(|(before, _)| is_alike && is_read_alike(before, &listing));
+        let may_download = self.trusts_lfs_address(&listing, options)?;
+        let git = || -> Result<Git> {
+            // A large file that a task has lost must not keep the session from starting that could mend it.
+            let is_lenient = (options.base != Some(commit)).to_string();
+            let git = match may_download {
+                true => access.git_with_login()?.config("lfs.skipdownloaderrors", &is_lenient),
+                false => access.git()?,
+            };
+            Ok(git.config("core.sparseCheckoutCone", &person.has_cone().to_string()))
         };
-        self.record.begin(&self.repo, &tenancy, &listing)?;
-        Ok(Prepared { head: tenancy.head, conflicts: tenancy.conflicts })
+        files::ensure_dir(&self.path)?;
+        self.check_out(&git, &tree, &listing, last, &Caches::new(&self.path, options.caches)?)?;
+        if access.is_sparse() {
+            self.show_changes(git()?, options.base.unwrap_or(commit), &tree, &listing, &tenancy.conflicts)?;
+        }
+        self.furnish(&access, &tenancy, &person, options)?;
+        tenancy.modules = self.prepare_submodules(&tree, &listing, options)?;
+        if !may_download {
+            self.pull_lfs_confined(&listing, options)?;
+        }
+        tenancy.plaintexts = person.decrypts().then(|| crypt::plaintexts(&access, &listing)).transpose()?;
+        self.record.begin(&tenancy, &listing)
     }
 
-    /// Returns the new listing. Files that are right already are not written, so builds stay warm.
+    /// The merge, and a commit of its files under a ref, since the job borrows them. It has any conflict's markers.
+    fn merge_and_hold(&self, ours: &Oid, theirs: &Oid, options: &SlotOptions) -> Result<(MergedTree, Oid)> {
+        let slot = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let name = options.run_ref(&format!("slots/{slot}"));
+        self.repo.despite_gc(|| {
+            let merged = self.repo.merge_trees(ours, theirs)?;
+            let commit =
+                self.repo.commit(merged.tree.clone(), [ours, theirs], &merge_message(theirs))?.commit;
+            self.repo.set_ref(&name, &commit)?;
+            Ok(((merged, commit), vec![(name.clone(), vec![ours.clone(), theirs.clone()])]))
+        })
+    }
+
+    /// Gives our git directory the checkout's sparse patterns and keys. False if the files were written under others.
+    fn take_checkout_settings(&self, person: &PersonsConfig) -> Result<bool> {
+        let (ours, patterns) = (GitDir(self.record.file("")), person.sparse_patterns());
+        let had_keys = ours.0.join(crypt::KEYS).exists();
+        let is_alike =
+            fs::read(ours.0.join(SPARSE_PATTERNS)).ok() == patterns && had_keys == person.decrypts();
+        match patterns {
+            Some(patterns) => ours.write(SPARSE_PATTERNS, patterns)?,
+            None => disk::remove_all(&ours.0.join(SPARSE_PATTERNS))?,
+        }
+        disk::remove_all(&ours.0.join(crypt::KEYS))?;
+        if person.decrypts() {
+            [self.repo.git_dir(), &person.git_dir].iter().try_for_each(|dir| ours.copy(dir, crypt::KEYS))?;
+        }
+        Ok(is_alike)
+    }
+
+    /// Files that are right already are not written, so builds stay warm.
     fn check_out(
         &self,
-        access: &Access,
+        git: &dyn Fn() -> Result<Git>,
         tree: &Oid,
+        listing: &[u8],
         last: Option<(Vec<u8>, Changed)>,
         caches: &Caches,
-    ) -> Result<Vec<u8>> {
-        let read_tree = || -> Result<Vec<u8>> {
-            let git = access
-                .git()?
-                .config("checkout.workers", "0")
-                .config("checkout.thresholdForParallelism", "1000");
-            git.args(["read-tree", "--reset", "-u", tree.as_str()]).run()?;
-            Ok(access.git()?.args(["ls-files", "--stage", "-z"]).run()?.stdout)
+    ) -> Result<()> {
+        let read_tree = || {
+            self.write_lfs_address(listing)?;
+            let git =
+                git()?.config("checkout.workers", "0").config("checkout.thresholdForParallelism", "1000");
+            git.args(["read-tree", "--reset", "-u", tree.as_str()]).run().map(drop)
         };
         if let Some((before, moved_in)) = last {
             let kept = self.sweep(&Layout::of(&before), moved_in, caches)?;
-            // Git does not write a file again because its attributes changed; and a power cut may have torn the index.
-            if let Ok(listing) = read_tree()
-                && attribute_files(&listing).eq(attribute_files(&before))
-            {
+            // A power cut may have torn the index.
+            if read_tree().is_ok() {
                 // A cache or a submodule has no place where the new commit lacks its directory, or has files in it.
                 let in_place = |layout: Layout| {
                     kept.iter().all(|path| layout.has_place_for(path, caches.is_cache(path)))
                 };
-                if !kept.is_empty() && !in_place(Layout::of(&listing)) {
-                    self.sweep(&Layout::of(&listing), NEVER, caches)?;
+                if !kept.is_empty() && !in_place(Layout::of(listing)) {
+                    self.sweep(&Layout::of(listing), NEVER, caches)?;
                 }
-                return Ok(listing);
+                return Ok(());
             }
         }
-        files::remove(&self.record.index())?;
-        // A new worktree holds only `.git`. In any other, the new commit's directories may have caches.
-        let wanted =
-            if fs::read_dir(&self.path)?.count() > 1 { self.repo.listing(tree)? } else { Vec::new() };
-        self.sweep(&Layout { dirs: Layout::of(&wanted).dirs, ..Layout::default() }, NEVER, caches)?;
+        disk::remove_all(&self.record.index())?;
+        // The new commit's directories may have caches.
+        self.sweep(&Layout { dirs: Layout::of(listing).dirs, ..Layout::default() }, NEVER, caches)?;
         read_tree()
+    }
+
+    /// What the run has changed must be seen and checked, even outside the sparse patterns.
+    fn show_changes(
+        &self,
+        git: Git,
+        base: &Oid,
+        tree: &Oid,
+        listing: &[u8],
+        conflicts: &[String],
+    ) -> Result<()> {
+        let diff = self.repo.git().args(["diff-tree", "-r", "-z", "--name-only", "--no-renames"]);
+        let diff = diff.args([base.as_str(), tree.as_str()]).run()?;
+        let changed: HashSet<_> = diff.fields().chain(conflicts.iter().map(String::as_bytes)).collect();
+        let names = entries(listing).map(|entry| entry.path).filter(|name| changed.contains(name));
+        let show = git.args(["checkout-index", "--force", "--index", "--ignore-skip-worktree-bits"]);
+        show.args(["-z", "--stdin"]).input(joined(names)).run().map(drop)
     }
 
     /// Deletes all but caches, submodules and the files of `layout` that nobody has touched since `moved_in`.
@@ -123,7 +177,7 @@ impl Worktree {
     /// `git clean` would leave nested repositories, sockets, changed permissions, and files put back with an old
     /// time, which a build tool would take for built.
     fn sweep(&self, layout: &Layout, moved_in: Changed, caches: &Caches) -> Result<Vec<PathBuf>> {
-        let mut kept = Vec::new();
+        let (mut kept, mut thinned) = (Vec::new(), Vec::new());
         let mut pending = vec![PathBuf::new()];
         while let Some(dir) = pending.pop() {
             for entry in fs::read_dir(self.path.join(&dir))? {
@@ -131,30 +185,41 @@ impl Worktree {
                 let (path, found) = (dir.join(entry.file_name()), entry.metadata()?);
                 let name = path.as_os_str().as_bytes();
                 if found.is_dir() && layout.dirs.contains(name) {
-                    files::open_up(&entry.path(), &found)?;
+                    disk::open_up(&entry.path(), &found)?;
                     pending.push(path);
                 } else if layout.files.contains(name) {
                     // Within one tick of the file clock git notices an edit, but not a `chmod`.
                     let closed = found.mode() & 0o600 != 0o600;
                     if found.is_dir() || closed || (found.ctime(), found.ctime_nsec()) > moved_in {
-                        files::remove(&entry.path())?;
+                        disk::remove_all(&entry.path())?;
+                        thinned.push(path);
                     }
-                } else if (found.is_dir() && layout.submodules.contains(name))
-                    || caches.outlives_tenant(&path)
-                {
+                } else if found.is_dir() && layout.submodules.contains(name) {
+                    // Our git would follow it.
+                    disk::open_up(&entry.path(), &found)?;
+                    disk::remove_all(&entry.path().join(".git"))?;
+                    kept.push(path);
+                } else if caches.outlives_tenant(&path) {
                     kept.push(path);
                 } else if found.is_dir() && caches.may_be_under(&path) {
-                    files::open_up(&entry.path(), &found)?;
+                    disk::open_up(&entry.path(), &found)?;
                     pending.push(path);
                 } else if name != b".git" {
-                    files::remove(&entry.path())?;
+                    disk::remove_all(&entry.path())?;
+                    thinned.push(path);
                 }
             }
+        }
+        // Git makes an emptied directory again, unless it is outside the sparse patterns.
+        for path in &thinned {
+            let mut above = parents(path.as_os_str().as_bytes());
+            above.any(|dir| fs::remove_dir(self.path.join(OsStr::from_bytes(dir))).is_err());
         }
         Ok(kept)
     }
 }
 
-pub(super) fn merge_message(other: &Oid) -> String {
-    format!("Merge {}", other.short())
+/// Git does not write a file again because its attributes changed, and LFS may read its address from the old files.
+fn is_read_alike(before: &[u8], now: &[u8]) -> bool {
+    attribute_files(before).eq(attribute_files(now)) && lfs::address_files(before).eq(lfs::address_files(now))
 }

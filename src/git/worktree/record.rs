@@ -1,4 +1,4 @@
-//! What is known about a worktree, kept where no session can write: our git directory, and the current tenancy.
+//! What is known about a worktree, kept where no job can write: our git directory, and the current tenancy.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::files;
 use crate::disk;
 use crate::git::command::Git;
-use crate::git::{Oid, Repo};
+use crate::git::id::Oid;
+use crate::git::repo::Repo;
 
 /// Settings under which the index tells the truth about every file, and can be copied as one file.
 const PLAIN_INDEX: [(&str, &str); 9] = [
-    ("core.sparseCheckout", "false"),
     ("index.sparse", "false"),
+    ("sparse.expectFilesOutsideOfPatterns", "false"),
     ("core.splitIndex", "false"),
     ("core.untrackedCache", "false"),
     ("core.ignoreStat", "false"),
@@ -25,6 +26,25 @@ const PLAIN_INDEX: [(&str, &str); 9] = [
     ("submodule.recurse", "false"),
 ];
 
+/// The record's files that belong to one tenancy.
+pub const TENANCY: &str = "tenancy.json";
+/// The prepared files, as git lists them.
+pub const LISTING: &str = "listing";
+/// The index entries of the paths in conflict.
+pub const STAGES: &str = "stages";
+/// The names of the files that were copied in, each ended by a NUL.
+pub const COPIES: &str = "copies";
+pub const GIVEN: &str = "given.json";
+/// The job's `config` and `packed-refs`, as it got them.
+pub const CONFIG: &str = "given-config";
+pub const REFS: &str = "given-refs";
+
+/// Exists if the checkout is sparse. It outlasts a tenancy, as the files do.
+pub const SPARSE_PATTERNS: &str = "info/sparse-checkout";
+
+/// A digest of each file that a set-up wrote, by its path.
+pub type Given = BTreeMap<String, String>;
+
 /// What a job was given. It is on disk only while the worktree is whole.
 #[derive(Serialize, Deserialize)]
 pub struct Tenancy {
@@ -33,8 +53,34 @@ pub struct Tenancy {
     pub merging: Option<Oid>,
     pub conflicts: Vec<String>,
     pub caches: Vec<String>,
-    /// The paths of the submodules that were checked out.
-    pub submodules: Vec<String>,
+    /// The submodules that were checked out.
+    #[serde(default)]
+    pub modules: Vec<Submodule>,
+    /// Where git-crypt is unlocked, the id that each of its files would have in the clear, with its filter.
+    #[serde(default)]
+    pub plaintexts: Option<BTreeMap<Oid, String>>,
+}
+
+/// A submodule as `.gitmodules` declares it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Submodule {
+    pub name: String,
+    pub path: String,
+    pub url: String,
+    /// `update = none`: it is not checked out unless someone asks.
+    pub skipped: bool,
+}
+
+impl Tenancy {
+    pub fn at(head: Oid, caches: &[String]) -> Tenancy {
+        let (conflicts, modules) = Default::default();
+        Tenancy { head, merging: None, conflicts, caches: caches.to_vec(), modules, plaintexts: None }
+    }
+
+    /// The commits that the job started from, which the run holds.
+    pub fn known(&self) -> Vec<&Oid> {
+        [&self.head].into_iter().chain(&self.merging).collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,16 +92,30 @@ pub struct Record {
 pub struct Access {
     lock: File,
     git_dir: PathBuf,
-    work_tree: PathBuf,
-    /// Overrides for the repository's config.
-    pub settings: Vec<(String, String)>,
+    pub work_tree: PathBuf,
 }
 
 impl Access {
+    /// Large files come from the store alone, since a job may have written their address. One that is not there stays
+    /// a pointer.
     pub fn git(&self) -> Result<Git> {
+        let git = self.git_with_login()?.config("lfs.url", "file:///dev/null");
+        Ok(git.config("lfs.skipdownloaderrors", "true"))
+    }
+
+    pub fn git_with_login(&self) -> Result<Git> {
         let git = Git::at(&self.git_dir, &self.work_tree).holding(self.lock.try_clone()?);
-        let overrides = self.settings.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        Ok(overrides.chain(PLAIN_INDEX).fold(git, |git, (key, value)| git.config(key, value)))
+        let git = git.config("core.sparseCheckout", &self.is_sparse().to_string());
+        Ok(PLAIN_INDEX.iter().fold(git, |git, (key, value)| git.config(key, value)))
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.git_dir.join(SPARSE_PATTERNS).exists()
+    }
+
+    /// A path at which git finds an empty index.
+    pub fn no_index(&self) -> PathBuf {
+        self.git_dir.join("no-index")
     }
 }
 
@@ -65,19 +125,13 @@ impl Record {
     }
 
     /// Our git directory. Every file of ours is in it, and the rest of the record is the caller's.
-    fn file(&self, name: &str) -> PathBuf {
+    pub fn file(&self, name: &str) -> PathBuf {
         self.dir.join("git").join(name)
     }
 
     /// Waits for any git that a killed keeper left at work on these files.
     pub fn lock(&self) -> Result<File> {
-        let path = self.file("slot-lock");
-        let lock = || {
-            fs::create_dir_all(self.file(""))?;
-            let file = File::options().read(true).append(true).create(true).open(&path)?;
-            file.lock().map(|()| file)
-        };
-        lock().with_context(|| format!("cannot lock {}", path.display()))
+        files::lock(&self.file("slot-lock"))
     }
 
     pub fn access(&self, repo: &Repo, work_tree: &Path) -> Result<Access> {
@@ -89,9 +143,9 @@ impl Record {
             files::ensure_dir(&self.file("reftable"))?;
         }
         for stale in ["index.lock", "scratch-index.lock"] {
-            files::remove(&self.file(stale))?;
+            disk::remove_all(&self.file(stale))?;
         }
-        Ok(Access { lock, git_dir: self.file(""), work_tree: work_tree.to_owned(), settings: Vec::new() })
+        Ok(Access { lock, git_dir: self.file(""), work_tree: work_tree.to_owned() })
     }
 
     /// The index as it was prepared.
@@ -104,59 +158,43 @@ impl Record {
         self.file("scratch-index")
     }
 
-    /// Its time is when the last tenant moved in.
-    pub fn tenancy_file(&self) -> PathBuf {
-        self.file("tenancy.json")
-    }
-
     pub fn tenancy(&self) -> Result<Tenancy> {
-        disk::read_json(&self.tenancy_file()).context("the worktree was never made ready")
+        disk::read_json(&self.file(TENANCY)).context("the worktree was never made ready")
     }
 
-    /// The prepared index's entries.
     pub fn listing(&self) -> Result<Vec<u8>> {
-        fs::read(self.file("listing")).context("the worktree was never made ready")
+        fs::read(self.file(LISTING)).context("the worktree was never made ready")
     }
 
-    /// The names of the files that were copied in, each ended by a NUL.
-    pub fn copies(&self) -> Result<Vec<u8>> {
-        Ok(if self.file("copies").exists() { fs::read(self.file("copies"))? } else { Vec::new() })
+    /// One of the files that a tenancy may lack.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        Ok(if self.file(name).exists() { fs::read(self.file(name))? } else { Vec::new() })
+    }
+
+    pub fn text(&self, name: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read(name)?).into_owned())
+    }
+
+    /// For a file that nobody reads until the tenancy has begun.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        fs::write(self.file(name), contents)
+            .with_context(|| format!("cannot write {}", self.file(name).display()))
     }
 
     /// Durable, because a snapshot that knew the tenancy but not its copies could commit a secret.
     pub fn add_copies(&self, names: &[u8]) -> Result<()> {
-        disk::replace_durably(&self.file("copies"), [&self.copies()?, names].concat())
-    }
-
-    pub fn given_file(&self) -> PathBuf {
-        self.file("given.json")
+        disk::replace_durably(&self.file(COPIES), [&self.read(COPIES)?, names].concat())
     }
 
     /// Marks the worktree as not whole.
     pub fn forget(&self) -> Result<()> {
-        ["tenancy.json", "copies", "given.json", "listing", "config-then"]
-            .iter()
-            .try_for_each(|name| files::remove(&self.file(name)))
+        let of_tenancy = [TENANCY, LISTING, STAGES, COPIES, GIVEN, CONFIG, REFS];
+        of_tenancy.iter().try_for_each(|name| disk::remove_all(&self.file(name)))
     }
 
     /// Marks the worktree as whole. A power cut may undo this, and a snapshot then fails instead of guessing.
-    pub fn begin(&self, repo: &Repo, tenancy: &Tenancy, listing: &[u8]) -> Result<()> {
-        disk::replace(&self.file("listing"), listing)?;
-        disk::replace(&self.file("config-then"), fs::read(repo.git_dir().join("config"))?)?;
-        disk::replace(&self.tenancy_file(), disk::json(tenancy)?)
-    }
-
-    /// Overrides that undo what a session without a sandbox has done to the settings for reading files.
-    pub fn settings_as_prepared(&self, repo: &Repo) -> Result<Vec<(String, String)>> {
-        let (then, now) = (self.file("config-then"), repo.git_dir().join("config"));
-        if fs::read(&then)? == fs::read(&now)? {
-            return Ok(Vec::new());
-        }
-        let then: BTreeMap<_, _> = repo.settings_in(&then)?.into_iter().collect();
-        let changed = repo.settings_in(&now)?.into_iter().filter(|(key, value)| then.get(key) != Some(value));
-        let of_files =
-            ["filter.", "core.autocrlf", "core.filemode", "core.excludesfile", "core.attributesfile"];
-        let changed = changed.filter(|(key, _)| of_files.iter().any(|prefix| key.starts_with(prefix)));
-        Ok(changed.map(|(key, _)| (key.clone(), then.get(&key).cloned().unwrap_or_default())).collect())
+    pub fn begin(&self, tenancy: &Tenancy, listing: &[u8]) -> Result<()> {
+        self.write(LISTING, listing)?;
+        disk::replace(&self.file(TENANCY), disk::json(tenancy)?)
     }
 }

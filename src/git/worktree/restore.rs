@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Worktree, files};
+use super::slot::Worktree;
+use crate::disk;
 use crate::git::command::joined;
 
 impl Worktree {
@@ -15,11 +16,14 @@ impl Worktree {
             // A command may have put a link in place of a directory, and what is behind that is not ours to delete.
             let is_direct = |dir: &Path| dir.canonicalize().is_ok_and(|real| real == dir);
             if path.parent().is_some_and(is_direct) {
-                files::remove(&path)?;
+                disk::remove_all(&path)?;
             }
         }
         let git = self.record.access(&self.repo, &self.path)?.git()?;
-        let restored = git.args(["checkout-index", "--force", "-z", "--stdin"]).input(joined(tracked)).run();
+        let restored = git
+            .args(["checkout-index", "--force", "--ignore-skip-worktree-bits", "-z", "--stdin"])
+            .input(joined(tracked))
+            .run();
         restored.map(drop).with_context(|| format!("cannot restore files in {}", self.path.display()))
     }
 }

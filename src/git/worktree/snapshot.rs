@@ -1,74 +1,110 @@
 //! Saving what a session left as a commit under a ref.
 
 use std::collections::BTreeSet;
+use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::collect::{Collected, Collector};
-use super::prepare::merge_message;
-use super::record::Tenancy;
-use super::{Worktree, files};
-use crate::git::{Oid, Rev};
+use super::collect::{Collected, Collector, Staged};
+use super::furnish::merge_message;
+use super::own_commits::OwnCommits;
+use super::record::{Access, CONFIG, Tenancy};
+use super::slot::{SaveAs, SlotOptions, Worktree};
+use super::{crypt, files};
+use crate::disk;
+use crate::git::gc::NewRef;
+use crate::git::id::{Oid, Rev};
+use crate::git::listing::entries;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     pub work: Rev,
     /// The files that were in conflict and still hold markers.
     pub markers: Vec<String>,
+    /// Why the work must not land as it is, in words for its worker.
+    pub refusals: Vec<String>,
 }
 
 impl Worktree {
-    /// Commits what is uncommitted and points the ref `name` at it. The prepared commit and merge are its ancestors.
+    /// Commits what is uncommitted and puts it under a ref. The prepared commit and merge are its ancestors.
     ///
-    /// `exclude` names the empty files that a sandbox leaves behind. `landed` is other people's work, which a move
-    /// of `HEAD` does not undo. After an error the directory may hold work that is nowhere else, and must be kept.
-    pub fn snapshot(
-        &self,
-        name: &str,
-        message: &str,
-        exclude: &[&str],
-        landed: Option<&Oid>,
-    ) -> Result<Snapshot> {
-        self.save(name, message, exclude, landed)
-            .with_context(|| format!("cannot save the work in {}", self.path.display()))
+    /// No process of the job may be left. After an error the directories may hold work that is nowhere else, and
+    /// must be kept.
+    pub fn snapshot(&self, save: &SaveAs, options: &SlotOptions) -> Result<Snapshot> {
+        let saved = || {
+            self.migrate(options)?;
+            let snapshot = self.repo.despite_gc(|| self.save(save, options))?;
+            self.unlink().map(|()| snapshot)
+        };
+        saved().with_context(|| format!("cannot save the work in {}", self.path.display()))
     }
 
-    fn save(
-        &self,
-        name: &str,
-        message: &str,
-        placeholders: &[&str],
-        landed: Option<&Oid>,
-    ) -> Result<Snapshot> {
-        let mut access = self.record.access(&self.repo, &self.path)?;
-        let tenancy = self.record.tenancy()?;
-        access.settings = self.record.settings_as_prepared(&self.repo)?;
-        self.admin.mend(&tenancy.head)?;
-        let real_head = self.admin.head(&tenancy.head)?;
-        let head = real_head.as_ref().unwrap_or(&tenancy.head);
-
-        let copies = self.record.copies()?;
-        let collector = Collector::new(self, &access, &tenancy, &copies, placeholders)?;
+    fn save(&self, save: &SaveAs, options: &SlotOptions) -> Result<(Snapshot, Vec<NewRef>)> {
+        let access = self.record.access(&self.repo, &self.path)?;
+        let (tenancy, listing) = (self.record.tenancy()?, self.record.listing()?);
+        self.git_dir.disarm(&self.repo, &self.record.text(CONFIG)?)?;
+        let mut own = OwnCommits::read(self, &tenancy)?;
         // A session that deleted its whole directory has not asked for every file to be deleted.
-        let has_files = files::is_populated(&self.path);
+        if !files::is_populated(&self.path) {
+            self.restore_files(&access, &own.head)?;
+        }
         files::ensure_dir(&self.path)?;
-        let Collected { mut tree, surely_changed, has_submodules } =
-            if has_files { collector.files(head)? } else { collector.commit(head)? };
+        self.git_dir.attach(&self.path)?;
+        self.import_lfs()?;
+        own.import(self, &access, &tenancy)?;
 
+        let staged = Staged::read(self, &access, &own.head)?;
+        let pointers = self.save_submodules(&tenancy, &listing, staged.as_ref(), save, options)?;
+        let mut collector = Collector::new(self, &access, &tenancy, &listing, &pointers)?;
+        collector.placeholders = save.placeholders;
+        let collected = collector.files(staged.as_ref(), &own.kept)?;
+        let mut refusals = collected.refusals.clone();
         let mut conflicts = BTreeSet::from_iter(tenancy.conflicts.clone());
-        if let Some(landed) = landed
-            && self.has_left(head, landed, &tenancy)?
+        let (work, parents) = self.commit_work(collected, &own, &tenancy, save, &mut conflicts)?;
+
+        let held: Vec<_> = tenancy.known().into_iter().cloned().collect();
+        let mut refs = vec![(save.work_ref.to_owned(), held.clone())];
+        self.repo.set_ref(save.work_ref, &work.commit)?;
+        let abandoned: Vec<_> = own.tips.iter().filter(|tip| !parents.contains(tip)).collect();
+        if !abandoned.is_empty() {
+            let message = "Keep the commits that a session abandoned";
+            let holder = self.repo.commit(work.tree.clone(), abandoned, message)?;
+            self.repo.set_ref(&abandoned_ref(save.work_ref), &holder.commit)?;
+            refs.push((abandoned_ref(save.work_ref), held));
+        }
+
+        if let Some(from) = save.from {
+            refusals.extend(self.unpublished_submodules(from, &work.commit, &pointers, options)?);
+            refusals.extend(self.dangling_lfs(&access, from, &work.commit)?);
+        }
+        let markers = self.with_markers(&tenancy, &work.commit, conflicts)?;
+        Ok((Snapshot { work, markers, refusals }, refs))
+    }
+
+    /// Returns the work, and the commits that it was made on. The paths of any merge's conflicts are added.
+    fn commit_work(
+        &self,
+        Collected { mut tree, surely_changed, .. }: Collected,
+        own: &OwnCommits,
+        tenancy: &Tenancy,
+        SaveAs { message, from, .. }: &SaveAs,
+        conflicts: &mut BTreeSet<String>,
+    ) -> Result<(Rev, Vec<Oid>)> {
+        if let Some(landed) = from
+            && self.has_left(&own.kept, landed, tenancy)?
         {
-            let merged = self.repo.merge_trees(&self.repo.commit(tree, [head], message)?.commit, landed)?;
+            let merged =
+                self.repo.merge_trees(&self.repo.commit(tree, [&own.kept], message)?.commit, landed)?;
             conflicts.extend(merged.conflicts());
             tree = merged.tree;
         }
-        let mut parents = self.parents(&tenancy, head, &copies)?;
+        let mut parents = self.parents(tenancy, own)?;
         let mut unmerged = None;
         if let Some(other) = &tenancy.merging
             && !self.repo.is_ancestor(other, &parents[0])?
         {
-            match has_files && (self.admin.is_merging(other) || self.repo.is_ancestor(other, head)?) {
+            let source = self.git_dir.objects_over(&self.repo);
+            match self.git_dir.is_merging(other) || source.is_ancestor(other, &own.head)? {
                 true => parents.push(other.clone()),
                 false => unmerged = Some(other),
             }
@@ -83,16 +119,22 @@ impl Worktree {
             conflicts.extend(merged.conflicts());
             work = self.repo.commit(merged.tree, [&work.commit, other], &merge_message(other))?;
         }
-        self.repo.set_ref(name, &work.commit)?;
-        self.keep_abandoned(&format!("{name}-abandoned"), &work, &tenancy, &copies)?;
+        Ok((work, parents))
+    }
 
-        // A branch that the session checked out would stay locked to this worktree.
-        self.admin.detach(head)?;
-        if has_submodules {
-            self.check_submodules(&self.repo.listing(&work.tree)?)?;
+    /// Puts the files of `head` in the worktree's place, in one step. A merge in progress has then been given up.
+    fn restore_files(&self, access: &Access, head: &Oid) -> Result<()> {
+        let staged = self.record.dir.join("restored");
+        for path in [&staged, &self.record.scratch_index(), &self.git_dir.0.join("MERGE_HEAD"), &self.path] {
+            disk::remove_all(path)?;
         }
-        let markers = self.with_markers(&tenancy, &work.commit, conflicts)?;
-        Ok(Snapshot { work, markers })
+        fs::create_dir(&staged)?;
+        let source = self.git_dir.objects_over(&self.repo);
+        let git = source.lend_objects(access.git()?.in_work_tree(&staged));
+        let git = git.env("GIT_INDEX_FILE", self.record.scratch_index());
+        git.args(["read-tree", "--reset", "-u", head.as_str()]).run()?;
+        crypt::refill(&staged, &source, entries(&source.listing(head)?))?;
+        Ok(fs::rename(staged, &self.path)?)
     }
 
     /// Whether the session went to a related commit that lacks `landed`. Its files are then changes to that commit.
@@ -104,62 +146,28 @@ impl Worktree {
         Ok(fork.is_some_and(|fork| fork.oid() != *landed) && self.repo.is_ancestor(landed, &tenancy.head)?)
     }
 
-    /// Commits that the session made and then left, by a reset, a checkout or an amend, become the parents of one
-    /// commit under a ref of their own. They are no part of the work.
-    fn keep_abandoned(&self, name: &str, work: &Rev, tenancy: &Tenancy, copies: &[u8]) -> Result<()> {
-        let visited = self.admin.visited()?;
-        if visited.is_empty() {
-            return Ok(());
-        }
-        let commits = visited.iter().chain([&work.commit]).map(Oid::as_str);
-        let tips = self.repo.git().args(["merge-base", "--independent"]).args(commits).run()?.text();
-        let mut abandoned = Vec::new();
-        for tip in tips.lines().map(Oid::new).filter(|tip| *tip != work.commit) {
-            if !self.touches(&tip, &tenancy.head, copies)? {
-                abandoned.push(tip);
-            }
-        }
-        if !abandoned.is_empty() {
-            let keeper = self.repo.commit(
-                work.tree.clone(),
-                &abandoned,
-                "Keep the commits that a session abandoned",
-            )?;
-            self.repo.set_ref(name, &keeper.commit)?;
-        }
-        Ok(())
-    }
-
     fn has_tree(&self, commit: &Oid, tree: &Oid) -> Result<bool> {
         Ok(self.repo.resolve(commit.as_str())?.is_some_and(|rev| rev.tree == *tree))
     }
 
-    /// The prepared commit and the session's own, without those that another of them contains.
-    fn parents(&self, tenancy: &Tenancy, head: &Oid, copies: &[u8]) -> Result<Vec<Oid>> {
+    /// The prepared commit and the session's own, without those that another of them contains. A submodule has only
+    /// the one that it is on, since moving it to an older commit is ordinary work.
+    fn parents(&self, tenancy: &Tenancy, own: &OwnCommits) -> Result<Vec<Oid>> {
+        if self.persons_copies.is_some() {
+            return Ok(vec![own.kept.clone()]);
+        }
         let mut parents = vec![tenancy.head.clone()];
-        for own in [Some(head.clone()), self.admin.head_before_rebase()?].into_iter().flatten() {
-            // History that holds a copied file is left behind. Its files are in the snapshot all the same.
-            if parents.contains(&own) || self.touches(&own, &tenancy.head, copies)? {
+        for commit in [&own.kept].into_iter().chain(&own.before_rebase) {
+            if parents.contains(commit) {
                 continue;
             }
-            if self.repo.is_ancestor(&parents[0], &own)? {
-                parents[0] = own;
-            } else if !self.repo.is_ancestor(&own, &parents[0])? {
-                parents.push(own);
+            if self.repo.is_ancestor(&parents[0], commit)? {
+                parents[0] = commit.clone();
+            } else if !self.repo.is_ancestor(commit, &parents[0])? {
+                parents.push(commit.clone());
             }
         }
         Ok(parents)
-    }
-
-    /// Whether any commit of `commit` that `base` lacks changes one of these files.
-    fn touches(&self, commit: &Oid, base: &Oid, names: &[u8]) -> Result<bool> {
-        if names.is_empty() {
-            return Ok(false);
-        }
-        let mut input = format!("{commit}\n^{base}\n--\n").into_bytes();
-        input.extend(names.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }));
-        let git = self.repo.git().env("GIT_LITERAL_PATHSPECS", "1");
-        Ok(!git.args(["rev-list", "-1", "--full-history", "--stdin"]).input(input).run()?.stdout.is_empty())
     }
 
     fn with_markers(
@@ -180,4 +188,9 @@ impl Worktree {
         }
         Ok(marked)
     }
+}
+
+/// The ref under which the commits are kept that a session made and left out of its work.
+pub fn abandoned_ref(work_ref: &str) -> String {
+    format!("{work_ref}-abandoned")
 }

@@ -1,212 +1,294 @@
-//! Submodules. Each is a worktree in its own right, of a repository that only this slot uses.
+//! Submodules. Each is a worktree in its own right, whose repository is the run's store for its address.
 //!
-//! `git submodule update --init` would write the person's config, and clone again for every tenant.
+//! `git submodule update --init` would clone again for every tenant, and with the person's login at any address.
 
-use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::caches::Caches;
-use super::collect::Collector;
-use super::{Worktree, files, name_for};
-use crate::git::command::Git;
+use super::collect::{Pointers, Staged};
+use super::files;
+use super::git_dir::GitDir;
+use super::module_store::ModuleStore;
+use super::record::{CONFIG, Record, Submodule, Tenancy};
+use super::slot::{SaveAs, SlotOptions, Worktree};
+use crate::digest::Digest;
+use crate::git::id::Oid;
 use crate::git::listing::{Entry, entries};
-use crate::git::{Oid, Repo};
-use crate::text;
+use crate::git::repo::Repo;
+use crate::{disk, text};
 
-/// The setting by which a store knows the person's copy of it, where the copies of its own submodules are.
-const PERSONS_COPY: &str = "orchestrate.personsCopy";
+/// The submodules of one commit.
+#[derive(Default)]
+struct Modules {
+    declared: Vec<Submodule>,
+    pointers: Pointers,
+}
 
-/// Fetches all that an origin has. Its tags are kept apart from those that a session may make.
-const PUBLISHED: [&str; 2] =
-    ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/remotes/origin-tags/*"];
+impl Modules {
+    fn of(repo: &Repo, commit: Option<&Oid>) -> Result<Modules> {
+        let Some(commit) = commit else { return Ok(Modules::default()) };
+        Ok(Modules {
+            declared: Submodule::in_commit(repo, commit)?,
+            pointers: pointers(&repo.listing(commit)?),
+        })
+    }
 
-/// A submodule as `.gitmodules` declares it.
-struct Declared {
-    name: String,
-    url: String,
-    /// `update = none`: it is not checked out unless someone asks.
-    skipped: bool,
+    fn at(&self, path: &[u8]) -> Option<&Submodule> {
+        self.declared.iter().find(|module| module.path.as_bytes() == path)
+    }
+
+    fn pointer(&self, module: &Submodule) -> Option<&Oid> {
+        self.pointers.get(module.path.as_bytes())
+    }
+}
+
+pub fn pointers(listing: &[u8]) -> Pointers {
+    entries(listing).filter(Entry::is_submodule).map(|entry| (entry.path.to_vec(), entry.oid())).collect()
+}
+
+/// A submodule, ready to be prepared or saved.
+struct Opened {
+    store: ModuleStore,
+    worktree: Worktree,
+    /// The commit that the base has of it.
+    base: Option<Oid>,
+}
+
+impl Opened {
+    fn options<'a>(&'a self, outer: &SlotOptions<'a>) -> SlotOptions<'a> {
+        SlotOptions { base: self.base.as_ref(), checkout: None, ..*outer }
+    }
 }
 
 impl Worktree {
-    /// Holds the repositories of this worktree's submodules.
-    pub(super) fn submodule_store(&self) -> PathBuf {
-        self.repo.git_dir().join("orchestrate-modules").join(name_for(&self.path))
-    }
-
-    pub(super) fn submodule(&self, path: &str) -> Worktree {
-        let name = name_for(Path::new(path));
-        let repo = Repo::open(&self.submodule_store().join(&name));
-        Worktree::new(&repo, &self.path.join(path), &self.record.dir.join("modules").join(name))
-    }
-
-    /// Checks out the listing's submodules, and returns their paths.
-    pub(super) fn prepare_submodules(&self, listing: &[u8], caches: &[String]) -> Result<Vec<String>> {
-        let mut prepared = Vec::new();
-        for entry in entries(listing).filter(Entry::is_submodule) {
-            let (path, commit) = (entry.name(), entry.oid());
-            let submodule = self.submodule(&path);
-            let Some(declared) = self.declared(&path)?.filter(|declared| !declared.skipped) else {
-                submodule.remove()?;
-                files::ensure_dir(&submodule.path)?;
-                continue;
-            };
-            self.obtain(&submodule.repo, &declared, &commit).with_context(|| {
-                format!("cannot get the submodule {path}; try `git submodule update --init --recursive` in your checkout")
-            })?;
-            submodule.prepare(&commit, None, caches)?;
-            prepared.push(path);
+    /// Checks out the submodules of a commit that is checked out, and returns them. One that a task has added or moved,
+    /// and that cannot be had, stays empty: a session may be here to mend just that.
+    pub(super) fn prepare_submodules(
+        &self,
+        commit: &Oid,
+        listing: &[u8],
+        options: &SlotOptions,
+    ) -> Result<Vec<Submodule>> {
+        let (pointers, mut prepared) = (pointers(listing), Vec::new());
+        if !pointers.is_empty() {
+            let modules = Modules { declared: Submodule::in_commit(&self.repo, commit)?, pointers };
+            let base = Modules::of(&self.repo, options.base)?;
+            for (path, commit) in &modules.pointers {
+                // Outside the sparse patterns it has no directory.
+                let Some(dir) = self.real_dir(path) else { continue };
+                match modules.at(path).filter(|module| !module.skipped) {
+                    Some(module) if self.prepare_submodule(module, commit, &base, options)? => {
+                        prepared.push(module.clone());
+                    }
+                    _ => disk::remove_all(&dir).and_then(|()| files::ensure_dir(&dir))?,
+                }
+            }
         }
+        let current: Vec<_> = prepared.iter().map(|module| self.inner(module, options).record.dir).collect();
+        let records = fs::read_dir(self.record.dir.join("modules")).into_iter().flatten().flatten();
+        records
+            .map(|it| it.path())
+            .filter(|it| !current.contains(it))
+            .try_for_each(|it| disk::remove_all(&it))?;
         Ok(prepared)
     }
 
-    /// Fails if a submodule holds work that a pointer cannot keep: edits, or commits that exist nowhere else.
-    pub(super) fn check_submodules(&self, listing: &[u8]) -> Result<()> {
-        for entry in entries(listing).filter(Entry::is_submodule) {
-            let (path, commit) = (entry.name(), entry.oid());
-            let submodule = self.submodule(&path);
-            if !files::is_populated(&submodule.path) {
+    fn prepare_submodule(
+        &self,
+        module: &Submodule,
+        commit: &Oid,
+        base: &Modules,
+        options: &SlotOptions,
+    ) -> Result<bool> {
+        let opened = self.open(module, commit, base, options)?;
+        match opened.store.obtain(commit, options) {
+            Ok(()) => opened.worktree.prepare(commit, None, &opened.options(options)).map(|()| true),
+            Err(_) if opened.store.in_base.as_ref().and_then(|it| base.pointer(it)) != Some(commit) => {
+                Ok(false)
+            }
+            Err(error) => Err(error.context(format!(
+                "cannot get the submodule {}; try `git submodule update --init --recursive` in your checkout",
+                module.path
+            ))),
+        }
+    }
+
+    pub(super) fn renew_submodules(&self, tenancy: &Tenancy, options: &SlotOptions) -> Result<()> {
+        for dir in pointers(&self.record.listing()?).keys().filter_map(|path| self.real_dir(path)) {
+            disk::remove_all(&dir.join(".git"))?;
+        }
+        let inner_options = SlotOptions { base: None, checkout: None, ..*options };
+        self.intact_submodules(tenancy, options).try_for_each(|inner| inner.renew_git_dir(&inner_options))
+    }
+
+    /// Those that were checked out, and are still directories of this worktree.
+    pub(super) fn intact_submodules(
+        &self,
+        tenancy: &Tenancy,
+        options: &SlotOptions,
+    ) -> impl Iterator<Item = Worktree> {
+        let intact = tenancy.modules.iter().filter(|module| self.real_dir(module.path.as_bytes()).is_some());
+        intact.map(move |module| self.inner(module, options))
+    }
+
+    /// Saves the work inside each submodule in its store, and returns the commits that hold it.
+    pub(super) fn save_submodules(
+        &self,
+        tenancy: &Tenancy,
+        listing: &[u8],
+        staged: Option<&Staged>,
+        save: &SaveAs,
+        options: &SlotOptions,
+    ) -> Result<Pointers> {
+        let prepared = pointers(listing);
+        let mut tracked = staged.map_or_else(
+            || prepared.clone(),
+            |staged| {
+                let links = staged.entries().map(|(entry, _)| entry).filter(Entry::is_submodule);
+                // In a conflict, ours is the one that was checked out.
+                let at = |entry: &Entry| prepared.get(entry.path).filter(|_| entry.is_unmerged()).cloned();
+                links.map(|entry| (entry.path.to_vec(), at(&entry).unwrap_or(entry.oid()))).collect()
+            },
+        );
+        tracked.retain(|path, _| self.real_dir(path).is_some());
+        if tracked.is_empty() {
+            return Ok(tracked);
+        }
+        let (on_disk, base) = (Submodule::on_disk(self)?, Modules::of(&self.repo, options.base)?);
+        let mut saved = Pointers::new();
+        for (path, named) in tracked {
+            let module = tenancy.modules.iter().chain(&on_disk).find(|module| module.path.as_bytes() == path);
+            let commit = match module {
+                Some(module) if files::is_populated(&self.path.join(&module.path)) => self
+                    .save_submodule(module, &named, &base, save, options)
+                    .with_context(|| format!("cannot save the submodule {}", module.path))?,
+                None if !prepared.contains_key(&path) => continue,
+                _ => named,
+            };
+            saved.insert(path, commit);
+        }
+        Ok(saved)
+    }
+
+    /// `named` is the commit in the session's index, which counts if the session has done nothing inside.
+    fn save_submodule(
+        &self,
+        module: &Submodule,
+        named: &Oid,
+        base: &Modules,
+        save: &SaveAs,
+        outer: &SlotOptions,
+    ) -> Result<Oid> {
+        let opened = self.open(module, named, base, outer)?;
+        let (inner, options) = (&opened.worktree, opened.options(outer));
+        if files::is_dir(&inner.path.join(".git")) {
+            // The session has cloned it here.
+            disk::remove_all(&inner.git_dir.0)?;
+            fs::create_dir_all(inner.git_dir.0.parent().unwrap_or(&self.git_dir.0))?;
+            fs::rename(inner.path.join(".git"), &inner.git_dir.0)?;
+        }
+        let prepared = inner.record.tenancy().ok().map(|tenancy| tenancy.head);
+        if prepared.is_none() {
+            inner.adopt(&opened.store, named, &options)?;
+        }
+        let work_ref = format!("{}-{}", save.work_ref, Digest::default().field(&module.path).hex());
+        let save = SaveAs { work_ref: &work_ref, placeholders: &[], from: None, ..*save };
+        let work = inner.snapshot(&save, &options)?.work.commit;
+        let is_untouched = prepared.as_ref() == Some(&work) && !inner.git_dir.0.join("logs/HEAD").exists();
+        Ok(if is_untouched { named.clone() } else { work })
+    }
+
+    /// Begins the tenancy of a submodule that the session has filled itself.
+    fn adopt(&self, store: &ModuleStore, named: &Oid, options: &SlotOptions) -> Result<()> {
+        let config = self.persons_config(options)?.for_slot(&self.git_dir.0, named, options.may_push);
+        self.git_dir.disarm(&self.repo, &config)?;
+        let head = self.git_dir.head().unwrap_or_else(|| named.clone());
+        let start = match store.obtain(&head, options) {
+            Ok(()) => head,
+            Err(_) => self.repo.remark(&[], "Start from nothing")?,
+        };
+        let access = self.record.access(&self.repo, &self.path)?;
+        access.git()?.args(["read-tree", start.as_str()]).run()?;
+        self.record.write(CONFIG, config)?;
+        self.record.begin(&Tenancy::at(start.clone(), options.caches), &self.repo.listing(&start)?)
+    }
+
+    /// A refusal for each submodule that `work` has moved, or given a new address, and that nobody could fetch.
+    pub(super) fn unpublished_submodules(
+        &self,
+        from: &Oid,
+        work: &Oid,
+        present: &Pointers,
+        options: &SlotOptions,
+    ) -> Result<Vec<String>> {
+        if present.is_empty() {
+            return Ok(Vec::new());
+        }
+        let of = |commit| Modules::of(&self.repo, commit);
+        let (now, before, base) = (of(Some(work))?, of(Some(from))?, of(options.base)?);
+        let mut refusals = Vec::new();
+        for (path, commit) in &now.pointers {
+            let (module, shown) = (now.at(path), text::shell_word(&String::from_utf8_lossy(path)));
+            let is_in = |old: &Modules| match module {
+                Some(module) => {
+                    old.declared.iter().any(|it| it.url == module.url && old.pointer(it) == Some(commit))
+                }
+                None => old.at(path).is_none() && old.pointers.get(path) == Some(commit),
+            };
+            if is_in(&before) || is_in(&base) {
                 continue;
             }
-            let unsaved =
-                || format!("the submodule {path} has work that no commit of this repository can hold");
-            let tenancy = submodule.record.tenancy().ok();
-            let unmoved = tenancy.as_ref().is_some_and(|tenancy| tenancy.head == commit);
-            if !unmoved {
-                let declared = self.declared(&path)?.with_context(unsaved)?;
-                ensure!(self.is_published(&submodule.repo, &declared, &commit)?, "{}: {commit}", unsaved());
-            }
-            let access = submodule.record.access(&submodule.repo, &submodule.path)?;
-            let caches =
-                Caches::new(&submodule.path, &tenancy.map(|tenancy| tenancy.caches).unwrap_or_default())?;
-            let collector = Collector {
-                worktree: &submodule,
-                access: &access,
-                caches,
-                copies: HashSet::new(),
-                placeholders: &[],
+            let Some(module) = module else {
+                refusals.push(format!("the submodule {shown} has no address in `.gitmodules`; give it one"));
+                continue;
             };
-            match unmoved {
-                true => files::copy_index(&submodule.record.index(), &submodule.record.scratch_index())?,
-                false => collector.start_from(&commit)?,
-            }
-            let listing = submodule.repo.listing(&commit)?;
-            let edited = collector.differences(&listing)?;
-            let edited: Vec<_> = edited.iter().map(|name| String::from_utf8_lossy(name)).collect();
-            ensure!(edited.is_empty(), "{}: {}", unsaved(), text::list(&edited, 5));
-            submodule.check_submodules(&listing)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn declares_submodule(&self, path: &str) -> Result<bool> {
-        Ok(self.declared(path)?.is_some())
-    }
-
-    fn declared(&self, path: &str) -> Result<Option<Declared>> {
-        let file = self.path.join(".gitmodules");
-        if !files::is_file(&file) {
-            return Ok(None);
-        }
-        let settings: BTreeMap<_, _> = self.repo.settings_in(&file)?.into_iter().collect();
-        let mut keys =
-            settings.iter().filter(|(_, value)| value.trim_end_matches('/') == path).map(|(key, _)| key);
-        let Some(name) = keys.find_map(|key| key.strip_prefix("submodule.")?.strip_suffix(".path")) else {
-            return Ok(None);
-        };
-        ensure!(
-            !name.starts_with('/') && !name.contains(".."),
-            "the submodule {path} has a name that git refuses"
-        );
-        let get = |key| settings.get(&format!("submodule.{name}.{key}")).cloned().unwrap_or_default();
-        Ok(Some(Declared { name: name.into(), url: get("url"), skipped: get("update") == "none" }))
-    }
-
-    /// Gets a commit from the person's own copy of the submodule if that has it, and else from its origin.
-    fn obtain(&self, store: &Repo, declared: &Declared, commit: &Oid) -> Result<()> {
-        self.create_store(store, declared, commit)?;
-        // The ref is made last, so a fetch that was killed is not taken for a whole one.
-        let keep = format!("refs/orchestrate/{commit}");
-        if store.resolve(&keep)?.is_some() {
-            return Ok(());
-        }
-        let wanted = format!("+{commit}:{keep}");
-        if let Some(own) = self.persons_copy(declared)? {
-            let local = fetch(store).config("protocol.file.allow", "always").arg(own);
-            if local.args([&wanted, "+refs/remotes/*:refs/remotes/*"]).attempt()?.succeeded() {
-                return Ok(());
+            let store = ModuleStore::open(self, module, &base.declared, commit, options)?;
+            if let Err(why) = store.confirm_published(commit, options) {
+                let back = before.pointers.get(path).filter(|old| *old != commit);
+                let back = back.map(|old| format!(" (`git -C {shown} checkout {old}` puts it back)"));
+                refusals.push(format!(
+                    "the submodule {shown} is at {}, which nobody could fetch from its address ({}). Edits and \
+                     commits inside a submodule are kept, but cannot land from here. Leave it at a published \
+                     commit{}, or hand off `blocked` and say what has to be published",
+                    commit.short(),
+                    text::one_line(&format!("{why:#}"), 400),
+                    back.unwrap_or_default()
+                ));
             }
         }
-        // Some servers give a commit only as part of a branch.
-        self.fetch_origin(store, declared)?.args(PUBLISHED).run()?;
-        self.fetch_origin(store, declared)?.arg(wanted).run().map(drop)
+        Ok(refusals)
     }
 
-    fn is_published(&self, store: &Repo, declared: &Declared, commit: &Oid) -> Result<bool> {
-        self.create_store(store, declared, commit)?;
-        let known = || -> Result<bool> {
-            let holders = store.git().args(["for-each-ref", "--contains", commit.as_str(), "refs/remotes"]);
-            Ok(!holders.attempt()?.stdout.is_empty())
-        };
-        Ok(known()?
-            || (self.fetch_origin(store, declared)?.args(PUBLISHED).attempt()?.succeeded() && known()?))
+    fn open(
+        &self,
+        module: &Submodule,
+        sample: &Oid,
+        base: &Modules,
+        options: &SlotOptions,
+    ) -> Result<Opened> {
+        let store = ModuleStore::open(self, module, &base.declared, sample, options)?;
+        let in_base = store.in_base.as_ref().and_then(|declared| base.pointer(declared));
+        let base = in_base.filter(|commit| store.obtain(commit, options).is_ok()).cloned();
+        let persons_copies = Some(store.persons_copies.clone());
+        Ok(Opened { worktree: Worktree { persons_copies, ..self.inner(module, options) }, store, base })
     }
 
-    fn create_store(&self, store: &Repo, declared: &Declared, commit: &Oid) -> Result<()> {
-        if store.git_dir().exists() {
-            return Ok(());
+    /// Its git directory is where `git submodule` looks for it.
+    pub(super) fn inner(&self, module: &Submodule, options: &SlotOptions) -> Worktree {
+        let record = Digest::default().field(&module.path).field(&module.url).hex();
+        Worktree {
+            repo: Repo::open(&ModuleStore::place(self, module, options)),
+            path: self.path.join(&module.path),
+            git_dir: GitDir(self.git_dir.0.join("modules").join(&module.name)),
+            record: Record::new(&self.record.dir.join("modules").join(record)),
+            persons_copies: Some(Vec::new()),
         }
-        let staged = store.git_dir().with_extension("tmp");
-        files::remove(&staged)?;
-        files::ensure_dir(&staged)?;
-        let format =
-            if commit.as_str().len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-        Git::new(&staged).args(["init", "--bare", "--template=", format]).run()?;
-        let config = Repo::open(&staged);
-        config.git().args(["remote", "add", "--", "origin", &self.url_of(declared)?]).run()?;
-        if let Some(own) = self.persons_copy(declared)? {
-            config.git().args(["config", PERSONS_COPY]).arg(own).run()?;
-        }
-        Ok(fs::rename(staged, store.git_dir())?)
     }
 
-    fn persons_copy(&self, declared: &Declared) -> Result<Option<PathBuf>> {
-        let parent =
-            self.repo.setting(PERSONS_COPY)?.map_or_else(|| self.repo.git_dir().to_owned(), PathBuf::from);
-        Ok(Some(parent.join("modules").join(&declared.name)).filter(|own| own.is_dir()))
+    /// The directory at this path, unless getting there means following a link or leaving the worktree.
+    pub(super) fn real_dir(&self, path: &[u8]) -> Option<PathBuf> {
+        files::within(&self.path, path).filter(|dir| files::is_dir(dir))
     }
-
-    /// An address that only `.gitmodules` gives is held to git's rules for those: no local paths, no helpers.
-    fn fetch_origin(&self, store: &Repo, declared: &Declared) -> Result<Git> {
-        let chosen = self.repo.setting(&format!("submodule.{}.url", declared.name))?.is_some();
-        let git = fetch(store).env("GIT_PROTOCOL_FROM_USER", if chosen { "1" } else { "0" });
-        Ok(git.arg(self.url_of(declared)?))
-    }
-
-    fn url_of(&self, declared: &Declared) -> Result<String> {
-        if let Some(chosen) = self.repo.setting(&format!("submodule.{}.url", declared.name))? {
-            return Ok(chosen);
-        }
-        if !declared.url.starts_with("./") && !declared.url.starts_with("../") {
-            return Ok(declared.url.clone());
-        }
-        let beside = || self.repo.git_dir().to_string_lossy().trim_end_matches("/.git").to_owned();
-        let mut url = self.repo.setting("remote.origin.url")?.unwrap_or_else(beside);
-        for part in declared.url.split('/').filter(|part| !matches!(*part, "." | "")) {
-            url.truncate(url.trim_end_matches('/').len());
-            match part {
-                ".." => url.truncate(url.rfind(['/', ':']).map_or(0, |at| at + 1)),
-                _ if url.ends_with(':') => url.push_str(part),
-                _ => url = format!("{url}/{part}"),
-            }
-        }
-        Ok(url)
-    }
-}
-
-fn fetch(store: &Repo) -> Git {
-    store.git().args(["fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", "--"])
 }
