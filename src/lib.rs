@@ -15,6 +15,7 @@ pub mod job;
 pub mod plan;
 pub mod prompt;
 pub mod run;
+pub mod runner;
 pub mod session;
 pub mod settings;
 pub mod slurm;

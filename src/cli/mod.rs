@@ -105,6 +105,14 @@ enum Verb {
     Keep {
         dir: PathBuf,
     },
+    /// Run a tool and record its tests: a check's wrappers start this
+    #[command(hide = true)]
+    Wrap {
+        hooks: PathBuf,
+        tool: String,
+        #[arg(last = true)]
+        args: Vec<std::ffi::OsString>,
+    },
     /// Keep one job on a node of a cluster: Slurm starts this
     #[command(hide = true)]
     Node(crate::slurm::Assignment),
@@ -131,6 +139,7 @@ impl Verb {
                 | Verb::Handoff(_)
                 | Verb::Prompt(_)
                 | Verb::Keep { .. }
+                | Verb::Wrap { .. }
         )
     }
 }
@@ -184,6 +193,9 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::InstallSkill(args) => args.run(),
         Verb::Completions(args) => args.run(),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
+        Verb::Wrap { hooks, tool, args } => {
+            std::process::exit(crate::runner::run_wrapped(&hooks, &tool, &args)?)
+        }
         Verb::Node(assignment) => crate::slurm::serve(&assignment).map(|()| Exit::Done),
         Verb::Pane { dir } => Ok(logs::pane(&JobDir(dir))),
         Verb::Engine => drive::as_daemon(&context()?),

@@ -1,6 +1,8 @@
-//! What the engine holds a task's work to: protected paths, changed tests and measurements.
+//! What the engine holds a task's work to: protected paths, the tests that passed before, and measurements.
 
 mod base;
+mod comparison;
+mod declared;
 mod guard;
 mod manifest;
 mod measurement;
@@ -11,6 +13,7 @@ mod test_files;
 #[cfg(test)]
 mod tests;
 
+pub use comparison::{CheckRun, CheckRuns, Comparison, Leeway, compare};
 pub use guard::{Guard, Inspection};
 pub use measurement::judge_measurement;
 pub use protected::REPO_CONFIG;

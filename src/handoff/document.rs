@@ -12,13 +12,14 @@ pub const HANDOFF_LIMIT: u64 = 1 << 20;
 /// The titles that say how a session ended.
 pub(super) const DECISIVE: [&str; 3] = ["status", "verification", "verdict"];
 /// The other titles that prompts ask for. Like those above, they start a section at any level or as a label.
-const KNOWN: [&str; 10] = [
+const KNOWN: [&str; 11] = [
     "what i did",
     "summary",
     "measurements",
     "notes",
     "suggested follow-ups",
     "no change",
+    "removed tests",
     "execution",
     "findings",
     "target",

@@ -6,6 +6,7 @@ mod failure;
 mod finding;
 mod markup;
 mod outcome;
+mod removal;
 #[cfg(test)]
 mod tests;
 
@@ -14,3 +15,4 @@ pub use document::{HANDOFF_LIMIT, Handoff};
 pub use failure::{failure, fence};
 pub use finding::Finding;
 pub use outcome::{Status, Verdict};
+pub use removal::Removal;

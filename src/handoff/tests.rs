@@ -213,3 +213,17 @@ fn nothing_that_follows_turns_a_block_into_a_success() {
         assert_eq!(status(&failure(&text, &text, &text, Some("refs/x"))), Ok(Status::Blocked), "{text:?}");
     }
 }
+
+#[test]
+fn removed_tests_are_read_as_agents_write_them() {
+    let read =
+        |text: &str| Handoff::parse(text).removed_tests().iter().map(ToString::to_string).collect::<Vec<_>>();
+    let text = "## Status\r\nsuccess\r\n### Removed Tests:\r\n* `a.py::x`: renamed\r\n  to y\r\n\r\n\
+                1. b.py::* — dropped\r\n- no reason\r\n- empty: \r\n## Notes\r\n- c: not one";
+    assert_eq!(read(text), ["`a.py::x`: renamed to y", "b.py::* — dropped"]);
+    assert_eq!(read("**Removed tests:** a: gone"), ["a: gone"]);
+    assert_eq!(read("## Removed tests\n```\n- a: gone\n```"), ["a: gone"]);
+    for nothing in ["None", "- (none)", "None: all are kept", "N/A - no tests"] {
+        assert!(read(&format!("## Removed tests\n{nothing}")).is_empty(), "{nothing}");
+    }
+}

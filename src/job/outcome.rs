@@ -85,4 +85,7 @@ pub struct CheckOutcome {
     /// `exit 1`, `timed out after 30m`.
     pub ending: String,
     pub took: SignedDuration,
+    /// How many tests it named.
+    #[serde(default)]
+    pub tests: usize,
 }

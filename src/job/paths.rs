@@ -74,6 +74,11 @@ impl JobDir {
         self.0.join(format!("check-{index}.out"))
     }
 
+    /// Its [`TestSet`](super::TestSet), where it has one.
+    pub fn check_tests(&self, index: usize) -> PathBuf {
+        self.0.join(format!("check-{index}.tests.json"))
+    }
+
     /// Collected from the outbox of a session that finished.
     pub fn handoff(&self) -> PathBuf {
         self.0.join("handoff.md")

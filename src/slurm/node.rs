@@ -253,7 +253,12 @@ mod tests {
             };
             assert_eq!((session.ending, session.conversation), (ending, None));
 
-            let red = CheckOutcome { passed: false, ending: "exit 143".into(), took: SignedDuration::ZERO };
+            let red = CheckOutcome {
+                tests: 0,
+                passed: false,
+                ending: "exit 143".into(),
+                took: SignedDuration::ZERO,
+            };
             assert_eq!(
                 matches!(seen(JobResult::Checks(vec![red]), terminated), JobResult::Interrupted),
                 terminated

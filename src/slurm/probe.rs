@@ -69,6 +69,7 @@ pub(super) fn look_around(dir: &JobDir, node: &str) -> Result<Outcome> {
     findings.extend(clis.map(|kind| kind.adapter().preflight(sandbox).map(|billing| billing.text)));
     findings.extend(sandbox.then(|| session::probe_sandbox().map(|()| "the sandbox works".into())));
     let check = |finding: Result<String>| CheckOutcome {
+        tests: 0,
         passed: finding.is_ok(),
         ending: format!("on {node}, {}", finding.unwrap_or_else(|error| format!("{error:#}"))),
         took: SignedDuration::ZERO,

@@ -7,6 +7,7 @@ mod outbox;
 mod projects;
 mod recovery;
 mod rig;
+mod runners;
 mod sandbox;
 mod secrets;
 mod sessions;

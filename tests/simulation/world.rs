@@ -211,6 +211,7 @@ impl World {
             unreachable!()
         };
         let check = |command: &String| CheckOutcome {
+            tests: 0,
             passed: command != "test" || self.history.is_green(&rev.commit),
             ending: String::new(),
             took: SignedDuration::ZERO,

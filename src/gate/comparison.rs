@@ -1,0 +1,326 @@
+//! The rule for a check: a test that passed on the tip must pass on the merged commit. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::declared::Declared;
+use crate::handoff::Removal;
+use crate::job::{TestId, TestOutcome, TestSet};
+use crate::text;
+
+/// How many tests of one kind a refusal names. A worker must be able to declare them all at its first try.
+const NAMED: usize = 60;
+
+/// One run of a command on one tree.
+#[derive(Clone, Debug, Default)]
+pub struct CheckRun {
+    /// Whether it exited with 0.
+    pub passed: bool,
+    /// `exit 1`, `timed out after 30m`.
+    pub ending: String,
+    pub set: TestSet,
+}
+
+/// The runs of one command on three trees. A tree on which it has not run holds the candidate to nothing.
+#[derive(Clone, Copy)]
+pub struct CheckRuns<'a> {
+    pub base: &'a [CheckRun],
+    pub tip: &'a [CheckRun],
+    pub candidate: &'a [CheckRun],
+}
+
+/// How a check may be red.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Leeway {
+    None,
+    /// The goal is to make it pass, and it has not passed yet.
+    ExpectRed,
+    /// The tests that are red on the base are accepted.
+    KnownFailures,
+}
+
+/// Each reason follows the words "the check `COMMAND` failed on PLACE". The variants go from best to worst.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Comparison {
+    Green,
+    /// It was expected to be red, and is no worse than on the tip.
+    StillRed(String),
+    Red {
+        /// A second run on the tip may show that the tests in question come and go by themselves.
+        doubts_tip: bool,
+        reason: String,
+    },
+}
+
+/// The best that any of the candidate's runs shows.
+pub fn compare(runs: CheckRuns, removals: &[Removal], leeway: Leeway) -> Comparison {
+    let rule = Rule::new(runs, removals, leeway);
+    let best = runs.candidate.iter().map(|run| rule.judge(run)).min();
+    best.unwrap_or(Comparison::Red { doubts_tip: false, reason: "it has not run".into() })
+}
+
+type Counts<'a> = BTreeMap<&'a TestId, usize>;
+
+struct Rule<'a> {
+    leeway: Leeway,
+    declared: Declared<'a>,
+    /// The tip's runs that say the most.
+    tip: Vec<Outcomes<'a>>,
+    has_one_tip_run: bool,
+    base: Vec<Outcomes<'a>>,
+    /// The families of the ids that one run of a tree had, and another lacked.
+    unstable: BTreeSet<TestId>,
+}
+
+impl<'a> Rule<'a> {
+    fn new(runs: CheckRuns<'a>, removals: &'a [Removal], leeway: Leeway) -> Self {
+        let rank = |run: &CheckRun| (run.passed, !run.is_cut_short());
+        let best = runs.tip.iter().map(rank).max();
+        let mut unstable = BTreeSet::new();
+        for tree in [runs.base, runs.tip, runs.candidate].into_iter().filter(|tree| tree.len() > 1) {
+            let whole = tree.iter().filter(|run| !run.is_cut_short());
+            let ids: Vec<BTreeSet<_>> =
+                whole.map(|run| run.set.tests.iter().map(|(id, _)| id).collect()).collect();
+            unstable.extend(
+                ids.windows(2).flat_map(|pair| pair[0].symmetric_difference(&pair[1])).map(|id| family(id)),
+            );
+        }
+        Self {
+            leeway,
+            declared: Declared::new(removals),
+            tip: runs.tip.iter().filter(|run| Some(rank(run)) == best).map(Outcomes::of).collect(),
+            has_one_tip_run: runs.tip.len() == 1,
+            base: runs.base.iter().map(Outcomes::of).collect(),
+            unstable,
+        }
+    }
+
+    fn judge(&self, run: &'a CheckRun) -> Comparison {
+        let now = Outcomes::of(run);
+        let mut faults = Faults::default();
+        if run.passed || self.leeway != Leeway::None {
+            self.hold_passing(&now, &mut faults);
+        }
+        let mut unmended = Vec::new();
+        match self.leeway {
+            Leeway::None if !run.passed => {
+                faults.ending = Some(String::new());
+                faults.failing.extend(now.failed.keys());
+            }
+            Leeway::ExpectRed => unmended = self.hold_red(&now, &mut faults),
+            Leeway::KnownFailures if !run.passed => self.accept_known(&now, &mut faults),
+            _ => {}
+        }
+        let is_known = |id: &&TestId| self.base.iter().any(|base| base.failed.contains_key(id));
+        let may_be_chance = !faults.gone.is_empty()
+            || self.leeway == Leeway::KnownFailures && faults.failing.iter().any(is_known);
+        match faults.describe(&run.ending) {
+            Some(reason) => Comparison::Red { doubts_tip: may_be_chance && self.has_one_tip_run, reason },
+            None if !unmended.is_empty() => Comparison::StillRed(format!(
+                "{}; these tests must pass, and do not: {}",
+                run.ending,
+                names(unmended)
+            )),
+            None if !run.passed && self.leeway == Leeway::ExpectRed => {
+                Comparison::StillRed(run.ending.clone())
+            }
+            None => Comparison::Green,
+        }
+    }
+
+    /// A test that passed in each of the tip's runs must pass as often now.
+    fn hold_passing(&self, now: &Outcomes<'a>, faults: &mut Faults<'a>) {
+        let fewest = |id| self.tip.iter().map(|tip| times(&tip.passed, id)).min().unwrap_or(0);
+        let held = self.tip.iter().take(1).flat_map(|tip| tip.passed.keys().copied());
+        for id in held.filter(|id| times(&now.passed, id) < fewest(id)) {
+            if times(&now.failed, id) > most_failures(&self.tip, id) {
+                faults.failing.insert(id);
+            } else if let Some(suite) = now.failed_suite(id) {
+                faults.failing.insert(suite);
+            } else if self.declared.covers(id)
+                || id.name.is_empty() && now.passed.keys().any(|test| test.suite == id.suite)
+            {
+                // It is excused, or is a file that now has tests of its own.
+            } else if now.skipped.contains_key(id) {
+                faults.skipped.insert(id);
+            } else if now.run.is_cut_short() {
+                faults.unreached.extend((!now.run.set.is_unordered).then_some(id));
+            } else if !self.has_kin(id, &now.passed) {
+                faults.gone.insert(id);
+            }
+        }
+    }
+
+    /// The tests that the goal is to mend must stay until they pass. Gives those that do not pass yet.
+    fn hold_red(&self, now: &Outcomes<'a>, faults: &mut Faults<'a>) -> Vec<&'a TestId> {
+        let red = |runs: &[Outcomes<'a>]| {
+            runs.iter().flat_map(|run| run.failed.keys().copied()).collect::<BTreeSet<_>>()
+        };
+        let on_base = red(&self.base);
+        let mut unmended = Vec::new();
+        for &id in on_base.union(&red(&self.tip)) {
+            let has = |counts: &Counts| self.stands_for(id, counts);
+            let is_there = |run: &Outcomes| has(&run.failed) || has(&run.passed);
+            if has(&now.passed) && !has(&now.failed) {
+                continue;
+            }
+            let is_unseen = !has(&now.skipped) && (now.run.is_cut_short() || now.failed_suite(id).is_some());
+            if !is_there(now) && !is_unseen {
+                // A test that the run itself has added is no part of the goal.
+                if !on_base.contains(id) && self.declared.covers(id) {
+                    continue;
+                } else if self.tip.iter().any(is_there) {
+                    faults.dodged.insert(id);
+                }
+            }
+            unmended.push(id);
+        }
+        unmended
+    }
+
+    fn accept_known(&self, now: &Outcomes<'a>, faults: &mut Faults<'a>) {
+        let before = || self.base.iter().chain(&self.tip);
+        let is_known = |id: &TestId, count: usize| {
+            let was_unloaded = |run: &Outcomes| {
+                run.failed_suite(id).is_some() && !run.passed.keys().any(|test| test.suite == id.suite)
+            };
+            before().any(|run| count <= times(&run.failed, id) || self.has_kin(id, &run.failed))
+                || self.tip.iter().any(was_unloaded)
+        };
+        faults
+            .failing
+            .extend(now.failed.iter().filter(|(id, count)| !is_known(id, **count)).map(|(id, _)| id));
+        // Some runners exit with the number of failures.
+        let ends_anew =
+            |tip: &Outcomes| tip.run.ending != now.run.ending && tip.failed.len() == now.failed.len();
+        faults.ending = match &now.run.set.stopped_early {
+            _ if !faults.failing.is_empty() => None,
+            Some(remedy) => {
+                Some(format!("it stops at a failure, so the tests after that never run: {remedy}"))
+            }
+            None if now.failed.is_empty() || !self.tip.is_empty() && self.tip.iter().all(ends_anew) => {
+                Some("no known failure of a test explains that".into())
+            }
+            None => None,
+        };
+    }
+
+    /// Whether `counts` has the test, or what takes its place: a suite's tests, or its like with other random parameters.
+    fn stands_for(&self, id: &TestId, counts: &Counts) -> bool {
+        let is_inside = |test: &&TestId| {
+            let is_below = test.suite.strip_prefix(&id.suite).is_some_and(|rest| rest.starts_with('/'));
+            let is_new = || !self.base.iter().any(|base| base.passed.contains_key(test));
+            id.suite.is_empty() || test.suite == id.suite || is_below && is_new()
+        };
+        counts.contains_key(id)
+            || id.name.is_empty() && counts.keys().any(is_inside)
+            || self.has_kin(id, counts)
+    }
+
+    /// Whether the id is one that changes from run to run, and `counts` has another of its family.
+    fn has_kin(&self, id: &TestId, counts: &Counts) -> bool {
+        let own = family(id);
+        self.unstable.contains(&own)
+            && counts.keys().any(|other| other.suite == id.suite && family(other) == own)
+    }
+}
+
+/// The id without its parameters, and without any word that has a digit in it.
+fn family(id: &TestId) -> TestId {
+    let stem = id.name.split('[').next().unwrap_or_default();
+    let words = stem.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let words = words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
+    TestId { suite: id.suite.clone(), name: words.collect::<Vec<_>>().join(" ") }
+}
+
+impl CheckRun {
+    /// Whether a test may be missing only because the command never got to it.
+    fn is_cut_short(&self) -> bool {
+        !self.passed && (self.set.stopped_early.is_some() || self.set.tests.is_empty())
+    }
+}
+
+/// A run, with its tests sorted by outcome.
+struct Outcomes<'a> {
+    run: &'a CheckRun,
+    passed: Counts<'a>,
+    failed: Counts<'a>,
+    skipped: Counts<'a>,
+}
+
+impl<'a> Outcomes<'a> {
+    fn of(run: &'a CheckRun) -> Self {
+        let [passed, failed, skipped] = [TestOutcome::Passed, TestOutcome::Failed, TestOutcome::Skipped]
+            .map(|outcome| run.set.count(outcome));
+        Self { run, passed, failed, skipped }
+    }
+
+    /// The test's suite, if that has failed as a whole.
+    fn failed_suite(&self, id: &TestId) -> Option<&'a TestId> {
+        self.failed
+            .get_key_value(&TestId { suite: id.suite.clone(), name: String::new() })
+            .map(|(suite, _)| *suite)
+    }
+}
+
+fn times(counts: &Counts, id: &TestId) -> usize {
+    counts.get(id).copied().unwrap_or(0)
+}
+
+fn most_failures(runs: &[Outcomes], id: &TestId) -> usize {
+    runs.iter().map(|run| times(&run.failed, id)).max().unwrap_or(0)
+}
+
+#[derive(Default)]
+struct Faults<'a> {
+    /// The ending is a fault in itself, with what more there is to say of it.
+    ending: Option<String>,
+    failing: BTreeSet<&'a TestId>,
+    skipped: BTreeSet<&'a TestId>,
+    gone: BTreeSet<&'a TestId>,
+    unreached: BTreeSet<&'a TestId>,
+    /// Red tests that were to be mended, and are skipped or gone.
+    dodged: BTreeSet<&'a TestId>,
+}
+
+impl Faults<'_> {
+    fn describe(&self, ending: &str) -> Option<String> {
+        let kinds = [
+            ("these tests fail", &self.failing),
+            ("these tests passed before and are now skipped", &self.skipped),
+            ("these tests passed before and are gone", &self.gone),
+            ("these tests passed before and are no longer reached", &self.unreached),
+            (
+                "these red tests must be made to pass, and no declaration excuses that they are skipped or gone",
+                &self.dodged,
+            ),
+        ];
+        let found = kinds.into_iter().filter(|(_, ids)| !ids.is_empty());
+        let mut parts: Vec<_> =
+            found.map(|(kind, ids)| format!("{kind}: {}", names(ids.iter().copied()))).collect();
+        if !self.skipped.is_empty() || !self.gone.is_empty() {
+            parts.push(
+                "bring them back or, if the task calls for it, declare each under `## Removed tests` in the handoff, as \
+                 `- ID: reason`, where an id may end in `*` after a file or a module"
+                    .into(),
+            );
+        }
+        let is_red = !parts.is_empty() || self.ending.is_some();
+        let opening = [ending].into_iter().chain(self.ending.as_deref().filter(|more| !more.is_empty()));
+        is_red.then(|| opening.map(String::from).chain(parts).collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// Where there are too many, each suite is still named, so that it can be declared whole.
+fn names<'a>(ids: impl IntoIterator<Item = &'a TestId>) -> String {
+    let quoted = |text: &str| format!("`{}`", text::one_line(text, 300));
+    let ids: Vec<_> = ids.into_iter().collect();
+    let (named, rest) = ids.split_at(ids.len().min(NAMED));
+    let named: Vec<_> = named.iter().map(|id| quoted(&id.to_string())).collect();
+    let suites: BTreeSet<_> = rest.iter().map(|id| quoted(&id.suite)).collect();
+    match rest.len() {
+        0 => named.join(", "),
+        more => {
+            format!("{} and {more} more in {}", named.join(", "), text::list(&Vec::from_iter(suites), NAMED))
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests of the gates.
+
+mod comparison;
+mod measurement;
+mod protected;

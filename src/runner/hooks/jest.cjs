@@ -1,0 +1,31 @@
+// Jest's results are what `runCLI` returns. A reporter could only be named by replacing the project's own.
+'use strict';
+
+const Module = require('module');
+
+module.exports = (record) => {
+  const runs = [];
+  const gather = (add) => {
+    for (const suite of runs.flatMap((run) => run.results.testResults)) {
+      if (suite.testExecError) add(suite.testFilePath, [], 'failed');
+      for (const { ancestorTitles, title, status } of suite.testResults) {
+        add(suite.testFilePath, [...ancestorTitles, title], ['passed', 'failed'].includes(status) ? status : 'skipped');
+      }
+    }
+    // With --bail, Jest exits before it returns.
+    return runs.length ? undefined : 'take out --bail';
+  };
+
+  const load = Module._load;
+  Module._load = function (request) {
+    const loaded = load.apply(this, arguments);
+    if (request !== '@jest/core') return loaded;
+    const runCLI = async (...args) => {
+      if (!process.env.ORCHESTRATE_IN_TEST) record(gather);
+      const run = await loaded.runCLI(...args);
+      runs.push(run);
+      return run;
+    };
+    return Object.create(loaded, { runCLI: { value: runCLI, enumerable: true } });
+  };
+};

@@ -1,0 +1,48 @@
+// Loaded into each Node.js process of a check. In a test runner it records each test's id and outcome, and prints nothing.
+'use strict';
+
+const { realpathSync, writeFileSync } = require('fs');
+const path = require('path');
+
+// Taken now, since a test may replace any of these.
+const file = path.join(__dirname, 'results', `${process.pid}-${process.hrtime().join('-')}`);
+const stringify = JSON.stringify;
+
+// `gather` is called as the process exits. It adds each test, and returns how to go on if the runner stopped early.
+function record(gather) {
+  // A runner that a test starts is that test's business.
+  process.env.ORCHESTRATE_IN_TEST = '1';
+  process.on('exit', (code) => {
+    try {
+      const tests = [];
+      // Half of a surrogate pair is not text.
+      const whole = (text) => Buffer.from(text).toString();
+      const add = (suite, names, outcome) => tests.push([{ suite, name: whole(names.join('::')) }, outcome]);
+      const stoppedEarly = gather(add, code);
+      writeFileSync(file, stringify({ tests, stoppedEarly, isUnordered: Boolean(stoppedEarly) }));
+    } catch (_) {
+      // The check then has no ids.
+    }
+  });
+}
+
+function mainScript() {
+  try {
+    return realpathSync(process.argv[1]);
+  } catch (_) {
+    return '';
+  }
+}
+
+if (!process.env.ORCHESTRATE_IN_TEST && require('worker_threads').isMainThread) {
+  const main = mainScript();
+  if (process.env.NODE_TEST_CONTEXT) {
+    require('./node_test.cjs')(record, main);
+  } else if (main.endsWith('/vitest/vitest.mjs')) {
+    require('./vitest.cjs')(record, main);
+  } else {
+    require('./jest.cjs')(record);
+    // The wrapper has left PATH, and a script that this process starts may replace NODE_OPTIONS.
+    if (process.env.PATH) process.env.PATH = `${path.join(__dirname, 'wrappers/node')}:${process.env.PATH}`;
+  }
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=sh disable=SC2154
+# Names the hooks to Python and Node.js, beside whatever their variables hold.
+
+case ${PYTHONPATH-} in
+*"$orchestrate_hooks"*) ;;
+*) export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$orchestrate_hooks/python" ;;
+esac
+case ${NODE_OPTIONS-} in
+*"$orchestrate_hooks"*) ;;
+*) export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require \"$orchestrate_hooks/node.cjs\"" ;;
+esac

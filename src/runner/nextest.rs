@@ -1,0 +1,44 @@
+//! `cargo nextest run`, which is asked for JUnit XML.
+
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::junit::Reports;
+use super::relay;
+use crate::job::TestSet;
+
+/// `args` starts with `run`.
+pub(super) fn run(
+    mut command: Command,
+    head: &[&str],
+    args: &[&str],
+    hooks: &Path,
+) -> Result<(ExitStatus, TestSet)> {
+    let own = tempfile::tempdir_in(hooks.join("results"))?;
+    let (config, report) = (own.path().join("config.toml"), own.path().join("report.xml"));
+    let path = toml::Value::from(report.to_string_lossy().into_owned());
+    fs::write(&config, format!("profile.default.junit.path = {path}"))?;
+    command.args(head).arg(args[0]).arg(format!("--tool-config-file=orchestrate:{}", config.display()));
+    command.args(&args[1..]);
+
+    // A project's own path for the report beats a tool's, and is below the workspace's `target/nextest`.
+    let stores = env::current_dir()?.ancestors().map(|dir| dir.join("target/nextest")).collect::<Vec<_>>();
+    let dirs = stores.iter().map(|store| store.as_path()).chain([own.path()]);
+    let reports: Vec<_> = dirs.map(|dir| Reports::watch(dir, &["**/*.xml".into()])).collect();
+    let mut set = TestSet::default();
+    let status = relay::lines(
+        command,
+        |command, pipe| Ok(command.stderr(pipe)),
+        |line| {
+            if relay::plain(line).starts_with("  Cancelling due to test failure") {
+                (set.stopped_early, set.is_unordered) = (Some("add --no-fail-fast".into()), true);
+            }
+            relay::to_stderr(line);
+        },
+    )?;
+    reports.iter().flat_map(Reports::written).flatten().for_each(|report| set.extend(report));
+    Ok((status, set))
+}
