@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +11,7 @@ use super::context::{self, RunContext};
 use super::limits::LimitFlags;
 use super::{Exit, drive, preflight, print, validate};
 use crate::agent::Kind;
+use crate::digest::Digest;
 use crate::git::{Repo, Rev};
 use crate::job::Home;
 use crate::plan::{self, Draft};
@@ -262,9 +262,8 @@ fn home(repo: &Repo, slug: &str) -> Result<Home> {
     );
     fs::create_dir_all(&state_dir).with_context(|| format!("cannot create {}", state_dir.display()))?;
     // The path is in every prompt, so it must not hint at where the person's checkout is.
-    let mut hasher = DefaultHasher::new();
-    repo.git_dir().hash(&mut hasher);
-    Ok(Home(state_dir.canonicalize()?.join(format!("{slug}-{:08x}", hasher.finish() as u32))))
+    let digest = Digest::default().field(repo.git_dir().as_os_str().as_encoded_bytes()).hex();
+    Ok(Home(state_dir.canonicalize()?.join(format!("{slug}-{}", &digest[..8]))))
 }
 
 fn create(context: &RunContext, state: &mut State) -> Result<Lock> {

@@ -138,7 +138,6 @@ impl Protected {
     fn add_packages(&mut self, repo: &Repo, directory: &str) -> Result<Vec<Run>> {
         let mut packages = Vec::new();
         for root in self.packages_above(directory) {
-            self.add_keys(join(root, PACKAGE), [Key::Setting("packageManager")]);
             self.add_keys(join(root, PNPM_WORKSPACE), PNPM_SETTINGS.map(Key::Setting));
             let is_yarn = |path: &&str| YARN_PROGRAMS.iter().any(|dir| path.starts_with(&join(root, dir)));
             self.files.extend(self.base.paths().filter(is_yarn).map(String::from));

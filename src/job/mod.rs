@@ -2,12 +2,12 @@
 
 mod outcome;
 mod paths;
+mod slot;
 mod spec;
 mod test_set;
 
 pub use outcome::{CheckOutcome, Ending, JobResult, Outcome, SessionOutcome};
 pub use paths::{Home, JobDir};
-pub use spec::{
-    ChecksSpec, Confinement, Grant, JobSpec, PORTS, Pool, Role, SessionSpec, Slot, Work, Workspace,
-};
+pub use slot::{Pool, Slot};
+pub use spec::{ChecksSpec, Confinement, Grant, JobSpec, PORTS, Role, SessionSpec, Work, Workspace};
 pub use test_set::{TestId, TestOutcome, TestSet};

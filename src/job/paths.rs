@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Slot;
+use super::slot::Slot;
 
 /// A job's record, in the run's folder. No session can write here.
 #[derive(Clone, Debug)]

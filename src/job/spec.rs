@@ -9,7 +9,8 @@ use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Home;
+use super::paths::Home;
+use super::slot::Slot;
 use crate::agent::{Agent, Usage};
 use crate::git::Oid;
 
@@ -118,28 +119,6 @@ impl Role {
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// A worktree that is reset and used again, so that its build caches stay warm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Slot {
-    pub pool: Pool,
-    pub number: u32,
-}
-
-/// Slots never change pool, so nothing that a worker leaves in a cache can sway a verdict or a check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Pool {
-    Work,
-    Verify,
-    Check,
-}
-
-impl fmt::Display for Slot {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", format!("{:?}", self.pool).to_lowercase(), self.number)
     }
 }
 

@@ -36,11 +36,11 @@ enum Token {
 pub struct Globs {
     /// The patterns one after another, each closed by [`Token::End`].
     tokens: Vec<Token>,
-    start: State,
+    start: Positions,
 }
 
 /// The positions that the characters so far can lead to, in order.
-type State = Vec<usize>;
+type Positions = Vec<usize>;
 
 impl Globs {
     pub fn new(patterns: impl IntoIterator<Item: AsRef<str>>) -> Self {
@@ -97,7 +97,7 @@ impl Globs {
     }
 
     /// The characters at which the next step changes. Any other acts like the nearest one below it.
-    fn boundaries(&self, state: &State) -> Vec<char> {
+    fn boundaries(&self, state: &Positions) -> Vec<char> {
         let mut boundaries = Vec::new();
         let mut add = |low, high| boundaries.extend([low].into_iter().chain((high..=char::MAX).nth(1)));
         for &at in state {
@@ -110,11 +110,11 @@ impl Globs {
         boundaries
     }
 
-    fn accepts(&self, state: &State) -> bool {
+    fn accepts(&self, state: &Positions) -> bool {
         state.iter().any(|&at| matches!(self.tokens[at], Token::End))
     }
 
-    fn step(&self, state: &State, c: char) -> State {
+    fn step(&self, state: &Positions, c: char) -> Positions {
         let moved = state.iter().filter_map(|&at| match &self.tokens[at] {
             Token::Char(own) => (*own == c).then_some(at + 1),
             Token::Class { negated, ranges } => {
@@ -129,7 +129,7 @@ impl Globs {
     }
 
     /// Adds the positions that are reached without reading a character.
-    fn close(&self, mut state: State) -> State {
+    fn close(&self, mut state: Positions) -> Positions {
         let mut done = 0;
         while let Some(&at) = state.get(done) {
             match self.tokens[at] {

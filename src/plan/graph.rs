@@ -10,11 +10,11 @@ use super::types::{TaskSpec, TaskType};
 /// lands, so to depend on a verifier is to wait for that target.
 pub(super) struct Graph<'a> {
     tasks: &'a [&'a TaskSpec],
-    waits: Vec<Vec<Wait>>,
+    waits: Vec<Vec<Edge>>,
 }
 
 #[derive(Clone, Copy)]
-struct Wait {
+struct Edge {
     task: usize,
     /// The verifier that `dependsOn` named in place of the task.
     through: Option<usize>,
@@ -29,8 +29,8 @@ pub(super) struct Cycle {
 }
 
 /// A task on the path of the depth-first walk.
-struct Step {
-    wait: Wait,
+struct Visit {
+    wait: Edge,
     next: usize,
 }
 
@@ -50,13 +50,13 @@ impl<'a> Graph<'a> {
         for (at, task) in tasks.iter().enumerate() {
             let named = task.depends_on.iter().filter_map(|name| position.get(name.as_str()).copied());
             for named in named.filter(|&named| named != at && Some(named) != target(at)) {
-                waits[at].push(Wait {
+                waits[at].push(Edge {
                     task: target(named).unwrap_or(named),
                     through: target(named).and(Some(named)),
                 });
             }
             if let Some(target) = target(at) {
-                waits[target].push(Wait { task: at, through: None });
+                waits[target].push(Edge { task: at, through: None });
             }
         }
         Self { tasks, waits }
@@ -64,12 +64,12 @@ impl<'a> Graph<'a> {
 
     /// The tasks, each after those that it waits for. `on_cycle` gets every wait that closes a cycle,
     /// with the path that it closes.
-    fn walk(&self, mut on_cycle: impl FnMut(&[Step], Wait)) -> Vec<usize> {
+    fn walk(&self, mut on_cycle: impl FnMut(&[Visit], Edge)) -> Vec<usize> {
         let mut order = Vec::with_capacity(self.tasks.len());
         let mut seen = vec![false; self.tasks.len()];
         let mut depth = vec![None; self.tasks.len()];
-        let mut path: Vec<Step> = Vec::new();
-        let mut roots = (0..self.tasks.len()).map(|task| Wait { task, through: None });
+        let mut path: Vec<Visit> = Vec::new();
+        let mut roots = (0..self.tasks.len()).map(|task| Edge { task, through: None });
         loop {
             let wait = match path.last_mut() {
                 Some(step) => {
@@ -88,7 +88,7 @@ impl<'a> Graph<'a> {
                 on_cycle(&path[start..], wait);
             } else if !std::mem::replace(&mut seen[wait.task], true) {
                 depth[wait.task] = Some(path.len());
-                path.push(Step { wait, next: 0 });
+                path.push(Visit { wait, next: 0 });
             }
         }
     }

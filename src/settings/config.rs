@@ -8,7 +8,9 @@ use anyhow::{Context, Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, Executor, Mode, Span, Verifiers};
+use super::agents::Choice;
+use super::modes::{Executor, Mode, Verifiers};
+use super::time::Span;
 use crate::agent::Kind;
 use crate::gate::REPO_CONFIG;
 use crate::job::Grant;

@@ -3,7 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 
-use super::{Agents, Choice, Config, Limits, Settings, Slurm, Span};
+use super::agents::{Agents, Choice};
+use super::config::{Config, Slurm};
+use super::settled::{Limits, Settings};
+use super::time::Span;
 use crate::agent::{Agent, Kind};
 use crate::job::Workspace;
 use crate::plan::glob_fault;

@@ -12,7 +12,7 @@ use super::{Exit, context, print};
 use crate::gate::REPO_CONFIG;
 use crate::settings::Config;
 use crate::{disk, plan, session};
-use recipe::{Files, Recipe};
+use recipe::{Recipe, TopFiles};
 
 /// Write a short orchestrate.toml, with the checks and set-up that this project has
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ impl Args {
             files.insert(path, encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned());
         }
         let usual = session::default_setup(&files.keys().map(String::as_str).collect::<Vec<_>>());
-        let recipe = Recipe::of(&Files(files));
+        let recipe = Recipe::of(&TopFiles(files));
 
         // The schemas belong to this version of the program, so they stay out of the repository's history.
         let ours = checkout.join(".orchestrate");

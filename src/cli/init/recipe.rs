@@ -22,7 +22,7 @@ const NODE_LOCKS: [(&str, &str); 5] = [
 ];
 
 /// Every committed file, with its text if [`reads`] asks for it.
-pub struct Files(pub BTreeMap<String, String>);
+pub struct TopFiles(pub BTreeMap<String, String>);
 
 #[derive(Default)]
 pub struct Recipe {
@@ -36,7 +36,7 @@ pub fn reads(path: &str) -> bool {
     lists.iter().any(|list| list.contains(&path))
 }
 
-impl Files {
+impl TopFiles {
     fn has(&self, path: &str) -> bool {
         self.0.contains_key(path)
     }
@@ -56,7 +56,7 @@ impl Files {
 }
 
 impl Recipe {
-    pub fn of(files: &Files) -> Recipe {
+    pub fn of(files: &TopFiles) -> Recipe {
         let mut recipe = Recipe::default();
         recipe.cargo(files);
         recipe.node(files);
@@ -73,7 +73,7 @@ impl Recipe {
         self.checks.extend(is_used.then(|| command.to_string()));
     }
 
-    fn cargo(&mut self, files: &Files) {
+    fn cargo(&mut self, files: &TopFiles) {
         if !files.has("Cargo.toml") {
             return;
         }
@@ -88,7 +88,7 @@ impl Recipe {
         self.setup.extend(default_setup(files.first(&["Cargo.lock"]).as_slice()));
     }
 
-    fn node(&mut self, files: &Files) {
+    fn node(&mut self, files: &TopFiles) {
         let Ok(package) = serde_json::from_str::<Value>(files.text("package.json")) else { return };
         let lock = NODE_LOCKS.into_iter().find(|(lock, _)| files.has(lock));
         let tool = lock.map_or("npm", |(_, tool)| tool);
@@ -108,7 +108,7 @@ impl Recipe {
         });
     }
 
-    fn python(&mut self, files: &Files) {
+    fn python(&mut self, files: &TopFiles) {
         let (pyproject, lock) = (files.toml("pyproject.toml"), files.first(&PYTHON_LOCKS));
         let names = |tool: &str| match lock {
             Some(lock) => files.text(lock).contains(&format!("name = \"{tool}\"")),
@@ -156,12 +156,12 @@ impl Recipe {
         self.setup.extend(install.map(|install| install.replace("-r requirements.txt", &wanted.join(" "))));
     }
 
-    fn go(&mut self, files: &Files) {
+    fn go(&mut self, files: &TopFiles) {
         self.check_if(files.has("go.mod"), "go test ./...");
         self.setup.extend(default_setup(files.first(&["go.mod"]).as_slice()));
     }
 
-    fn make(&mut self, files: &Files) {
+    fn make(&mut self, files: &TopFiles) {
         let Some(makefile) = files.first(&MAKEFILES) else { return };
         let rules = files.text(makefile).lines().filter(|line| !line.starts_with(['\t', '#']));
         let heads = rules.filter_map(|line| line.split_once(':'));
@@ -180,7 +180,7 @@ mod tests {
     fn recipe(files: &[(&str, &str)]) -> (String, String) {
         let text = |path, text: &str| if reads(path) { text.to_owned() } else { String::new() };
         let files = files.iter().map(|&(path, contents)| (path.to_owned(), text(path, contents)));
-        let recipe = Recipe::of(&Files(files.collect()));
+        let recipe = Recipe::of(&TopFiles(files.collect()));
         (recipe.checks.join("; "), recipe.setup.join(" && "))
     }
 

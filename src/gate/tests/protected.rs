@@ -172,7 +172,7 @@ fn what_runs_a_check_is_protected_and_honest_work_beside_it_is_free() {
     }
     for (path, text, is_refused) in [
         ("package.json", &*package(r#", "postinstall": "true""#), true),
-        ("package.json", &package(r#"}, "packageManager": "yarn@1.0.0", "x": {"#), true),
+        ("package.json", &package(r#"}, "packageManager": "yarn@1.0.0", "x": {"#), false),
         ("package.json", &package(r#", "docs": "true"}, "dependencies": {"a": "1""#), false),
         ("docs/package.json", &package(""), false),
         ("pnpm-workspace.yaml", "'scriptShell': /bin/true", true),

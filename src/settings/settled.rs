@@ -1,0 +1,102 @@
+//! The settings of one run, with every default filled in.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::agents::Agents;
+use super::config::Slurm;
+use super::modes::{Executor, Mode, Verifiers};
+use crate::agent::Billing;
+use crate::job::{Confinement, Grant, Workspace};
+
+const DEFAULT_BUDGET_USD: f64 = 100.0;
+
+/// They are stored in its journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    #[serde(rename = "cast")]
+    pub agents: Agents,
+    pub mode: Mode,
+    pub verifiers: Verifiers,
+    pub executor: Executor,
+    pub slurm: Slurm,
+    /// Whether a root planner is ever started.
+    pub replan: bool,
+    pub full_authority: bool,
+    pub panes: bool,
+    pub limits: Limits,
+    pub sandbox: bool,
+    pub network: Option<Vec<String>>,
+    pub pass_env: Vec<String>,
+    pub writable: Vec<String>,
+    /// Every grant that is defined. Which of them a person has given is part of the run's state.
+    pub grants: BTreeMap<String, Grant>,
+    pub workspace: Workspace,
+    pub protect: Vec<String>,
+    /// Globs of the JUnit XML files that the checks write.
+    #[serde(default)]
+    pub test_reports: Vec<String>,
+    /// Whether the tests that are red on the base are accepted.
+    #[serde(default)]
+    pub known_failures: bool,
+    pub notify: Option<String>,
+}
+
+/// The settings that `resume` can change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limits {
+    pub jobs: usize,
+    /// `None` follows `jobs`.
+    pub check_jobs: Option<usize>,
+    /// In USD.
+    pub budget: Option<f64>,
+    /// Whether a flag or a config file gave the budget, which is otherwise a default.
+    #[serde(default)]
+    pub budget_given: bool,
+    pub max_sessions: usize,
+    /// Levels of subplanners.
+    pub max_depth: Option<usize>,
+    pub until: Option<Timestamp>,
+    pub timeout: SignedDuration,
+    pub idle_timeout: SignedDuration,
+    pub check_timeout: SignedDuration,
+    /// The longest that the run waits for a provider.
+    pub max_wait: SignedDuration,
+    /// The part of a subscription's weekly allowance at which the run stops.
+    pub weekly_limit: f64,
+    pub min_free_mb: u64,
+}
+
+impl Settings {
+    /// How many sessions may run at once.
+    pub fn jobs(&self) -> usize {
+        if self.mode == Mode::Rounds { 1 } else { self.limits.jobs }
+    }
+
+    /// Where an API key is billed, there is always a budget.
+    pub fn bound_spending(&mut self, billings: &[Billing]) {
+        if billings.iter().any(|billing| billing.metered) {
+            self.limits.budget.get_or_insert(DEFAULT_BUDGET_USD);
+        }
+    }
+
+    /// What a job that holds the grants `held` may reach.
+    pub fn confinement(&self, held: &[String]) -> Confinement {
+        let grants = |holds: bool| {
+            let chosen = self.grants.iter().filter(|(name, _)| held.contains(name) == holds);
+            chosen.map(|(_, grant)| grant.clone()).collect()
+        };
+        Confinement {
+            sandbox: self.sandbox,
+            network: self.network.clone(),
+            pass_env: self.pass_env.clone(),
+            writable: self.writable.clone(),
+            granted: grants(true),
+            withheld: grants(false),
+        }
+    }
+}
