@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Exit, context, print};
+use super::{Exit, context, print, withheld};
 use crate::agent::Kind;
 use crate::git::{self, Repo};
 use crate::settings::{self, Config, Executor, Settings, Slurm};
@@ -54,17 +54,19 @@ impl Args {
         let found = Kind::CLIS.into_iter().find(|kind| kind.adapter().installed()).unwrap_or(Kind::CLIS[0]);
         let settle = |config: Config| flags.clone().over(config).settle(Some(found));
         let loaded = Config::load(repo.as_ref().and_then(Repo::checkout));
-        let settings = match loaded.and_then(|config| Ok((checks(&config), settle(config)?))) {
+        let (checks, settings) = match loaded.and_then(|config| Ok((config.checks.clone(), settle(config)?)))
+        {
             Ok((checks, settings)) => {
-                findings.add("config", Ok(checks));
-                settings
+                findings.add("config", Ok(describe(&checks)));
+                (checks, settings)
             }
             Err(error) => {
                 findings.add("config", Err(error));
-                settle(Config::default())?
+                (Vec::new(), settle(Config::default())?)
             }
         };
 
+        findings.variables(repo.as_ref(), &settings, &checks);
         findings.agents(&settings);
         match settings.sandbox {
             true => {
@@ -98,6 +100,17 @@ impl Findings {
         }
     }
 
+    fn variables(&mut self, repo: Option<&Repo>, settings: &Settings, checks: &[String]) {
+        let Some(notice) = withheld::notice(settings) else { return };
+        note("variables", &format!("withheld from checks: {notice}"));
+        if let Some(repo) = repo
+            && let Ok(Some(head)) = repo.resolve("HEAD")
+            && let Err(error) = withheld::refuse_named(repo, &head.commit, settings, checks, None)
+        {
+            self.add("variables", Err(error));
+        }
+    }
+
     /// An agent that no role uses is worth knowing about, but keeps no run from starting.
     fn agents(&mut self, settings: &Settings) {
         let used: BTreeSet<_> = settings.agents.all().into_iter().map(|agent| agent.kind).collect();
@@ -118,8 +131,8 @@ fn base(repo: &Repo) -> Result<String> {
     Ok(format!("{}, at {}", repo.checkout().unwrap_or(repo.git_dir()).display(), head.commit.short()))
 }
 
-fn checks(config: &Config) -> String {
-    match &config.checks[..] {
+fn describe(checks: &[String]) -> String {
+    match checks {
         [] => "names no check, so the planner will choose; `orchestrate init` finds this project's".into(),
         checks => format!("checks with {}", text::list(checks, 5)),
     }

@@ -34,6 +34,7 @@ mod trial;
 mod validate;
 mod wait;
 mod watch;
+mod withheld;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::print;
+use super::{print, withheld};
 use crate::agent::{Billing, Kind};
 use crate::git::Repo;
 use crate::plan::TaskSpec;
@@ -49,6 +49,9 @@ pub fn announce(settings: &Settings, billings: &[Billing]) {
             "Workers, verifiers and checks run on Slurm's nodes, with the logins and the sandbox there. Commits and \
              prompts go through {remote}. Ignored files, such as those in `copy`, stay here."
         ));
+    }
+    if let Some(notice) = withheld::notice(settings) {
+        print::aside(format!("Withheld from checks: {notice}."));
     }
     if !settings.sandbox {
         print::aside("The sandbox is off: sessions and checks can write whatever you can.");

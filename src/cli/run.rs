@@ -110,6 +110,8 @@ impl Args {
             .zip(draft)
             .map(|(path, draft)| first_plan(&repo, path, draft, &settings, &grants));
         let revision = revision.transpose()?;
+        let plan = revision.as_ref().map(|revision| &revision.plan);
+        super::withheld::refuse_named(&repo, &base.commit, &settings, &checks, plan)?;
         let billings =
             preflight::check(&repo, &settings, revision.iter().flat_map(|revision| &revision.plan.tasks))?;
         settings.bound_spending(&billings);

@@ -8,6 +8,7 @@ mod manifest;
 mod measurement;
 mod protected;
 mod runs;
+mod scripts;
 mod shell;
 mod test_files;
 #[cfg(test)]
@@ -17,3 +18,4 @@ pub use comparison::{CheckRun, CheckRuns, Comparison, Leeway, compare};
 pub use guard::{Guard, Inspection};
 pub use measurement::judge_measurement;
 pub use protected::REPO_CONFIG;
+pub use scripts::scripts;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use super::sockets;
-use crate::agent::Kind;
+use crate::agent::{Kind, PARENT_VARIABLES};
 use crate::job::{Confinement, Grant};
 
 /// The usual homes of credentials, below the home directory.
@@ -159,6 +159,17 @@ impl Variables {
         });
         Self { passed, removed }
     }
+}
+
+/// The names of this process's variables that a check would not get. An empty one is no loss, and neither are those
+/// by which an agent that started the run knows itself.
+pub fn withheld_variables(confinement: &Confinement) -> Vec<String> {
+    let removed = Variables::divide(std::env::vars_os(), confinement, None).removed;
+    let names = removed
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .filter_map(|(name, _)| name.into_string().ok());
+    names.filter(|name| !PARENT_VARIABLES.contains(&name.as_str())).collect()
 }
 
 /// Whether a person gave this variable to the job.

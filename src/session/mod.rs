@@ -27,6 +27,7 @@ mod supervisor;
 mod worktree;
 mod wsl;
 
+pub use credentials::withheld_variables;
 pub use keeper::{KEEPERS, keep, spawn_keeper, without_keeper};
 pub use lock::keeper_lives;
 pub use outbox::{ask, questions};

@@ -44,6 +44,7 @@ mod subplanners;
 mod terminal;
 mod time_limits;
 mod usage_limits;
+mod variables;
 mod verifiers;
 mod workers;
 mod worktrees;
