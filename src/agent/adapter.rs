@@ -1,12 +1,16 @@
 //! What the rest of the program asks of an agent.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Reader, Terms};
+use super::choice::Agent;
+use super::report::{Reader, Terms};
+use crate::{disk, text};
 
 /// All that is particular to one agent CLI.
 pub trait Adapter: Sync {
@@ -62,6 +66,8 @@ pub struct Launch<'a> {
     pub reservation: Option<f64>,
     /// `None` under `--no-sandbox`.
     pub policy: Option<&'a Policy>,
+    /// Variables for the commands that the agent runs. Its CLI must not get them.
+    pub command_env: &'a BTreeMap<String, String>,
 }
 
 impl Launch<'_> {
@@ -69,6 +75,37 @@ impl Launch<'_> {
     pub(super) fn guide(&self) -> Option<PathBuf> {
         let file = self.worktree.join("AGENTS.md").canonicalize().ok()?;
         (file.is_file() && file.starts_with(self.worktree.canonicalize().ok()?)).then_some(file)
+    }
+
+    /// Has the shell of each command read [`Launch::command_env`] from a file that `variable` names, after any such
+    /// file of the user's own. A script that starts the CLI, as a version manager's does, is no command.
+    pub(super) fn export_by(&self, variable: &str, call: &mut Invocation) -> Result<()> {
+        if self.command_env.is_empty() {
+            return Ok(());
+        }
+        let own = match std::env::var_os(variable).filter(|own| !own.is_empty()) {
+            Some(own) => format!("export {variable}={}; . \"${variable}\"", text::shell_path(own)),
+            None => format!("unset {variable}"),
+        };
+        let export =
+            |(name, value): (&String, &String)| format!("export {name}={}\n", text::shell_word(value));
+        let exports: String = self.command_env.iter().map(export).collect();
+        let file = self.scratch.join("env.sh");
+        let is_command = r#"[ -n "${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}" ]"#;
+        disk::replace(&file, format!("if {is_command}; then\n{own}\n{exports}fi\n"))?;
+        call.set(variable, file.display());
+        Ok(())
+    }
+
+    /// Gives a CLI that is outside its own sandbox a `git` that does nothing. The real one would run whatever a job has
+    /// put in the worktree's config, hooks or filters. Hide the file from commands, and they find the real one.
+    pub(super) fn withhold_git(&self, call: &mut Invocation) -> Result<PathBuf> {
+        let dir = self.scratch.canonicalize()?.join("unconfined");
+        let git = dir.join("git");
+        disk::replace(&git, "#!/bin/sh\necho 'fatal: not a git repository' >&2\nexit 128\n")?;
+        fs::set_permissions(&git, fs::Permissions::from_mode(0o755))?;
+        call.first_on_path = Some(dir);
+        Ok(git)
     }
 
     /// A directory below `root` for this worktree alone, which outlasts the session.
@@ -125,6 +162,9 @@ impl Policy {
 pub struct Invocation {
     pub argv: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// More variables, which are set inside the sandbox if there is one.
+    pub command_env: BTreeMap<String, String>,
+    pub first_on_path: Option<PathBuf>,
     /// Inherited variables to remove.
     pub unset: Vec<String>,
     /// The CLI does not enforce the policy itself, so the keeper must.

@@ -23,6 +23,7 @@ impl Adapter for ShellCommand {
         let command =
             launch.agent.command.as_deref().context("no agent command is set; give one with --agent-cmd")?;
         let mut call = Invocation { confine: launch.policy.is_some(), ..Invocation::default() };
+        call.command_env = launch.command_env.clone();
         call.args(["sh", "-c", command, "sh"]);
         call.args(&launch.agent.args);
         Ok(call)

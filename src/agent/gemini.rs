@@ -52,6 +52,7 @@ impl Adapter for Gemini {
         lay_over(&mut settings, json!({ "advanced": { "ignoreLocalEnv": true } }));
         disk::replace(&dir.join("settings.json"), disk::json(&settings)?)?;
         call.set("GEMINI_CLI_HOME", own_home.display());
+        launch.export_by("BASH_ENV", &mut call)?;
         call.confine = launch.policy.is_some();
         call.state = vec![own_home, chats];
         Ok(call)

@@ -12,7 +12,7 @@ use super::{
     Adapter, Agent, Billing, Invocation, Launch, ProcessExit, ProviderError, Pulse, Reader, SessionReport,
     Terms, Usage,
 };
-use crate::text;
+use crate::{disk, text};
 
 const PROGRAM: Program = Program { name: "opencode", npm_package: "opencode-ai" };
 
@@ -66,6 +66,10 @@ impl Adapter for Opencode {
         call.state = vec![store, locks, data().join("log"), data().join("tool-output")];
         // Refreshing a token spends the old one, so the new one must be saved.
         call.state.extend(has_subscription().then(login));
+        launch.export_by("BASH_ENV", &mut call)?;
+        if let Some(bash) = disk::find_program("bash").filter(|_| !launch.command_env.is_empty()) {
+            call.set("SHELL", bash.display());
+        }
         call.confine = launch.policy.is_some();
         Ok(call)
     }

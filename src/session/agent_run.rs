@@ -84,6 +84,7 @@ fn run_agent(job: &ActiveJob, session: &SessionSpec) -> Result<(Ending, SessionR
         conversation: session.conversation.as_deref(),
         reservation: session.reservation,
         policy: launcher.policy.as_ref(),
+        command_env: &launcher.command_env()?,
     })?;
     let mut command = launcher.command(&invocation)?;
     // A file needs no writer, so an agent that never reads its prompt blocks nothing.

@@ -49,7 +49,10 @@ pub struct PackageCaches {
 
 impl PackageCaches {
     pub fn of(spec: &JobSpec) -> Self {
-        let pool = spec.home.0.join("caches").join(format!("{:?}", spec.slot.pool).to_lowercase());
+        let pool = match spec.empty_cache {
+            true => spec.home.scratch(&spec.name).join("caches"),
+            false => spec.home.0.join("caches").join(format!("{:?}", spec.slot.pool).to_lowercase()),
+        };
         Self { writable: pool.join("packages"), cargo_home: pool.join("cargo") }
     }
 

@@ -10,6 +10,8 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use super::caches::{self, PackageCaches};
+use super::checkout_paths::CheckoutPaths;
+use super::command_env::command_env;
 use super::credentials::Variables;
 use super::job::ActiveJob;
 use super::scratch::this_program;
@@ -37,10 +39,11 @@ impl<'a> Launcher<'a> {
             variables.passed.remove(OsStr::new(name));
         }
         let caches = PackageCaches::of(spec);
-        let policy = spec.confinement.sandbox.then(|| {
+        let has_own_caches = spec.confinement.sandbox || spec.empty_cache;
+        if has_own_caches {
             caches.create(&job.path).context("cannot create the package caches")?;
-            policy::of(job, &variables, agent)
-        });
+        }
+        let policy = spec.confinement.sandbox.then(|| policy::of(job, &variables, agent));
         let mut launcher = Self { job, policy: policy.transpose()?, variables: variables.passed };
         launcher.set("ORCHESTRATE_ROLE", "check");
         launcher.set("ORCHESTRATE_SLUG", &spec.slug);
@@ -50,7 +53,7 @@ impl<'a> Launcher<'a> {
         for name in caches::shared_cargo_outputs(&job.path) {
             launcher.set(name, job.path.join("target"));
         }
-        if launcher.policy.is_some() {
+        if has_own_caches {
             launcher.use_own_caches(&caches)?;
         }
         Ok(launcher)
@@ -82,7 +85,16 @@ impl<'a> Launcher<'a> {
     /// A shell command, confined and with no input.
     pub fn shell(&self, script: &str) -> Result<Command> {
         let argv = ["sh", "-c", script].map(String::from).to_vec();
-        self.command(&Invocation { argv, confine: true, ..Invocation::default() })
+        self.command(&Invocation {
+            argv,
+            command_env: self.command_env()?,
+            confine: true,
+            ..Invocation::default()
+        })
+    }
+
+    pub fn command_env(&self) -> Result<BTreeMap<String, String>> {
+        command_env(self.job, &self.variables)
     }
 
     pub fn command(&self, invocation: &Invocation) -> Result<Command> {
@@ -97,12 +109,17 @@ impl<'a> Launcher<'a> {
         let for_git = git::session_env(&job.path);
         variables
             .extend(for_git.iter().chain(&invocation.env).map(|(name, value)| (name.into(), value.into())));
-        self.extend_path(&mut variables, self.policy.is_some() && !invocation.confine)?;
+        self.extend_path(&mut variables, invocation)?;
 
         let mut words = Vec::new();
         if let Some(policy) = self.policy.as_ref().filter(|_| invocation.confine) {
             let policy = policy::for_our_sandbox(policy.clone(), job.spec, &invocation.state);
             words = sandbox::wrapper(&policy, &self.mentioned(invocation, &variables))?;
+        }
+        // The sandbox's own program starts unconfined, so it must not get these.
+        if !invocation.command_env.is_empty() {
+            words.push("/usr/bin/env".into());
+            words.extend(invocation.command_env.iter().map(|(name, value)| format!("{name}={value}").into()));
         }
         words.extend(invocation.argv.iter().map(OsString::from));
         let (program, arguments) = words.split_first().context("there is no command to run")?;
@@ -112,10 +129,19 @@ impl<'a> Launcher<'a> {
     }
 
     /// Puts this program and the worktree's virtual environment on `PATH`.
-    fn extend_path(&self, variables: &mut BTreeMap<OsString, OsString>, trusted: bool) -> Result<()> {
+    fn extend_path(
+        &self,
+        variables: &mut BTreeMap<OsString, OsString>,
+        invocation: &Invocation,
+    ) -> Result<()> {
+        let trusted = self.policy.is_some() && !invocation.confine;
         let (bin, venv) = (self.job.scratch.bin(), self.job.path.join(".venv"));
         let inherited = variables.get(OsStr::new("PATH")).cloned().unwrap_or_else(|| "/usr/bin:/bin".into());
         let mut dirs: Vec<_> = env::split_paths(&inherited).collect();
+        if let Some(checkout) = CheckoutPaths::of(self.job) {
+            dirs = checkout.redirect(dirs);
+            dirs.sort_by_key(|dir| trusted && dir.starts_with(&self.job.path));
+        }
         if venv.join("pyvenv.cfg").exists() {
             variables.insert("VIRTUAL_ENV".into(), venv.clone().into());
             dirs.insert(if trusted { dirs.len() } else { 0 }, venv.join("bin"));
@@ -130,7 +156,10 @@ impl<'a> Launcher<'a> {
         }
         // A relative entry would be looked up in the worktree.
         dirs.retain(|dir| !trusted || dir.is_absolute());
-        variables.insert("PATH".into(), env::join_paths([bin].into_iter().chain(dirs))?);
+        variables.insert(
+            "PATH".into(),
+            env::join_paths(invocation.first_on_path.iter().cloned().chain([bin]).chain(dirs))?,
+        );
         Ok(())
     }
 
@@ -140,7 +169,8 @@ impl<'a> Launcher<'a> {
         let program = this_program();
         let paths = [&program, &spec.git_dir, &spec.home.0].into_iter().chain(&spec.checkout);
         let texts = paths.map(|path| path.as_os_str()).chain(variables.values().map(OsString::as_os_str));
-        let texts = texts.chain(invocation.argv.iter().map(OsStr::new));
+        let texts =
+            texts.chain(invocation.argv.iter().chain(invocation.command_env.values()).map(OsStr::new));
         texts.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("\n")
     }
 }

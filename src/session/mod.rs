@@ -3,8 +3,10 @@
 mod agent_run;
 mod bubblewrap;
 mod caches;
+mod checkout_paths;
 mod checks;
 mod clock;
+mod command_env;
 mod credentials;
 mod edits;
 mod job;

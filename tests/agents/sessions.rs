@@ -211,3 +211,21 @@ fn claude_code_at_its_organisations_spending_cap_has_no_credit() {
     let cap = json!({ "status": 400, "error": { "type": "invalid_request_error", "message": message } });
     assert_trouble(&stage.job(Kind::Claude, json!([cap]), |_| {}), ProviderError::Credit);
 }
+
+for_agents!(the_configs_variables_reach_commands_and_never_the_cli);
+fn the_configs_variables_reach_commands_and_never_the_cli(kind: Kind) {
+    for sandbox in [true, false] {
+        let mut stage = Stage::new();
+        stage.rig.confinement.sandbox = sandbox;
+        // With one of the last three, a CLI would not find the mock or would not start.
+        let env = [
+            ("TEST_TOKEN", "it's $ORCHESTRATE_ROLE\n"),
+            ("ANTHROPIC_BASE_URL", "none"),
+            ("GOOGLE_GEMINI_BASE_URL", "none"),
+            ("NODE_OPTIONS", "--require ./missing"),
+        ];
+        stage.rig.workspace.env = env.map(|(name, value)| (name.into(), value.into())).into();
+        let (_, printed) = stage.shell(kind, r#"echo "$TEST_TOKEN$ANTHROPIC_BASE_URL""#);
+        assert_eq!(printed, "it's worker\nnone\n", "sandbox: {sandbox}");
+    }
+}

@@ -65,3 +65,83 @@ fn claude_code_gets_its_clouds_credentials_and_the_users_region_and_privacy() {
         assert_eq!(printed, format!("{}\n3\n", names.split(' ').nth(credential).unwrap()));
     }
 }
+
+#[test]
+fn the_configs_variables_reach_every_command_and_expand_only_the_jobs_own() {
+    let mut rig = Rig::new();
+    ["DB_PASSWORD", "NPM_TOKEN", "ORCHESTRATE_MINE"].iter().for_each(|name| rig.set(name, "mine"));
+    rig.confinement.pass_env = vec!["NPM_TOKEN".into()];
+    let db = "${ORCHESTRATE_SLUG}_$ORCHESTRATE_ROLE/$HOME$ORCHESTRATE_MINE ${DB_PASSWORD}$";
+    let env = [("DB", db), ("DB_PASSWORD", ""), ("NPM_TOKEN", "stand-in")];
+    rig.workspace.env = env.map(|(name, value)| (name.into(), value.into())).into();
+    let show = r#"echo "$DB [${DB_PASSWORD?}] $NPM_TOKEN""#;
+    rig.workspace.setup = Some(show.into());
+    let shown = |role| format!("demo_{role}/$HOME$ORCHESTRATE_MINE ${{DB_PASSWORD}}$ [] mine\n");
+    assert_eq!(rig.session(show).printed(), shown("worker"));
+    let checks = rig.checks(&[show]);
+    checks.assert_green();
+    assert_eq!(
+        [checks.dir.setup_output(), checks.dir.check_output(0)].map(|log| read(&log)),
+        ["check"; 2].map(shown)
+    );
+}
+
+#[test]
+fn a_search_path_into_the_checkout_leads_to_the_worktree() {
+    let mut rig = Rig::new();
+    rig.commit(&[(".gitignore", "build\n.tools\n"), ("bin/app", "echo theirs")]);
+    for program in ["bin/app", "build/stale", ".tools/compiler"] {
+        rig.write(&format!("repo/{program}"), "echo theirs");
+        rig.run("chmod", &["+x", program]);
+    }
+    rig.commit(&[]);
+    let repo = rig.repo.display().to_string();
+    rig.set("PATH", format!("{repo}/bin:{repo}/build:{repo}/.tools:{}", std::env::var("PATH").unwrap()));
+    rig.set("NODE_PATH", format!("/elsewhere:{repo}/lib"));
+    let script = r#"echo 'echo ours' > bin/app; app; compiler; stale; test "$NODE_PATH" = "/elsewhere:$PWD/lib" && echo moved"#;
+    assert_eq!(rig.session(script).printed(), "ours\ntheirs\nmoved\n");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_editable_install_imports_the_worktrees_files() {
+    let mut rig = Rig::new();
+    let module = "WHOSE = 'theirs'\n";
+    rig.commit(&[
+        (".gitignore", ".venv\n__pycache__\n"),
+        ("pyproject.toml", ""),
+        ("src/a.py", module),
+        ("src/gone.py", ""),
+        ("lib/b/__init__.py", module),
+    ]);
+    rig.run("python3", &["-m", "venv", "--without-pip", ".venv"]);
+    let site = rig.run(".venv/bin/python", &["-c", "import site; print(site.getsitepackages()[0])"]);
+    // The two forms that setuptools leaves: a directory on the path, and a finder.
+    let repo = rig.repo.display().to_string();
+    let finder = format!(
+        "import sys, importlib.util as util\nclass Finder:\n  @classmethod\n  def find_spec(cls, name, *_):\n    \
+         return util.spec_from_file_location(name, '{repo}/lib/b/__init__.py') if name == 'b' else None\n\
+         sys.meta_path.append(Finder)\n"
+    );
+    for (name, text) in [
+        ("__editable__.pth", format!("{repo}/src\nimport __editable___finder\n")),
+        ("__editable___finder.py", finder),
+        ("dependency.py", String::new()),
+    ] {
+        std::fs::write(format!("{site}/{name}"), text).unwrap();
+    }
+    rig.set("PATH", format!("{repo}/.venv/bin:{}", std::env::var("PATH").unwrap()));
+    let script = r#"echo "WHOSE = 'ours'" | tee src/a.py > lib/b/__init__.py; rm src/gone.py
+        python -c 'import a, b, dependency; print(a.WHOSE, b.WHOSE)'; python -c 'import gone' || echo gone"#;
+    assert_eq!(rig.session(script).printed(), "ours ours\ngone\n");
+}
+
+#[test]
+fn a_job_that_asks_for_empty_caches_shares_none() {
+    let rig = Rig::new();
+    for _ in 0..2 {
+        let mut job = rig.checks(&[r#"mkdir "${npm_config_cache:?}" "$CARGO_HOME/registry/x""#]);
+        job.spec.empty_cache = true;
+        job.assert_green();
+    }
+}

@@ -104,6 +104,7 @@ impl Adapter for Claude {
         for (name, value) in variables.filter(|(name, _)| self.owns_variable(name) || is_carried(name)) {
             call.set(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         }
+        launch.export_by("CLAUDE_ENV_FILE", &mut call)?;
         match launch.policy {
             Some(policy) => confine(launch, policy, &mut call, &mut settings)?,
             None => permit(&mut settings, "allow", ["Edit".into(), "Write".into()]),
@@ -271,6 +272,7 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
     }
 
     let mut hidden = policy.hidden_with(Claude.logins());
+    hidden.push(launch.withhold_git(call)?);
     // These settings hold the command that fetches its key.
     hidden.extend(settings.get("apiKeyHelper").map(|_| launch.scratch.join(SETTINGS)));
     let secrets = program::secrets(&Claude, call.env.iter().map(|(name, _)| name.clone()));

@@ -28,7 +28,10 @@ impl Adapter for Codex {
         call.args(["--ignore-rules"]);
         let mut settings = settings(launch)?;
         match launch.policy {
-            Some(policy) => settings.extend(permissions(policy)),
+            Some(policy) => {
+                let hidden = [&policy.hidden[..], &[launch.withhold_git(&mut call)?]].concat();
+                settings.extend(permissions(&Policy { hidden, ..policy.clone() }));
+            }
             None => call.args(["--sandbox", "danger-full-access"]),
         }
         call.args(overrides(settings));
@@ -133,13 +136,18 @@ fn settings(launch: &Launch) -> Result<Table> {
     let projects = Table::from_iter([(worktree, toml! { trust_level = "untrusted" }.into())]);
     // Its own filter would also take `GIT_CONFIG_KEY_0`, without which git does not start.
     let secrets: Vec<_> = program::secrets(&Codex, None).into_iter().chain(provider_key()).collect();
+    // It starts its sandbox's own program with a command's variables, so those that load code into one stay out.
+    let loads_code =
+        |name: &str| ["LD_", "DYLD_", "GCONV_"].iter().any(|start| name.starts_with(start)) || name == "PATH";
+    let set = launch.command_env.iter().filter(|(name, _)| launch.policy.is_none() || !loads_code(name));
+    let set: Table = set.map(|(name, value)| (name.clone(), value.as_str().into())).collect();
     let mut settings = toml! {
         approval_policy = "never"
         allow_login_shell = false
         projects = projects
         mcp_servers = servers
-        features = { hooks = false, plugins = false, apps = false, unbounded_connection_retries = false }
-        shell_environment_policy = { inherit = "all", ignore_default_excludes = true, exclude = secrets }
+        features = { hooks = false, plugins = false, apps = false, shell_snapshot = false, unbounded_connection_retries = false }
+        shell_environment_policy = { inherit = "all", ignore_default_excludes = true, exclude = secrets, set = set }
     };
     if let Some(guide) = launch.guide() {
         // An argument is bounded, and the model can read a long file for itself.

@@ -1,0 +1,98 @@
+//! Search paths that lead into the person's checkout, turned toward the job's worktree. Otherwise a check would test
+//! their files, and pass whatever a task had done to its own.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::job::ActiveJob;
+
+/// These list directories of code, as those do that are named like `PYTHONPATH`.
+const LISTS: &[&str] = &[
+    "DYLD_LIBRARY_PATH",
+    "GEM_PATH",
+    "LD_LIBRARY_PATH",
+    "NODE_PATH",
+    "PERL5LIB",
+    "PKG_CONFIG_PATH",
+    "RUBYLIB",
+];
+/// Each of these names one place in a project.
+const PLACES: &[&str] = &["BUNDLE_GEMFILE", "GOWORK", "UV_PROJECT", "UV_PROJECT_ENVIRONMENT"];
+/// A project that can be installed editable has one of these.
+const PYTHON_PROJECTS: &[&str] = &["pyproject.toml", "setup.cfg", "setup.py"];
+
+pub struct CheckoutPaths {
+    checkout: PathBuf,
+    worktree: PathBuf,
+}
+
+impl CheckoutPaths {
+    /// In a repository that holds the home directory, a path's being in it says nothing.
+    pub fn of(job: &ActiveJob) -> Option<Self> {
+        let checkout = job.spec.checkout.as_ref()?.canonicalize().ok()?;
+        let holds_home = env::home_dir()
+            .and_then(|home| home.canonicalize().ok())
+            .is_some_and(|home| home.starts_with(&checkout));
+        (!holds_home).then(|| Self { checkout, worktree: job.path.clone() })
+    }
+
+    /// The worktree's twin of a path in the checkout.
+    fn twin(&self, path: &Path) -> Option<PathBuf> {
+        let real = path.is_absolute().then(|| path.canonicalize().unwrap_or_else(|_| path.to_owned()))?;
+        Some(self.worktree.join(real.strip_prefix(&self.checkout).ok()?).components().collect())
+    }
+
+    /// Whether a path in the checkout is that of installed tools, which a job needs and its worktree may lack: a
+    /// Python environment, or a hidden directory such as `.direnv`.
+    fn is_tool(&self, path: &Path) -> bool {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut dirs =
+            real.ancestors().take_while(|dir| dir.starts_with(&self.checkout) && *dir != self.checkout);
+        dirs.any(|dir| {
+            dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".") && name != ".bin")
+                || ["pyvenv.cfg", "conda-meta"].iter().any(|mark| dir.join(mark).exists())
+        })
+    }
+
+    /// A search path in which each twin stands ahead of its tool, or in the place of anything else.
+    pub fn redirect(&self, dirs: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+        let both = |dir: PathBuf| {
+            let twin = self.twin(&dir);
+            let stays = twin.is_none() || self.is_tool(&dir);
+            twin.into_iter().chain(stays.then_some(dir))
+        };
+        dirs.into_iter().flat_map(both).collect()
+    }
+
+    /// The new value of a variable other than `PATH`, if it needs one.
+    pub fn variable(&self, name: &str, value: &OsStr) -> Option<OsString> {
+        if PLACES.contains(&name) {
+            return self.twin(value.as_ref()).map(OsString::from);
+        }
+        let is_list =
+            LISTS.contains(&name) || (name.ends_with("PATH") && !name.contains('_') && name != "PATH");
+        let dirs: Vec<_> = is_list.then(|| env::split_paths(value).collect())?;
+        let redirected = self.redirect(dirs.clone());
+        (redirected != dirs).then(|| env::join_paths(redirected).ok())?
+    }
+
+    /// A directory for the front of `PYTHONPATH` that undoes an editable install, if the project could have one.
+    pub fn for_python(&self, job: &ActiveJob) -> Result<Option<PathBuf>> {
+        let is_activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| env::var_os(name).is_some());
+        if !is_activated && job.worktree.tracked(PYTHON_PROJECTS)?.is_empty() {
+            return Ok(None);
+        }
+        let dir = job.scratch.path.join("python");
+        if !dir.exists() {
+            fs::create_dir(&dir)?;
+            fs::write(dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
+            symlink(&self.checkout, dir.join("checkout"))?;
+            symlink(&self.worktree, dir.join("worktree"))?;
+        }
+        Ok(Some(dir))
+    }
+}
