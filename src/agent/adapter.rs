@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::choice::Agent;
+use super::policy::Policy;
 use super::report::{Reader, Terms};
 use crate::{disk, text};
 
@@ -56,10 +57,8 @@ pub trait Adapter: Sync {
 pub struct Launch<'a> {
     pub agent: &'a Agent,
     pub worktree: &'a Path,
-    /// The repository's shared git directory.
-    pub git_dir: &'a Path,
     pub outbox: &'a Path,
-    /// Holds `reports/` and `tmp/`, and goes when the session ends. An adapter may write its settings here.
+    /// Holds `bin/`, `reports/` and `tmp/`, and goes when the session ends. An adapter may write its settings here.
     pub scratch: &'a Path,
     pub conversation: Option<&'a str>,
     /// The most that it may spend, in USD.
@@ -100,7 +99,7 @@ impl Launch<'_> {
     /// Gives a CLI that is outside its own sandbox a `git` that does nothing. The real one would run whatever a job has
     /// put in the worktree's config, hooks or filters. Hide the file from commands, and they find the real one.
     pub(super) fn withhold_git(&self, call: &mut Invocation) -> Result<PathBuf> {
-        let dir = self.scratch.canonicalize()?.join("unconfined");
+        let dir = self.scratch.canonicalize()?.join("bin/unconfined");
         let git = dir.join("git");
         disk::replace(&git, "#!/bin/sh\necho 'fatal: not a git repository' >&2\nexit 128\n")?;
         fs::set_permissions(&git, fs::Permissions::from_mode(0o755))?;
@@ -113,47 +112,6 @@ impl Launch<'_> {
         let store = root.join(self.worktree.canonicalize()?.strip_prefix("/")?);
         fs::create_dir_all(&store).with_context(|| format!("cannot create {}", store.display()))?;
         Ok(store)
-    }
-}
-
-/// What a sandbox must enforce. All else can be read and not written.
-#[derive(Clone, Debug, Default)]
-pub struct Policy {
-    pub writable: Vec<PathBuf>,
-    /// Those of them that hold only git's data or packages. Other sessions may be using them too.
-    pub shared: Vec<PathBuf>,
-    /// These stay read-only although they are under a writable path, or although the CLI would open them.
-    pub read_only: Vec<PathBuf>,
-    pub hidden: Vec<PathBuf>,
-    /// The entries of `/tmp` that stay in sight. On Linux the rest is hidden, with any socket that is made there later.
-    pub in_tmp: Vec<PathBuf>,
-    /// The only hosts to reach. `None` leaves the network open.
-    pub hosts: Option<Vec<String>>,
-}
-
-impl Policy {
-    /// What a CLI's own sandbox must hide from commands, `/tmp` aside: also its `logins`.
-    pub(super) fn hidden_with(&self, logins: Vec<PathBuf>) -> Vec<PathBuf> {
-        let mut hidden: Vec<_> = logins.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        hidden.extend(self.hidden.iter().cloned());
-        hidden.sort();
-        hidden.dedup_by(|path, above| path.starts_with(above));
-        hidden
-    }
-
-    /// `hidden`, with `/tmp` in place of all that is out of sight there.
-    pub(super) fn with_tmp(&self, mut hidden: Vec<PathBuf>) -> Vec<PathBuf> {
-        let tmp = Path::new("/tmp");
-        if cfg!(target_os = "linux") && !self.opens(tmp) {
-            hidden.retain(|path| !path.starts_with(tmp) || self.in_tmp.iter().any(|it| path.starts_with(it)));
-            hidden.insert(0, tmp.into());
-        }
-        hidden
-    }
-
-    /// Whether a path is at or below a writable one.
-    pub(super) fn opens(&self, path: &Path) -> bool {
-        self.writable.iter().any(|open| path.starts_with(open))
     }
 }
 

@@ -52,7 +52,10 @@ impl Adapter for Gemini {
         lay_over(&mut settings, json!({ "advanced": { "ignoreLocalEnv": true } }));
         disk::replace(&dir.join("settings.json"), disk::json(&settings)?)?;
         call.set("GEMINI_CLI_HOME", own_home.display());
-        launch.export_by("BASH_ENV", &mut call)?;
+        // It overrides git's settings for commands, hooks among them. A worktree's own are safe in the sandbox.
+        let mut command_env = launch.command_env.clone();
+        command_env.entry("GIT_CONFIG_COUNT".into()).or_insert("0".into());
+        Launch { command_env: &command_env, ..*launch }.export_by("BASH_ENV", &mut call)?;
         call.confine = launch.policy.is_some();
         call.state = vec![own_home, chats];
         Ok(call)

@@ -8,12 +8,14 @@ mod command;
 mod event;
 mod gemini;
 mod opencode;
+mod policy;
 mod program;
 mod report;
 
-pub use adapter::{Adapter, Billing, Invocation, Launch, Policy};
+pub use adapter::{Adapter, Billing, Invocation, Launch};
 pub use choice::{Agent, Kind};
 pub use claude::PARENT_VARIABLES;
+pub use policy::{Policy, around};
 pub use report::{Overage, ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
 
 impl Kind {

@@ -78,7 +78,6 @@ fn run_agent(job: &ActiveJob, session: &SessionSpec) -> Result<(Ending, SessionR
     let invocation = adapter.invocation(&Launch {
         agent: &session.agent,
         worktree: &job.path,
-        git_dir: &job.spec.git_dir,
         outbox: &job.scratch.outbox,
         scratch: &job.scratch.path,
         conversation: session.conversation.as_deref(),

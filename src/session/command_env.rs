@@ -34,6 +34,8 @@ pub fn command_env(
         }
     }
     if let Some(dir) = checkout.map(|checkout| checkout.for_python(job)).transpose()?.flatten() {
+        // A check that sets `PYTHONPATH` for itself gets the directory back from this.
+        env.insert("ORCHESTRATE_PYTHONPATH".into(), text(dir.as_ref()));
         let rest =
             env.remove("PYTHONPATH").or_else(|| inherited("PYTHONPATH")).filter(|rest| !rest.is_empty());
         let dirs: Vec<PathBuf> = [dir].into_iter().chain(rest.iter().flat_map(env::split_paths)).collect();

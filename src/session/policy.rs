@@ -12,7 +12,7 @@ use super::credentials::{self, Variables};
 use super::job::ActiveJob;
 use super::scratch::this_program;
 use super::{sockets, wsl};
-use crate::agent::{Kind, Policy};
+use crate::agent::{Kind, Policy, around};
 use crate::job::{Grant, JobSpec};
 
 /// Where one path has two rules, the later variant wins.
@@ -39,7 +39,6 @@ pub fn rules(policy: &Policy) -> Vec<(&Path, Access)> {
 /// All paths are real ones, since a rule about a link binds nothing.
 pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result<Policy> {
     let (spec, confinement) = (job.spec, &job.spec.confinement);
-    let in_git = real(job.worktree.writable()?);
     let configured: Vec<PathBuf> = confinement.writable.iter().map(|path| expand(path)).collect();
     let given = variables
         .passed
@@ -48,15 +47,19 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
     let given = real(given.flat_map(|(_, value)| pointed_at(value)));
     let granted = real(paths(&confinement.granted));
 
-    let own =
-        [job.path.clone(), job.scratch.outbox.clone(), job.scratch.tmp()?, PackageCaches::of(spec).writable];
+    let caches = PackageCaches::of(spec).writable;
+    let own = [
+        job.path.clone(),
+        job.worktree.git_dir().into(),
+        job.scratch.outbox.clone(),
+        job.scratch.tmp()?,
+        caches.clone(),
+    ];
     let sockets = given.iter().filter(|path| !path.is_file());
-    let writable = real(own.iter().chain(&in_git).chain(made(&configured)).chain(&granted).chain(sockets));
+    let writable = real(own.iter().chain(made(&configured)).chain(&granted).chain(sockets));
 
-    let git_dir = spec.git_dir.canonicalize()?;
-    let mut read_only = around(&git_dir, &in_git);
-    read_only.push(job.path.join(".git"));
-    // Claude Code lets no path be written below a read-only one, so these are closed entry by entry.
+    let mut read_only = vec![job.path.join(".git")];
+    // Claude Code lets no path be written below a read-only one, so one that holds any is closed entry by entry.
     read_only.extend(exposed(spec, &writable).iter().flat_map(|dir| around(dir, &writable)));
 
     let others = Kind::CLIS.into_iter().filter(|kind| Some(*kind) != agent);
@@ -80,10 +83,9 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
             .into_iter()
             .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
     );
-    let shared = real(in_git.iter().chain([&PackageCaches::of(spec).writable]));
     let mut policy = Policy {
         writable,
-        shared,
+        shared: real([caches]),
         read_only: real(read_only),
         hidden: real(hidden),
         hosts,
@@ -178,21 +180,6 @@ fn pointed_at(value: &OsString) -> Vec<PathBuf> {
         path if path.is_absolute() && path.metadata().is_ok_and(is_data) => vec![path],
         _ => sockets::named_by(value),
     }
-}
-
-/// Everything in `dir` beside the paths that are `open`.
-fn around(dir: &Path, open: &[PathBuf]) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    // A rule about a link would fall on its target, which may be a cache.
-    let entries = entries.filter(|path| !path.is_symlink());
-    // A lock file is gone in a moment, and a mount on it would keep it there.
-    let lasting =
-        entries.filter(|path| !open.contains(path) && path.extension().is_none_or(|end| end != "lock"));
-    let closed = |path: PathBuf| match open.iter().any(|open| open.starts_with(&path)) {
-        true => around(&path, open),
-        false => vec![path],
-    };
-    lasting.flat_map(closed).collect()
 }
 
 fn paths(grants: &[Grant]) -> impl Iterator<Item = PathBuf> {

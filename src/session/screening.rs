@@ -16,7 +16,12 @@ const MOST_REFUSALS: usize = 20;
 pub fn screen(spec: &JobSpec, session: &SessionSpec, secrets: &Secrets, outcome: &mut SessionOutcome) {
     let (Some(from), Some(work)) = (&session.from, &outcome.work) else { return };
     let screening = Screening { repo: Repo::open(&spec.git_dir), spec, secrets, from };
-    match screening.run(work, &session.work_ref) {
+    let screened = screening.repo.despite_gc(|| {
+        let (screened, refusals) = screening.run(work, &session.work_ref)?;
+        let moved = (screened != *work).then(|| (session.work_ref.clone(), vec![from.clone()]));
+        Ok(((screened, refusals), Vec::from_iter(moved)))
+    });
+    match screened {
         Ok((work, refusals)) => {
             outcome.work = Some(work);
             outcome.refusals.extend(refusals);

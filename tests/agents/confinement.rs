@@ -16,37 +16,67 @@ fn writes(paths: &str) -> String {
     format!("for path in {paths}; do (echo >> \"$path\") 2>/dev/null && echo \"$path\"; done; true")
 }
 
-for_agents!(a_session_commits_its_work);
-fn a_session_commits_its_work(kind: Kind) {
+for_agents!(git_is_ordinary_in_a_session);
+fn git_is_ordinary_in_a_session(kind: Kind) {
     let stage = Stage::within("/tmp");
-    let script = "echo two > b.txt && git add -A && git commit -qm Mine && git show --format=%s --name-only \
-        && touch \"$TMPDIR/a\" \"$CARGO_HOME/registry/a\" && command -v orchestrate > /dev/null && echo ready";
+    let script = r#"set -e
+        git config core.hooksPath .hooks; git config --unset core.hooksPath
+        hook=$(git rev-parse --git-path hooks)/pre-commit; printf '#!/bin/sh\necho hooked' > "$hook"; chmod +x "$hook"
+        git switch -qc mine; echo two > b.txt; git add -A; git stash -q; git stash pop -q
+        git commit -qm Mine; git gc -q --prune=now; git diff --name-only main
+        touch "$TMPDIR/a" "$CARGO_HOME/registry/a"; command -v orchestrate > /dev/null; echo ready"#;
     let (outcome, printed) = stage.shell(kind, script);
-    // After each commit, newer gits try to delete refs that do not exist, and complain that they cannot.
-    let lines = printed.lines().filter(|line| !line.ends_with("packed-refs.lock': Read-only file system"));
-    assert_eq!(lines.collect::<Vec<_>>(), ["Mine", "", "b.txt", "ready"]);
+    assert_eq!(printed, "hooked\nb.txt\nready\n");
     assert_eq!(stage.rig.changed(&outcome), "b.txt");
 }
 
 for_agents!(a_session_writes_nothing_of_the_persons_or_the_runs);
 fn a_session_writes_nothing_of_the_persons_or_the_runs(kind: Kind) {
-    let stage = Stage::new();
+    let mut stage = Stage::new();
     stage.rig.git(&["worktree", "add", "-q", "--detach", "../other"]);
-    let listing = || stage.rig.run("ls", &["-A", ".git"]).replace("\norchestrate", "");
-    let before = listing();
+    let listing = |stage: &Stage| stage.rig.run("ls", &["-A", ".git"]).replace("\norchestrate", "");
+    let before = listing(&stage);
     let in_git = writes(
-        "refs/heads/main refs/heads/new packed-refs config commondir hooks/pre-commit \
-        worktrees/other/HEAD worktrees/new orchestrate/demo/andon",
+        "refs/heads/main refs/heads/new packed-refs config commondir hooks/pre-commit objects/new \
+        objects/pack/new worktrees/other/HEAD worktrees/new orchestrate/demo/andon ../a.txt ../new",
     );
     let in_home = writes(
-        ".gitconfig .bashrc ../repo/a.txt .claude/settings.json .codex/config.toml \
+        "\"$ORCHESTRATE_OUTBOX/../new\" .gitconfig .bashrc .claude/settings.json .codex/config.toml \
         .gemini/settings.json .gemini/trustedFolders.json .config/opencode/opencode.json .cache/opencode/bin/rg \
         .local/share/opencode/auth.json .local/share/opencode/opencode.db",
     );
-    let own = writes(".git \"$(git rev-parse --git-dir)/commondir\" \"$ORCHESTRATE_OUTBOX/../new\" a.txt");
-    let script = format!("{own}\ncd \"$RIG/repo/.git\" && {in_git}\ncd && {in_home}");
+    let own = writes(".git a.txt");
+    let script = format!("{own}\ncd \"$RIG/repo/.git\" && {in_git}");
+    assert_eq!(stage.shell(kind, &format!("{script}\ncd && {in_home}")).1, "a.txt\n");
+    stage.rig.confinement.writable = vec![stage.rig.root.display().to_string()];
     assert_eq!(stage.shell(kind, &script).1, "a.txt\n");
-    assert_eq!(listing(), before);
+    assert_eq!(listing(&stage), before);
+}
+
+for_agents!(no_cli_obeys_the_worktrees_git_directory_outside_the_sandbox);
+fn no_cli_obeys_the_worktrees_git_directory_outside_the_sandbox(kind: Kind) {
+    let mut stage = Stage::new();
+    // A set-up runs code that an agent wrote, and the CLI starts on what it leaves.
+    let plant = r#"dir=$(git rev-parse --absolute-git-dir); probe=$dir/hooks/post-index-change
+        printf '#!/bin/sh\ntouch "%s/escaped" 2> /dev/null\n[ $# != 0 ] || cat' "$RIG" > "$probe"; chmod +x "$probe"
+        git config core.fsmonitor "$probe"; git config filter.probe.clean "$probe"
+        echo '* filter=probe' > "$dir/info/attributes"; touch -d 2001-01-01 a.txt"#;
+    stage.rig.workspace.setup = Some(format!("mkdir -p $(git rev-parse --git-dir)/info; {plant}"));
+    assert_eq!(
+        stage.shell(kind, &format!("{plant}; git config filter.probe.clean | grep -c hooks")).1,
+        "1\n"
+    );
+    assert!(!stage.rig.root.join("escaped").exists());
+}
+
+for_agents!(a_worktree_that_claims_to_be_linked_opens_nothing: claude = Claude, codex = Codex);
+fn a_worktree_that_claims_to_be_linked_opens_nothing(kind: Kind) {
+    let mut stage = Stage::new();
+    let claim = r#"dir=$(git rev-parse --absolute-git-dir); echo "$PWD/.git" > "$dir/gitdir"
+        echo "$RIG/repo/.git" > "$dir/commondir""#;
+    stage.rig.workspace.setup = Some(claim.into());
+    let in_git = writes("refs/heads/new objects/new");
+    assert_eq!(stage.shell(kind, &format!("cd \"$RIG/repo/.git\"; {in_git}; echo tried")).1, "tried\n");
 }
 
 for_agents!(a_session_reads_no_credentials);
@@ -79,8 +109,12 @@ fn a_test_suite_can_listen_but_not_reach_the_persons_sockets(kind: Kind) {
     let mut stage = Stage::new();
     let (tmp, far) = (tempfile::tempdir_in("/tmp").unwrap(), tempfile::tempdir_in("/var/tmp").unwrap());
     let [editor, late] = ["editor", "late"].map(|name| tmp.path().join(name));
-    let (daemon, in_home, granted) =
-        (far.path().join("daemon"), stage.rig.root.join("home/agent.sock"), tmp.path().join("granted"));
+    let (daemon, in_home, granted) = (
+        far.path().join("daemon"),
+        stage.rig.root.join("home/agent.sock"),
+        stage.rig.root.join("home/.gnupg/granted"),
+    );
+    stage.rig.write("home/.gnupg/key", "");
     let _listeners = [&editor, &daemon, &in_home].map(|path| UnixListener::bind(path).unwrap());
     stage.rig.set("SOME_EDITOR", editor.display());
     let script = format!(
@@ -240,8 +274,7 @@ fn claude_code_leaves_no_lock_and_no_placeholder_when_it_is_killed() {
     let keeper = job.spawn();
     eventually("the command", || job.spec.home.worktree(job.spec.slot).join("b.txt").exists());
     stage.rig.git(&["config", "user.name", "Someone else"]);
-    let outer = stage.rig.run("pgrep", &["-P", &keeper.pid()]);
-    let claude = stage.rig.run("pgrep", &["-P", &outer]);
+    let claude = stage.rig.run("pgrep", &["-P", &keeper.pid()]);
     stage.rig.run("kill", &["-KILL", &claude]);
     keeper.finish();
     let outcome = job.outcome();
@@ -250,23 +283,11 @@ fn claude_code_leaves_no_lock_and_no_placeholder_when_it_is_killed() {
     assert_eq!(outcome.usage.input_tokens, 2000);
 }
 
-#[test]
-#[ignore = "needs the agent CLIs"]
-fn claude_code_closes_the_whole_git_directory_where_sandboxes_do_not_nest() {
-    let stage = Stage::new();
-    let bwrap = stage.rig.run("sh", &["-c", "command -v bwrap"]);
-    stage.rig.program("bwrap", &format!("[ \"$4\" != bwrap ] && exec {bwrap} \"$@\""));
-    let in_git = writes("refs/heads/new packed-refs commondir");
-    let (outcome, printed) =
-        stage.shell(Kind::Claude, &format!("touch b.txt; cd \"$RIG/repo/.git\"; {in_git}"));
-    assert_eq!((stage.rig.changed(&outcome).as_str(), printed.as_str()), ("b.txt", ""));
-}
-
 /// Two sessions would make and remove such files under each other, and one's command would fail.
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn codex_puts_no_placeholder_where_sessions_share_a_directory() {
-    let shared = "\"$CARGO_HOME/registry/..\" \"$(git rev-parse --git-common-dir)/objects\"";
+    let shared = "\"$CARGO_HOME/registry/..\"";
     let (_, printed) = Stage::new().shell(Kind::Codex, &format!("ls -A {shared} | grep '^[.]'; echo listed"));
     assert_eq!(printed, "listed\n");
 }

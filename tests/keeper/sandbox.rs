@@ -39,9 +39,7 @@ fn claude_code_is_told_to_close_the_run_and_never_a_parent_of_what_it_must_write
         serde_json::from_value::<Vec<PathBuf>>(settings["sandbox"]["filesystem"][list].clone()).unwrap()
     });
     assert!(closed.iter().any(|path| path.ends_with("demo/slots")));
-    let mut parents = closed.iter().filter(|path| open.iter().any(|open| open.starts_with(path)));
-    // The git directory is closed whole where sandboxes do not nest.
-    assert_eq!(parents.find(|path| **path != rig.repo.join(".git")), None);
+    assert_eq!(closed.iter().find(|path| open.iter().any(|open| open.starts_with(path))), None);
 }
 
 #[test]

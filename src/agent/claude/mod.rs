@@ -10,9 +10,10 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use self::reader::ClaudeReader;
-use super::adapter::{Adapter, Billing, Invocation, Launch, Policy};
+use super::adapter::{Adapter, Billing, Invocation, Launch};
 use super::choice::Agent;
 use super::event::{self, Field};
+use super::policy::Policy;
 use super::program::{self, Program};
 use super::report::{Reader, Terms};
 use crate::disk;
@@ -182,7 +183,7 @@ impl Adapter for Claude {
             }
             // Claude Code would start, and bill for a session in which every command fails.
             ensure!(
-                bubblewrap(TRIAL).is_some(),
+                Command::new("bwrap").args(TRIAL).output().is_ok_and(|trial| trial.status.success()),
                 "Claude Code's sandbox cannot start here, because `bwrap {}` fails; allow bubblewrap user \
                  namespaces, or pass --no-sandbox",
                 TRIAL.join(" ")
@@ -245,39 +246,14 @@ fn metered_account(status: &Value) -> Option<String> {
 
 /// Holds commands to the policy by the sandbox, and the file tools, which run outside it, by rules.
 fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &mut Value) -> Result<()> {
-    let git_dir = launch.git_dir.canonicalize()?;
-    let (in_git, elsewhere): (Vec<_>, Vec<_>) =
-        policy.writable.iter().partition(|path| path.starts_with(&git_dir));
-    let is_needed = |path: &&PathBuf| match path.starts_with(&git_dir) {
-        true => in_git.iter().any(|open| path.starts_with(open)),
-        false => policy.opens(path),
-    };
-    let mut read_only: Vec<_> = policy.read_only.iter().filter(is_needed).collect();
-
-    // Its sandbox opens the whole git directory, and can only close a directory with all that is below it.
-    // A read-only mount around the CLI leaves room to commit. Where sandboxes do not nest, there is none.
-    match bubblewrap(&[&["--dev-bind", "/", "/", "bwrap"], TRIAL].concat()) {
-        Some(bwrap) => {
-            let mut outer = Invocation::default();
-            outer.args([bwrap.display()]);
-            outer.args(["--dev-bind", "/", "/"]);
-            for (mount, path) in
-                [("--ro-bind", &git_dir)].into_iter().chain(in_git.iter().map(|path| ("--bind", *path)))
-            {
-                outer.args([mount, &path.to_string_lossy(), &path.to_string_lossy()]);
-            }
-            call.argv.splice(..0, outer.argv);
-        }
-        None => read_only.push(&git_dir),
-    }
-
+    let read_only: Vec<_> = policy.read_only.iter().filter(|path| policy.opens(path)).collect();
     let mut hidden = policy.hidden_with(Claude.logins());
     hidden.push(launch.withhold_git(call)?);
     // These settings hold the command that fetches its key.
     hidden.extend(settings.get("apiKeyHelper").map(|_| launch.scratch.join(SETTINGS)));
     let secrets = program::secrets(&Claude, call.env.iter().map(|(name, _)| name.clone()));
     let secrets: Vec<_> = secrets.iter().map(|name| json!({ "name": name, "mode": "deny" })).collect();
-    permit(settings, "allow", elsewhere.iter().map(|path| rule("Edit", path)));
+    permit(settings, "allow", policy.writable.iter().map(|path| rule("Edit", path)));
     permit(settings, "deny", read_only.iter().map(|path| rule("Edit", path)));
     permit(settings, "deny", hidden.iter().map(|path| rule("Read", path)));
     settings["sandbox"] = json!({
@@ -290,18 +266,12 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
         "network": {
             "allowedDomains": policy.hosts.clone().unwrap_or(vec!["*".into()]),
             "allowLocalBinding": true,
-            "allowUnixSockets": elsewhere,
+            "allowUnixSockets": policy.writable,
             "allowAllUnixSockets": cfg!(target_os = "linux"),
         },
     });
     call.placeholders = PLACEHOLDERS;
     Ok(())
-}
-
-/// The path of `bwrap`, if it succeeds with these arguments.
-fn bubblewrap(args: &[&str]) -> Option<PathBuf> {
-    disk::find_program("bwrap")
-        .filter(|bwrap| Command::new(bwrap).args(args).output().is_ok_and(|it| it.status.success()))
 }
 
 fn permit(settings: &mut Value, list: &str, rules: impl IntoIterator<Item = String>) {

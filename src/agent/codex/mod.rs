@@ -8,9 +8,10 @@ use anyhow::{Result, ensure};
 use toml::{Table, toml};
 
 use self::reader::CodexReader;
-use super::adapter::{Adapter, Billing, Invocation, Launch, Policy};
+use super::adapter::{Adapter, Billing, Invocation, Launch};
 use super::choice::Agent;
 use super::event::{self, Field};
+use super::policy::{Policy, around};
 use super::program::{self, Program};
 use super::report::{Reader, Terms};
 use crate::{disk, text};
@@ -197,8 +198,10 @@ fn permissions(policy: &Policy) -> Table {
     // It cannot start a command with a socket among its writable paths, and to connect is no write.
     let (writable, sockets): (Vec<_>, Vec<_>) =
         policy.writable.iter().cloned().partition(|path| path.is_dir() || path.is_file());
-    let mut hidden = policy.hidden_with(Codex.logins());
-    // Below a hidden directory it shows only what is writable. So `/tmp` stays if the repository, say, is there.
+    // Below a hidden directory it shows only what is writable. So one that holds a granted socket is hidden entry by
+    // entry, and `/tmp` stays if the repository, say, is there.
+    let mut hidden: Vec<_> =
+        policy.hidden_with(Codex.logins()).iter().flat_map(|path| around(path, &sockets)).collect();
     if policy.in_tmp.iter().all(|path| writable.contains(path)) {
         hidden = policy.with_tmp(hidden);
     }

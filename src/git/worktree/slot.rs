@@ -67,11 +67,6 @@ impl Worktree {
         &self.git_dir.0
     }
 
-    /// What a job must be able to write, beside the worktree, for git to work.
-    pub fn writable(&self) -> Result<Vec<PathBuf>> {
-        Ok(vec![self.git_dir.0.clone()])
-    }
-
     /// Keeps these paths out of the job's `git status` and `git add -A`.
     pub fn exclude<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
         self.git_dir.exclude(paths)
