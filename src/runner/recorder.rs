@@ -29,7 +29,7 @@ const PYTEST_PACKAGE: [(&str, &str); 2] = [
     ("METADATA", "Metadata-Version: 2.1\nName: orchestrate-pytest\nVersion: 1\n"),
     ("entry_points.txt", "[pytest11]\norchestrate = orchestrate_pytest\n"),
 ];
-const WRAPPED: [&str; 6] = ["cargo", "go", "node", "pytest", "python", "python3"];
+const WRAPPED: [&str; 8] = ["cargo", "go", "node", "poetry", "pytest", "python", "python3", "uv"];
 /// The most that is read of what one call left, in bytes.
 const RESULT_LIMIT: u64 = 256 << 20;
 

@@ -223,6 +223,17 @@ class TestPaths:
         ],
     );
     assert_undisturbed(&rig, &["pytest tests"]);
+
+    // The environment borrows this machine's pytest.
+    let mut rig = rig;
+    let site = "python3 -c 'import os, pytest; print(os.path.dirname(pytest.__path__[0]))'";
+    rig.workspace.setup = Some(format!(
+        "site=$({site}) && python3 -m venv --without-pip .venv && cd .venv/lib/*/site-packages && echo $site > a.pth"
+    ));
+    assert_recorded(
+        &rig,
+        &[("PYTHONPATH=. .venv/bin/python -m pytest tests -k add", "+tests/test_a.py::test_add")],
+    );
 }
 
 #[test]

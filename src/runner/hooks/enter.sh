@@ -9,3 +9,9 @@ for orchestrate_wrapper in "$orchestrate_hooks"/wrappers/*; do
         PATH=$orchestrate_wrapper:$PATH
     fi
 done
+# The programs of the worktree's own virtual environment may be started by their paths, past any wrapper.
+for orchestrate_site in .venv/lib/python*/site-packages venv/lib/python*/site-packages; do
+    if [ -w "$orchestrate_site" ] && [ ! -L "${orchestrate_site%%/*}" ]; then
+        printf '%s\n' "$orchestrate_hooks/python" >"$orchestrate_site/orchestrate-pytest.pth"
+    fi
+done

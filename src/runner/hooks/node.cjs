@@ -26,6 +26,18 @@ function record(gather) {
   });
 }
 
+// The wrapper has left PATH, and a script that this process starts may replace NODE_OPTIONS.
+function handOnWrapper() {
+  const { prototype } = require('child_process').ChildProcess;
+  const spawn = prototype.spawn;
+  prototype.spawn = function (options) {
+    const isUsual = (pair) => pair.startsWith('PATH=') && pair.includes(process.env.PATH);
+    const at = process.env.ORCHESTRATE_IN_TEST ? -1 : (options.envPairs || []).findIndex(isUsual);
+    if (at >= 0) options.envPairs[at] = `PATH=${__dirname}/wrappers/node:${options.envPairs[at].slice(5)}`;
+    return spawn.apply(this, arguments);
+  };
+}
+
 function mainScript() {
   try {
     return realpathSync(process.argv[1]);
@@ -38,11 +50,12 @@ if (!process.env.ORCHESTRATE_IN_TEST && require('worker_threads').isMainThread) 
   const main = mainScript();
   if (process.env.NODE_TEST_CONTEXT) {
     require('./node_test.cjs')(record, main);
+  } else if (process.execArgv.some((arg) => arg.endsWith('test-isolation=none'))) {
+    require('./node_test.cjs')(record, '');
   } else if (main.endsWith('/vitest/vitest.mjs')) {
     require('./vitest.cjs')(record, main);
   } else {
     require('./jest.cjs')(record);
-    // The wrapper has left PATH, and a script that this process starts may replace NODE_OPTIONS.
-    if (process.env.PATH) process.env.PATH = `${path.join(__dirname, 'wrappers/node')}:${process.env.PATH}`;
+    handOnWrapper();
   }
 }

@@ -4,6 +4,7 @@
 
 const { Readable } = require('stream');
 
+// `file` is empty where one process runs them all.
 module.exports = (record, file) => {
   const open = [];
   const tests = [];
@@ -15,15 +16,15 @@ module.exports = (record, file) => {
     } else if ((type === 'test:pass' || type === 'test:fail') && (data.details || {}).type !== 'suite') {
       const isSkipped = [data.skip, data.todo].some((mark) => mark !== undefined && mark !== false);
       const outcome = isSkipped ? 'skipped' : type === 'test:pass' ? 'passed' : 'failed';
-      tests.push([[...open.slice(0, data.nesting), data.name], outcome]);
+      tests.push([file || data.file, [...open.slice(0, data.nesting), data.name], outcome]);
     }
     return push.apply(this, arguments);
   };
 
   record((add, code) => {
-    for (const [names, outcome] of tests) add(file, names, outcome);
+    for (const test of tests) add(...test);
     // A file with no tests is one itself.
-    if (code ? !tests.some(([, outcome]) => outcome === 'failed') : !tests.length) {
+    if (code ? !tests.some(([, , outcome]) => outcome === 'failed') : !tests.length) {
       add(file, [], code ? 'failed' : 'passed');
     }
   });

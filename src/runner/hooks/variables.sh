@@ -9,3 +9,8 @@ case ${NODE_OPTIONS-} in
 *"$orchestrate_hooks"*) ;;
 *) export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require \"$orchestrate_hooks/node.cjs\"" ;;
 esac
+# These entries keep an editable install from leading back to the person's checkout.
+case $PYTHONPATH in
+*"${ORCHESTRATE_PYTHONPATH-}"*) ;;
+*) export PYTHONPATH="$ORCHESTRATE_PYTHONPATH:$PYTHONPATH" ;;
+esac
