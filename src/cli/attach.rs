@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail};
 
 use super::context::{POLL, RunContext};
 use super::{Exit, print};
-use crate::disk;
 use crate::run::{Job, Request, State, TaskId};
 use crate::settings::Executor;
+use crate::{disk, git};
 
 /// Hold a task, and open its conversation in its worktree. The run takes it back when you leave
 #[derive(clap::Args)]
@@ -48,6 +48,10 @@ impl Args {
         ));
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).current_dir(&worktree).env("ORCHESTRATE_OUTBOX", &outbox);
+        // These could point the person's git at their own checkout.
+        for name in git::INHERITED_ENV {
+            command.env_remove(name);
+        }
         // Ctrl-C is for the program in the foreground, and must not keep the task from being handed back.
         signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default())?;
         let status = command.env("ORCHESTRATE_PORT", job.port.to_string()).status();

@@ -71,7 +71,7 @@ impl Repo {
         Ok(Fingerprint(things.into_iter().collect()))
     }
 
-    fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {
+    pub(super) fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {
         Ok(self.git().args(["config", "--list", "-z", "--file"]).arg(file).run()?.settings().collect())
     }
 }

@@ -66,11 +66,13 @@ impl Repo {
     /// Whether the commit's attributes put any file through the filter.
     pub fn uses_filter(&self, base: &Oid, name: &str) -> Result<bool> {
         let attribute = format!("filter={name}");
+        // Each further key of git-crypt's has a filter of its own.
+        let is_whole = |rest: &str| rest.is_empty() || (name == "git-crypt" && rest.starts_with('-'));
         for file in attribute_files(&self.listing(base)?) {
             let rules = String::from_utf8_lossy(&self.blob(&file.oid())?).into_owned();
             let mut words =
                 rules.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
-            if words.any(|word| word == attribute) {
+            if words.any(|word| word.strip_prefix(&attribute).is_some_and(is_whole)) {
                 return Ok(true);
             }
         }

@@ -12,7 +12,7 @@ use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::{Lines, Log};
 use super::supervisor::{Stop, Stream, Termination};
-use super::{outbox, setup};
+use super::{outbox, screening, setup};
 use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
 use crate::disk;
 use crate::git::{SaveAs, Snapshot};
@@ -163,8 +163,11 @@ fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: Sess
         ..SessionOutcome::default()
     };
     match save(job, session) {
-        Ok(Snapshot { work, markers, refusals }) => {
+        Ok(Snapshot { work, markers, refusals, stayed }) => {
             (outcome.work, outcome.markers, outcome.refusals) = (Some(work), markers, refusals);
+            if !stayed || !job.supervisor.secrets.is_empty() {
+                screening::screen(job.spec, session, job.supervisor.secrets, &mut outcome);
+            }
         }
         Err(error) => outcome.unsaved = Some(format!("{error:#}")),
     }

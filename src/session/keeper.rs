@@ -12,7 +12,7 @@ use super::outbox::Relay;
 use super::scratch::{Scratch, this_program};
 use super::secrets::secrets_of;
 use super::supervisor::Supervisor;
-use super::{agent_run, checks, screening, sockets};
+use super::{agent_run, checks, sockets};
 use crate::disk;
 use crate::job::{JobDir, JobResult, JobSpec, Outcome, SessionOutcome, Work};
 
@@ -41,10 +41,7 @@ pub fn keep(dir: &JobDir) -> Result<()> {
         let relay = || questions.pass_on();
         let supervisor = Supervisor::new(dir, &lock, &secrets, &relay)?;
         let job = ActiveJob::new(dir, &spec, &supervisor);
-        let mut result = carry_out(&job).unwrap_or_else(|error| JobResult::Broken(format!("{error:#}")));
-        if let (Work::Session(session), JobResult::Session(outcome)) = (&spec.work, &mut result) {
-            screening::screen(&spec, session, &secrets, outcome);
-        }
+        let result = carry_out(&job).unwrap_or_else(|error| JobResult::Broken(format!("{error:#}")));
         let ended = Timestamp::now();
         let began = job.started().map_or(ended, |started| started.at);
         record(&job, &Outcome { began, ended, result: secrets.mask_all(&result)? })?;

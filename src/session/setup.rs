@@ -94,7 +94,7 @@ pub fn ensure(job: &ActiveJob) -> Result<Option<String>> {
     let mut stamp: Stamp = disk::read_json(&stamp_path).unwrap_or_default();
     let inputs = Some(inputs(job, &script)?);
     if stamp.inputs == inputs && stamp.products.iter().all(|path| job.path.join(path).exists()) {
-        return Ok(None);
+        return job.worktree.reinstall().map(|()| None);
     }
     stamp.inputs = None;
     disk::replace_durably(&stamp_path, disk::json(&stamp)?)?;
@@ -110,6 +110,7 @@ pub fn ensure(job: &ActiveJob) -> Result<Option<String>> {
         })?;
     let is_new = |path: &Path| stamp.products.contains(path) || !before.contains(path);
     let products = listing(&job.path, |path| !is_new(path)).into_iter().filter(|path| is_new(path)).collect();
+    job.worktree.note_installed()?;
     // A reset undoes edits to tracked files, so a set-up that makes any must run for every tenant.
     let lasts = end.is_success() && !baseline.tracked_files_changed(job)?;
     disk::replace(&stamp_path, disk::json(&Stamp { inputs: inputs.filter(|_| lasts), products })?)?;

@@ -4,8 +4,8 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::git::{Oid, Repo};
-use crate::job::{JobDir, JobResult, Outcome};
+use crate::git::{Oid, Repo, abandoned_ref};
+use crate::job::{JobDir, JobResult, JobSpec, Outcome, Work};
 use crate::{disk, text};
 
 /// Stands in for the spec of a job that only looks around its node.
@@ -71,9 +71,15 @@ pub fn closed(repo: &Repo) -> Result<Oid> {
     repo.remark(&[], CLOSED)
 }
 
+/// Its parents are the claim, a session's work, and the commits that the session abandoned.
 pub fn result(repo: &Repo, dir: &JobDir, claim: &Oid, outcome: &Outcome) -> Result<Oid> {
     disk::replace_durably(&dir.exit(), disk::json(outcome)?)?;
-    let parents = [claim].into_iter().chain(work(outcome)).cloned().collect::<Vec<_>>();
+    let mut parents = [claim].into_iter().chain(work(outcome)).cloned().collect::<Vec<_>>();
+    if let Ok(JobSpec { work: Work::Session(session), .. }) = disk::read_json(&dir.spec())
+        && work(outcome).is_some()
+    {
+        parents.extend(repo.resolve(&abandoned_ref(&session.work_ref))?.map(|rev| rev.commit));
+    }
     repo.pack(&dir.0, comes_back, &parents, RETURNED)
 }
 
@@ -88,6 +94,9 @@ pub fn open_result(repo: &Repo, result: &Oid, dir: &JobDir, work_ref: Option<&st
     if let Some((name, work)) = work_ref.zip(work(&outcome)) {
         ensure!(repo.is_ancestor(work, result)?, "its work did not come with it");
         repo.set_ref(name, work)?;
+        if let Some(abandoned) = repo.resolve(&format!("{result}^3"))? {
+            repo.set_ref(&abandoned_ref(name), &abandoned.commit)?;
+        }
     }
     Ok(outcome)
 }

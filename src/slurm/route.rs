@@ -61,6 +61,10 @@ pub fn preflight(repo: &Repo, settings: &Slurm) -> Result<()> {
             !repo.uses_filter(&head.commit, "lfs")?,
             "this repository uses Git LFS, whose files would not come back from the nodes; use --executor local"
         );
+        ensure!(
+            !repo.uses_filter(&head.commit, "git-crypt")?,
+            "this repository uses git-crypt, and a node has no key to encrypt its files with; use --executor local"
+        );
     }
     // Listing comes first because it gives up soon, where a push would wait long for a password.
     route.clear()?;

@@ -128,3 +128,14 @@ fn ancestor(pid: &str, verb: &str) -> String {
         false => ancestor(read("stat").split(' ').nth(3).unwrap(), verb),
     }
 }
+
+#[test]
+#[ignore = "needs Slurm and root"]
+fn a_sessions_own_commits_and_its_stash_come_back() {
+    on_a_cluster(|cluster| {
+        cluster.script("touch aside; git stash -qu; touch own; git add own; git commit -qm own");
+        cluster.start_workers(json!([worker("a")]), &[]).finish().exits(0);
+        assert_eq!(cluster.landed(), ["README.md", "a.txt", "own"]);
+        assert!(cluster.keeps("aside"));
+    });
+}

@@ -7,7 +7,7 @@ use crate::harness::{BINARY, Project, wait_until, worker};
 
 #[test]
 fn a_remote_that_cannot_carry_the_run_is_refused_before_anything_starts() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     let run = |more: &[&str]| project.run(&[&["A goal", "--executor", "slurm"], more].concat()).exits(2);
 
     run(&[]).says("--remote");
@@ -20,6 +20,9 @@ fn a_remote_that_cannot_carry_the_run_is_refused_before_anything_starts() {
     project.write(".gitattributes", "*.png filter=lfs\n");
     project.commit();
     run(&["--remote", &remote]).says("Git LFS");
+    project.write(".gitattributes", "*.key filter=git-crypt-team\n");
+    project.commit();
+    run(&["--remote", &remote]).says("git-crypt");
     assert!(!project.file("").exists());
 }
 

@@ -118,7 +118,7 @@ impl PersonsConfig {
 }
 
 /// One setting in git's syntax, with its own section header.
-fn config_line(key: &str, value: &str) -> String {
+pub fn config_line(key: &str, value: &str) -> String {
     let quoted =
         |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
     let Some((section, name)) = key.rsplit_once('.') else { return String::new() };

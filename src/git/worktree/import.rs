@@ -81,11 +81,18 @@ impl Commits {
 
     /// The commits that have such a file in their history.
     pub fn with(&self, is_unfit: impl Fn(&NewFile) -> bool) -> HashSet<Oid> {
+        self.descendants(|commit| commit.files.iter().any(&is_unfit))
+    }
+
+    /// The commits that have `start` in their history.
+    pub fn built_on(&self, start: &Oid) -> HashSet<Oid> {
+        self.descendants(|commit| commit.parents.contains(start))
+    }
+
+    fn descendants(&self, is_root: impl Fn(&NewCommit) -> bool) -> HashSet<Oid> {
         let mut found = HashSet::new();
         for commit in &self.0 {
-            if commit.files.iter().any(&is_unfit)
-                || commit.parents.iter().any(|parent| found.contains(parent))
-            {
+            if is_root(commit) || commit.parents.iter().any(|parent| found.contains(parent)) {
                 found.insert(commit.id.clone());
             }
         }

@@ -15,6 +15,7 @@ mod furnish;
 mod git_dir;
 mod given;
 mod import;
+mod installed;
 mod lfs;
 mod migration;
 mod module_store;

@@ -53,6 +53,11 @@ impl OwnCommits {
         Ok(OwnCommits { commits, kept: head.clone(), head, before_rebase, tips: Vec::new() })
     }
 
+    /// Whether the session only added to the prepared commit, as most do.
+    pub fn is_on_top(&self, tenancy: &Tenancy) -> bool {
+        self.kept == tenancy.head || self.commits.built_on(&tenancy.head).contains(&self.kept)
+    }
+
     /// History that holds a secret or a malformed object is left behind. Its files are in the snapshot all the same.
     pub fn import(&mut self, worktree: &Worktree, access: &Access, tenancy: &Tenancy) -> Result<()> {
         let Worktree { git_dir, repo, record, .. } = worktree;

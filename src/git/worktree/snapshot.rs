@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub markers: Vec<String>,
     /// Why the work must not land as it is, in words for its worker.
     pub refusals: Vec<String>,
+    /// The session stayed on the prepared commit, so no commit of the work has its words.
+    pub stayed: bool,
 }
 
 impl Worktree {
@@ -77,8 +79,9 @@ impl Worktree {
             refusals.extend(self.unpublished_submodules(from, &work.commit, &pointers, options)?);
             refusals.extend(self.dangling_lfs(&access, from, &work.commit)?);
         }
+        let stayed = own.kept == tenancy.head && own.before_rebase.is_none();
         let markers = self.with_markers(&tenancy, &work.commit, conflicts)?;
-        Ok((Snapshot { work, markers, refusals }, refs))
+        Ok((Snapshot { work, markers, refusals, stayed }, refs))
     }
 
     /// Returns the work, and the commits that it was made on. The paths of any merge's conflicts are added.
@@ -91,6 +94,7 @@ impl Worktree {
         conflicts: &mut BTreeSet<String>,
     ) -> Result<(Rev, Vec<Oid>)> {
         if let Some(landed) = from
+            && !own.is_on_top(tenancy)
             && self.has_left(&own.kept, landed, tenancy)?
         {
             let merged =
@@ -139,9 +143,6 @@ impl Worktree {
 
     /// Whether the session went to a related commit that lacks `landed`. Its files are then changes to that commit.
     fn has_left(&self, head: &Oid, landed: &Oid, tenancy: &Tenancy) -> Result<bool> {
-        if *head == tenancy.head {
-            return Ok(false);
-        }
         let fork = self.repo.git().args(["merge-base", head.as_str(), landed.as_str()]).ask()?;
         Ok(fork.is_some_and(|fork| fork.oid() != *landed) && self.repo.is_ancestor(landed, &tenancy.head)?)
     }
@@ -156,7 +157,7 @@ impl Worktree {
         if self.persons_copies.is_some() {
             return Ok(vec![own.kept.clone()]);
         }
-        let mut parents = vec![tenancy.head.clone()];
+        let mut parents = vec![if own.is_on_top(tenancy) { &own.kept } else { &tenancy.head }.clone()];
         for commit in [&own.kept].into_iter().chain(&own.before_rebase) {
             if parents.contains(commit) {
                 continue;
