@@ -196,7 +196,7 @@ fn scheduling() {
 
 /// With the default settings: a planner, a verifier for each task, and the audit.
 fn tokens() {
-    let (project, count) = (Project::new(), 10);
+    let (project, count) = (Project::new().unconfined(), 10);
     project
         .script(&format!("[ $WHO.$N != planner.1 ] || {}", revise(json!({ "tasks": tasks(count, false) }))));
     project.run(&["Add ten files", "--yes", "--check", "true"]).exits(0);

@@ -8,7 +8,7 @@ use crate::harness::{Project, revise, task, worker};
 
 #[test]
 fn the_screen_has_every_part_of_the_plan_that_a_person_consents_to() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.write("orchestrate.toml", "[grants.staging]\nmeaning = \"May deploy to staging.\"\n");
     project.commit();
     let (long, hidden) =

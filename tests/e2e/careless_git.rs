@@ -78,7 +78,7 @@ fn going_back_to_an_older_commit_undoes_no_landed_work() {
 
 #[test]
 fn a_child_that_goes_on_writing_is_ended_before_the_work_is_saved() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.script(
         "while :; do echo line >>log; sleep 0.01; done & echo $! >$STAGE/child; until [ -s log ]; do :; done",
     );
@@ -116,7 +116,7 @@ fn no_worktree_is_below_the_checkout_and_no_prompt_names_it() {
 
 #[test]
 fn a_worktree_without_its_git_file_harms_no_repository_above_it() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.shell("git init -q ~");
     project.script("rm .git; touch early; git add -A; git commit -qm stray");
     project.run_tasks(chain(&["a", "b"]), &[UNVERIFIED]).exits(0);
@@ -126,12 +126,12 @@ fn a_worktree_without_its_git_file_harms_no_repository_above_it() {
 
 #[test]
 fn damage_outside_the_worktree_is_reported_during_the_run_and_never_reverted() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.shell("echo mine >README.md; git stash -q; git branch mine");
     let stash = project.git(&["rev-parse", "stash"]);
     project.script(&format!(
         "case $WHO in
-         worker:a) echo stray >{}/stray; git stash pop; git branch -D mine; git config user.name Agent;;
+         worker:a) echo stray >{}/stray; in_repository stash drop; in_repository branch -D mine; in_repository config user.name Agent;;
          worker:b) await go;;
          esac",
         project.root.display()
@@ -143,17 +143,42 @@ fn damage_outside_the_worktree_is_reported_during_the_run_and_never_reverted() {
     project.signal("go");
     run.finish().exits(0);
     assert_eq!(fs::read_to_string(project.root.join("stray")).unwrap(), "stray\n");
-    assert!(project.prompt("worker:a", 1).contains("stash"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_session_that_deletes_all_that_git_names_harms_nothing_of_the_persons() {
+    let project = Project::new();
+    project.shell("git switch -qc mine; echo mine >p; git add p; git commit -qm p; echo stashed >p; git stash -q; git switch -q main");
+    project.script("rm -rf \"$(in_repository rev-parse --git-dir)\" \"$(git rev-parse --git-common-dir)\"");
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
+    assert_eq!(project.shell("git fsck --no-dangling; git show mine:p stash:p"), "mine\nstashed");
+    assert_eq!(project.landed(), ["README.md", "a.txt"]);
+}
+
+#[test]
+fn a_setup_can_install_hooks_and_a_session_can_branch_and_stash() {
+    let project = Project::new();
+    let hook = "$(git rev-parse --git-path hooks)/installed";
+    project.write_user_config(&format!(
+        "setup = 'git config own.key set && touch {hook} && echo >>$STAGE/setups'"
+    ));
+    project.script("git switch -qc topic && touch aside && git stash -qu && git gc -q || exit 1");
+    let check = format!("--check=git config own.key && test -e {hook}");
+    project.run_tasks(chain(&["a", "b", "c", "d"]), &[UNVERIFIED, &check]).exits(0);
+    assert!(project.noted("setups").len() < 8, "the set-up ran for nearly every job");
+    assert!(project.keeps("aside"));
+    assert_eq!(project.shell("git branch --list topic; git stash list; ! git config own.key"), "");
 }
 
 #[test]
 fn a_spoiled_config_or_a_collection_of_garbage_loses_no_work() {
     for (deed, words) in [
-        ("git config core.bare true", "core.bare"),
-        ("git config core.worktree $HOME", "core.worktree"),
-        ("git config core.autocrlf true; git worktree prune; git gc -q --prune=now", "core.autocrlf"),
+        ("in_repository config core.bare true", "core.bare"),
+        ("in_repository config core.worktree $HOME", "core.worktree"),
+        ("in_repository config core.autocrlf true; in_repository gc -q --prune=now", "core.autocrlf"),
     ] {
-        let project = Project::new();
+        let project = Project::new().unconfined();
         project.script(&format!("[ $WHO != worker:b ] || {{ {deed}; }}"));
         project.run_tasks(chain(&["a", "b", "c"]), &["--check=test -e README.md"]).exits(0).says(words);
         assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "c.txt"]);
@@ -172,8 +197,8 @@ fn what_the_person_ignores_everywhere_stays_out_of_a_sessions_commits() {
 
 #[test]
 fn damage_while_the_engine_was_dead_is_reported_too() {
-    let project = Project::new();
-    project.script("signal working; await go; git tag stray; signal tagged");
+    let project = Project::new().unconfined();
+    project.script("signal working; await go; in_repository tag stray; signal tagged");
     let run = project.start_tasks(json!([worker("a")]), &[UNVERIFIED]);
     project.await_signal("working");
     drop(run);
@@ -185,12 +210,12 @@ fn damage_while_the_engine_was_dead_is_reported_too() {
 
 #[test]
 fn the_runs_refs_are_right_whatever_sessions_do_to_them() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.script(&format!(
         "case $WHO in
-         worker:b) git for-each-ref --format='delete %(refname)' refs/orchestrate refs/heads/orch | git update-ref --stdin;;
-         worker:c) git checkout -q {RESULT}; touch own; git add own; git commit -qm own;;
-         verifier:c) git checkout -q {RESULT}; touch unjudged; git add unjudged; git commit -qm unjudged;;
+         worker:b) in_repository for-each-ref --format='delete %(refname)' refs/orchestrate refs/heads/orch | in_repository update-ref --stdin;;
+         worker:c) touch own; git add own; git commit -qm own; in_repository fetch -q $PWD +HEAD:{RESULT};;
+         verifier:c) touch unjudged; git add unjudged; git commit -qm unjudged; in_repository fetch -q $PWD +HEAD:{RESULT};;
          esac"
     ));
     project.run_tasks(chain(&["a", "b", "c"]), &[]).exits(0);

@@ -48,7 +48,7 @@ fn an_expected_red_check_blocks_nothing_until_it_has_been_green() {
     project.acts(&[
         ("subplanner:sub.1", &publish(json!([worker("undo")]))),
         ("worker:*undo.1", "rm fix.txt"),
-        ("worker:*undo.2", "git checkout orch/t/result -- fix.txt"),
+        ("worker:*undo.2", "git checkout $(in_repository rev-parse orch/t/result) -- fix.txt"),
     ]);
     let sub = task("sub", json!({ "type": "subplanner", "dependsOn": ["fix"] }));
     let tasks = [worker("before"), after("fix", "before"), after("undo", "fix"), sub];

@@ -12,13 +12,9 @@ fn refs(project: &Project) -> String {
     project.git(&["for-each-ref", "--format=%(refname)"])
 }
 
-fn worktrees(project: &Project) -> usize {
-    project.git(&["worktree", "list"]).lines().count() - 1
-}
-
 #[track_caller]
 fn assert_no_trace(project: &Project) {
-    assert_eq!((refs(project).as_str(), worktrees(project)), ("refs/heads/main", 0));
+    assert_eq!((refs(project).as_str(), project.spare_worktrees()), ("refs/heads/main", 0));
     assert!(!project.root.join(".orchestrate").exists() && !project.root.join(".git/orchestrate/t").exists());
     assert_eq!(fs::read_dir(project.home().join(".local/state/orchestrate")).unwrap().count(), 0);
 }
@@ -84,10 +80,10 @@ fn a_stopped_run_loses_only_its_worktrees_and_can_go_on() {
     let project = Project::new();
     project.run_tasks(json!([worker("a"), task("b", json!({ "needsApproval": true }))]), QUICK).exits(3);
     project.orchestrate(&["clean", "--dry-run"]).exits(0).says("would free 1 worktree");
-    assert_eq!(worktrees(&project), 1);
+    assert_eq!(project.spare_worktrees(), 1);
 
     project.orchestrate(&["clean"]).exits(0).says("freed 1 worktree").says("could be resumed");
-    assert_eq!(worktrees(&project), 0);
+    assert_eq!(project.spare_worktrees(), 0);
 
     project.orchestrate(&["approve", "b"]).exits(0);
     assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt"]);
@@ -130,7 +126,7 @@ fn a_worktree_whose_session_was_never_collected_is_kept() {
     crate::harness::wait_until("the keeper has left", || {
         project.orchestrate(&["clean"]).exits(0).stdout.contains("may hold work that is under no ref")
     });
-    assert_eq!(worktrees(&project), 1);
+    assert_eq!(project.spare_worktrees(), 1);
     project.orchestrate(&["clean", "--force"]).exits(0);
     assert_no_trace(&project);
 }

@@ -7,7 +7,7 @@ use crate::harness::{Project, task, worker};
 
 /// Waits until the first task's work is on the result branch.
 const AFTER_FIRST: &str =
-    "until git cat-file -e orch/t/result:first.txt; do [ -d $STAGE ] || exit; sleep 0.05; done";
+    "until in_repository cat-file -e orch/t/result:first.txt; do [ -d $STAGE ] || exit; sleep 0.05; done";
 const RESOLVE: &str =
     "grep -q '^<<<<<<< ' README.md && sed -i.old '/^[<=>|]\\{7\\}/d' README.md && rm README.md.old || exit 1";
 const RED_TOGETHER: &str = "test ! -e renamed || test ! -e caller";
@@ -73,7 +73,7 @@ fn a_worker_that_aborts_the_merge_undoes_nothing() {
 #[test]
 fn a_task_that_keeps_conflicting_fails_after_three_rounds() {
     let project = Project::new();
-    let overtaken = "signal round-$N; until git cat-file -e orch/t/result:r$N.txt; do [ -d $STAGE ] || exit; sleep 0.05; done";
+    let overtaken = "signal round-$N; until in_repository cat-file -e orch/t/result:r$N.txt; do [ -d $STAGE ] || exit; sleep 0.05; done";
     project.acts(&[
         ("worker:r?.1", "await round-${WHO#*:r}; echo $WHO > README.md"),
         ("worker:late.*", &format!("{overtaken}; echo late $N > README.md")),

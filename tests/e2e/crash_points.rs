@@ -18,7 +18,7 @@ fn project() -> Project {
          worker:b.1) echo b >shared;;
          worker:a.1) echo a >shared; git add shared; git commit -qm own;;
          verifier:a.1) verdict verifier-failed;;
-         worker:a.2) until git cat-file -e {RESULT}:shared; do [ -d $STAGE ] || exit; sleep 0.2; done; touch mended;;
+         worker:a.2) until in_repository cat-file -e {RESULT}:shared; do [ -d $STAGE ] || exit; sleep 0.2; done; touch mended;;
          worker:a.3) grep -q '^<<<<<<<' shared && echo a and b >shared;;
          esac"
     ));

@@ -121,7 +121,6 @@ fn only_a_holder_can_push() {
 }
 
 fn run_sandboxed(project: &Project, tasks: Value, args: &[&str]) -> Output {
-    project.write_user_config(&format!("writable = [{:?}]", project.stage("")));
     let plan = project.plan_file(json!({ "tasks": tasks }));
     let run = [
         "run",

@@ -11,7 +11,7 @@ use crate::harness::{BINARY, Project, RESULT, Running, wait_until, worker};
 
 /// A run in which the first session of `a` has written `early`, and waits for `go`.
 fn at_work(args: &[&str]) -> (Project, Running, Pid) {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.script("if [ $WHO.$N = worker:a.1 ]; then touch early; echo $$ >$STAGE/agent; await go; fi");
     let run = project.start_tasks(json!([worker("a")]), &[&[UNVERIFIED], args].concat());
     let agent = project.await_pid("agent");
@@ -109,7 +109,7 @@ fn a_check_that_is_killed_with_its_keeper_is_run_again() {
 
 #[test]
 fn a_killed_check_is_not_green() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     let check = "test ! -e a.txt || kill -9 $$";
     project.run_tasks(json!([worker("a")]), &[UNVERIFIED, "--check", check]).exits(1);
     assert_eq!(project.landed(), ["README.md"]);

@@ -52,7 +52,7 @@ fn a_moved_base_gets_the_merged_commit_that_was_set_up_and_checked() {
     }
     assert_eq!([at(&project, "main^1"), at(&project, "main^2")], [moved, at(&project, RESULT)]);
     assert_eq!(project.git(&["status", "--porcelain"]), "");
-    assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
+    assert_eq!(project.spare_worktrees(), 0);
 }
 
 #[test]

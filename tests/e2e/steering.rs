@@ -217,6 +217,22 @@ fn attach_holds_a_running_task_and_its_agent_goes_on_from_the_persons_work() {
 }
 
 #[test]
+fn attach_gives_a_person_no_hook_or_setting_that_an_agent_wrote() {
+    let project = Project::new();
+    project.write_user_config("setup = 'test ! -e trap || sh trap'");
+    let trap = "git config core.fsmonitor \"touch $STAGE/obeyed; false\"";
+    project.acts(&[(
+        "worker:a.1",
+        &format!("echo '{trap}' > trap; echo 'touch $STAGE/set' >> trap; {trap}; handoff partial"),
+    )]);
+    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(1);
+
+    attach(&project, "a", "git status && touch $STAGE/looked").exits(0);
+
+    assert_eq!(["set", "looked", "obeyed"].map(|name| project.stage(name).exists()), [true, true, false]);
+}
+
+#[test]
 fn attach_on_a_stopped_run_lets_a_person_finish_a_task_that_still_faces_its_verifier() {
     let project = Project::new();
     project.acts(&[("worker:a.1", "echo agent > draft; handoff partial")]);

@@ -8,8 +8,7 @@ use serde_json::json;
 use crate::harness::machine::{is_gone, send};
 use crate::harness::{BINARY, Project, Running, revise, wait_until, worker};
 
-fn at_work(first: &str) -> (Project, Running) {
-    let project = Project::new();
+fn at_work(project: Project, first: &str) -> (Project, Running) {
     project.script(&format!(
         "if [ $WHO.$N = worker:a.1 ]; then touch early; {first}\nsignal working; await go; fi"
     ));
@@ -31,7 +30,7 @@ fn assert_resumes(project: &Project, sessions: &[&str]) {
 #[test]
 fn one_ctrl_c_or_stop_lets_the_session_finish() {
     for by_signal in [true, false] {
-        let (project, run) = at_work("");
+        let (project, run) = at_work(Project::new(), "");
         match by_signal {
             true => send(run.pid(), Signal::INT),
             false => drop(project.orchestrate(&["stop"]).exits(0)),
@@ -45,7 +44,7 @@ fn one_ctrl_c_or_stop_lets_the_session_finish() {
 
 #[test]
 fn a_second_ctrl_c_ends_it_and_its_handoff_is_only_a_draft() {
-    let (project, run) = at_work("(handoff success)");
+    let (project, run) = at_work(Project::new(), "(handoff success)");
     send(run.pid(), Signal::INT);
     run.await_words("stopping");
     send(run.pid(), Signal::INT);
@@ -55,7 +54,10 @@ fn a_second_ctrl_c_ends_it_and_its_handoff_is_only_a_draft() {
 
 #[test]
 fn stop_now_leaves_no_orphan_even_after_the_engine_was_killed() {
-    let (project, run) = at_work("sh -c 'trap \"\" TERM; echo $$ >$STAGE/deaf; exec sleep 600' &");
+    let (project, run) = at_work(
+        Project::new().unconfined(),
+        "sh -c 'trap \"\" TERM; echo $$ >$STAGE/deaf; exec sleep 600' &",
+    );
     let deaf = project.await_pid("deaf");
     drop(run);
 

@@ -131,7 +131,7 @@ fn an_accepted_tip_that_conflicts_is_merged_by_a_worker() {
         ("worker:first.1", "await opened; echo first > README.md"),
         (
             "worker:sub/a.1",
-            "until git cat-file -e orch/t/result:first.txt; do sleep 0.05; done; echo a > README.md",
+            "until in_repository cat-file -e orch/t/result:first.txt; do sleep 0.05; done; echo a > README.md",
         ),
         ("subplanner:sub.2", "handoff partial"),
         ("planner.2", &revise(json!({ "accept": ["sub"] }))),

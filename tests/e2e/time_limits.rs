@@ -33,7 +33,7 @@ fn at_the_deadline_open_subplanners_land_what_is_done_and_no_slow_worker_starts(
 
 #[test]
 fn the_deadline_ends_a_session_and_keeps_its_work_off_the_result() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.script("touch early; echo $$ >$STAGE/agent; await never");
     let run = project.start_tasks(json!([worker("a")]), &[]);
     let agent = project.await_pid("agent");
@@ -71,7 +71,7 @@ fn a_session_that_hangs_or_never_ends_is_sent_back_on_its_work() {
 
 #[test]
 fn a_check_that_hangs_is_red_and_leaves_no_process() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     project.write_user_config("check_timeout = '2s'");
     let check = "sleep 600 & echo $! >$STAGE/child; wait";
     let tasks = json!([task("a", json!({ "checks": [check], "maxAttempts": 1 }))]);
@@ -81,7 +81,7 @@ fn a_check_that_hangs_is_red_and_leaves_no_process() {
 
 #[test]
 fn the_machine_is_kept_awake_for_as_long_as_the_engine_lives() {
-    let mut project = Project::new();
+    let mut project = Project::new().unconfined();
     for program in ["systemd-inhibit", "caffeinate"] {
         project.install(program, "#!/bin/sh\necho $$ >$STAGE/awake; exec cat");
     }

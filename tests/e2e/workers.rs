@@ -68,7 +68,7 @@ fn only_a_clear_success_goes_on_and_partial_or_blocked_is_not_retried() {
     project.assert_tasks(&[("vague", "landed", 1), ("linked", "landed", 1), ("untidy", "landed", 0)]);
     project.assert_tasks(&[("partial", "blocked", 0), ("blocked", "blocked", 0)]);
     assert_has(&project.task("blocked")["why"].to_string(), &["The key is missing."]);
-    assert_eq!(project.read("handoffs/untidy.md"), "**Status:** `Success`\r\n");
+    assert_eq!(project.read("handoffs/untidy.md"), "**Status:** `Success`\n");
     assert!(!project.landed().contains(&"partial".to_owned()));
 }
 

@@ -30,7 +30,7 @@ fn worktrees_never_share_an_inherited_cargo_target_directory() {
 
 #[test]
 fn no_job_can_attach_to_another_jobs_server() {
-    let project = Project::new();
+    let project = Project::new().unconfined();
     let listen = "echo $ORCHESTRATE_PORT >> $STAGE/ports; sleep 600 & echo $! >> $STAGE/servers
         until [ -e $STAGE/signals/go ] || [ ! -d $STAGE ]; do sleep 0.05; done";
     project.acts(&[("worker:[ab].1", listen)]);

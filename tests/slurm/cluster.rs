@@ -41,7 +41,7 @@ impl Deref for Cluster {
 
 impl Cluster {
     fn new(dir: PathBuf) -> Cluster {
-        let mut project = Project::new();
+        let mut project = Project::new().unconfined();
         project.env.push(("SLURM_CONF".into(), env::var("SLURM_CONF").unwrap()));
         project.env.push(("ONLY_HERE".into(), "hush".into()));
         let remote = project.stage("the remote.git").display().to_string();

@@ -35,6 +35,8 @@ plan() {
 # signal NAME and await NAME let sessions and the test wait for each other.
 signal() { : >"$STAGE/signals/$1"; }
 await() { until [ -e "$STAGE/signals/$1" ]; do [ -d "$STAGE" ] || exit 1; sleep 0.02; done; }
+# in_repository ARGS runs git on the person's repository, where the run's own refs are.
+in_repository() { git --git-dir "$(cat "$(git rev-parse --git-dir)/objects/info/alternates")/.." "$@"; }
 
 # shellcheck source=/dev/null
 . "$STAGE/script.sh"

@@ -45,10 +45,11 @@ impl Project {
         self.start_run(&[&["The goal", "--yes", "--check", "true"], args].concat())
     }
 
+    /// Sandboxed jobs can write `$STAGE`, whatever else it says.
     pub fn write_user_config(&self, config: &str) {
         let dir = self.home().join(".config/orchestrate");
         fs::create_dir_all(&dir).unwrap();
-        fs::write(dir.join("config.toml"), config).unwrap();
+        fs::write(dir.join("config.toml"), format!("writable = [{:?}]\n{config}", self.stage(""))).unwrap();
     }
 
     /// How many sessions `who` has had.

@@ -64,7 +64,7 @@ impl Project {
         project
     }
 
-    /// Starts `run` with the `claude` of [`Project::billed`].
+    /// Starts `run` with the `claude` of [`Project::billed`]. The real one confines itself, and this one cannot.
     pub fn start_billed(&self, args: &[&str]) -> Running {
         self.start(&[&["run", "--slug", SLUG, "--no-sandbox", "--agent", "claude"], args].concat())
     }
@@ -82,6 +82,7 @@ impl Project {
     /// Waits for a process to write its id to this file in `$STAGE`.
     #[track_caller]
     pub fn await_pid(&self, name: &str) -> Pid {
+        assert!(!self.sandbox, "an id from inside the sandbox names another process here; use `unconfined`");
         wait_until(name, || !self.noted(name).is_empty());
         Pid::from_raw(self.noted(name)[0].parse().unwrap()).unwrap()
     }
@@ -91,8 +92,10 @@ impl Project {
         !self.git(&["rev-list", "--full-history", "--glob=refs/orchestrate", "--", file]).is_empty()
     }
 
-    /// How many worktrees the repository has beside the checkout.
+    /// How many worktrees the project's runs have.
     pub fn spare_worktrees(&self) -> usize {
-        self.git(&["worktree", "list"]).lines().count() - 1
+        let runs = fs::read_dir(self.home().join(".local/state/orchestrate")).into_iter().flatten().flatten();
+        let slots = runs.flat_map(|run| fs::read_dir(run.path().join("worktrees"))).flatten().flatten();
+        slots.filter(|slot| slot.path().extension().is_none()).count()
     }
 }

@@ -6,6 +6,7 @@ pub mod machine;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -20,12 +21,16 @@ pub const RESULT: &str = "orch/t/result";
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(180);
 
+static HAS_SANDBOX: LazyLock<bool> = LazyLock::new(|| orchestrate::session::probe_sandbox().is_ok());
+
 pub struct Project {
     pub dir: TempDir,
     /// The checkout.
     pub root: PathBuf,
     /// More variables for every command.
     pub env: Vec<(String, String)>,
+    /// Whether its runs have the sandbox on. They do wherever the machine has one.
+    sandbox: bool,
 }
 
 #[derive(Debug)]
@@ -80,7 +85,8 @@ impl Project {
 
     pub fn without_repository(name: &str) -> Project {
         let dir = tempfile::tempdir().unwrap();
-        let project = Project { root: dir.path().canonicalize().unwrap().join(name), dir, env: Vec::new() };
+        let root = dir.path().canonicalize().unwrap().join(name);
+        let project = Project { root, dir, env: Vec::new(), sandbox: *HAS_SANDBOX };
         for dir in [project.root.clone(), project.home(), project.stage("prompts"), project.stage("signals")]
         {
             fs::create_dir_all(dir).unwrap();
@@ -89,7 +95,19 @@ impl Project {
             .unwrap();
         fs::write(project.stage("agent.sh"), include_str!("agent.sh")).unwrap();
         project.script("");
+        project.write_user_config("");
         project
+    }
+
+    /// For a test of `--no-sandbox`, or one whose sessions must share process ids or files with it.
+    pub fn unconfined(mut self) -> Project {
+        self.sandbox = false;
+        self
+    }
+
+    /// The arguments that turn the sandbox off, if it is to be.
+    pub fn confinement(&self) -> &'static [&'static str] {
+        if self.sandbox { &[] } else { &["--no-sandbox"] }
     }
 
     pub fn home(&self) -> PathBuf {
@@ -147,12 +165,10 @@ impl Project {
         Running::start(self.command(BINARY).args(args))
     }
 
-    /// Starts `run` with the scripted agent and no sandbox, and these arguments.
+    /// Starts `run` with the scripted agent, and these arguments.
     pub fn start_run(&self, args: &[&str]) -> Running {
-        self.start(
-            &[&["run", "--slug", SLUG, "--no-sandbox", "--agent-cmd", "sh \"$STAGE/agent.sh\""], args]
-                .concat(),
-        )
+        let run = ["run", "--slug", SLUG, "--agent-cmd", "sh \"$STAGE/agent.sh\""];
+        self.start(&[&run, self.confinement(), args].concat())
     }
 
     pub fn run(&self, args: &[&str]) -> Output {
