@@ -154,6 +154,25 @@ pub enum ProviderError {
 }
 
 impl ProviderError {
+    /// For a timeline.
+    pub fn word(&self) -> &'static str {
+        match self {
+            ProviderError::Limit { .. } => "usage limit",
+            ProviderError::Outage => "provider outage",
+            ProviderError::Login => "login lost",
+            ProviderError::Credit => "no credit",
+            ProviderError::Model => "unknown model",
+            ProviderError::ContextFull => "context full",
+            ProviderError::ConversationLost => "conversation lost",
+            ProviderError::Reservation => "allowance spent",
+        }
+    }
+
+    /// The provider would take no session now, whatever it asked.
+    pub fn turns_away(&self) -> bool {
+        matches!(self, Self::Limit { .. } | Self::Outage | Self::Login | Self::Credit)
+    }
+
     /// A limit on all of an agent's models.
     pub const fn limit(resets: Option<Timestamp>) -> ProviderError {
         ProviderError::Limit { resets, model: None }

@@ -59,9 +59,9 @@ pub fn ask(context: &RunContext) -> Result<bool> {
             }
             "e" | "edit" => {
                 edit(&context.folder.plan(&state, ROOT))?;
-                engine::visit(&context.repo, &context.folder, Lock::take(&context.folder)?)?;
+                engine::visit(&context.repo, &context.folder, &Lock::take(&context.folder)?)?;
                 // A good edit may have checks to be tried on the base, which takes the engine.
-                if context.folder.load()?.control.bad_edit.is_none() {
+                if context.folder.load()?.run.bad_edit.is_none() {
                     return Ok(true);
                 }
                 continue;

@@ -24,13 +24,12 @@ impl Args {
         if state.settings().executor == Executor::Slurm {
             bail!(
                 "the sessions of {} are remote, so there is no conversation here to open; use `orchestrate tell --task`",
-                state.name(id)
+                state.tree.name(id)
             );
         }
         print::aside(context.request(&Request::Attach(self.task))?);
         let (state, job) = await_session(context, id)?;
-        let (worktree, outbox) =
-            (state.charter.home.worktree(job.slot), state.charter.home.outbox(&job.name));
+        let (worktree, outbox) = (state.config.home.worktree(job.slot), state.config.home.outbox(&job.name));
         let talk = job.session().and_then(|session| session.continues.clone());
         let agent = state
             .settings()
@@ -59,7 +58,7 @@ impl Args {
             disk::replace(&outbox.join("done"), "")?;
         }
         status.with_context(|| format!("cannot start {}", argv[0]))?;
-        print::result(format!("{} is handed back, with your changes.", state.name(id)));
+        print::result(format!("{} is handed back, with your changes.", state.tree.name(id)));
         Ok(Exit::Done)
     }
 }
@@ -68,15 +67,15 @@ impl Args {
 fn await_session(context: &RunContext, id: TaskId) -> Result<(State, Job)> {
     loop {
         let state = context.folder.load()?;
-        let manual = state.tasks[id].job.map(|job| state.jobs[job].clone()).filter(Job::is_manual);
+        let manual = state.jobs.own(id).map(|job| state.jobs[job].clone()).filter(Job::is_manual);
         let is_coming = match manual.map(|job| (context.folder.job(&job), job)) {
             Some((dir, _)) if dir.exit().exists() => false,
             Some((dir, job)) if dir.started().exists() => return Ok((state, job)),
             Some(_) => true,
-            None => state.tasks[id].attached && context.folder.engine().is_some(),
+            None => state.tasks[id].is_attached() && context.folder.engine().is_some(),
         };
         if !is_coming {
-            let (name, resume) = (state.name(id), context.command("resume --detach"));
+            let (name, resume) = (state.tree.name(id), context.command("resume --detach"));
             bail!(
                 "{name} cannot be opened until its last session is taken in; run `{resume}`, and attach again"
             );

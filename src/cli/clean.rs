@@ -11,8 +11,8 @@ use walkdir::WalkDir;
 use super::trial::Trial;
 use super::{Exit, context, print};
 use crate::git::{Oid, Repo, Worktree};
-use crate::job::{Home, JobDir, Slot};
-use crate::run::{Phase, ROOT, RunStatus, State};
+use crate::job::{JobDir, Slot};
+use crate::run::{ROOT, RunStatus, State};
 use crate::settings::Executor;
 use crate::store::{Folder, Lock};
 use crate::{disk, engine, session, slurm, text, view};
@@ -60,7 +60,7 @@ impl Args {
         let state = folder.load()?;
         // Sessions outlive an engine that was killed.
         let is_out = |dir: JobDir| session::keeper_lives(&dir) || dir.sent().exists() && !dir.exit().exists();
-        if state.open_jobs().any(|(_, job)| is_out(folder.job(job))) {
+        if state.jobs.open().any(|(_, job)| is_out(folder.job(job))) {
             let stop = format!("orchestrate stop --now --slug {}", folder.slug);
             return untouched(&format!("its jobs are still running; `{stop}` ends them"));
         }
@@ -82,7 +82,7 @@ impl Args {
     }
 
     fn free_worktrees(&self, repo: &Repo, state: &State) -> Result<String> {
-        let (home, in_use) = (&state.charter.home, slots_with_work(state));
+        let (home, in_use) = (&state.config.home, slots_with_work(state));
         let idle = worktrees(state).into_iter().filter(|slot| !in_use.contains(slot)).collect::<Vec<_>>();
         let bytes = match in_use.is_empty() {
             true => size(&home.0),
@@ -100,17 +100,17 @@ impl Args {
 
     /// The journal goes last, so that a `clean` which is interrupted can be run again.
     fn remove(&self, repo: &Repo, folder: &Folder, state: &State) -> Result<Vec<String>> {
-        let (charter, home) = (&state.charter, &state.charter.home);
-        let (branch, bytes) = (charter.result_branch(), size(&home.0) + size(&folder.path));
-        let mut refs = repo.refs(&charter.refs())?.into_iter().map(|(name, _)| name).collect::<Vec<_>>();
+        let (config, home) = (&state.config, &state.config.home);
+        let (branch, bytes) = (config.result_branch(), size(&home.0) + size(&folder.path));
+        let mut refs = repo.refs(&config.refs())?.into_iter().map(|(name, _)| name).collect::<Vec<_>>();
         let mut gone = vec![
             "its folder".into(),
             text::count(worktrees(state).len(), "worktree"),
             text::count(refs.len(), "ref"),
         ];
-        let holder = repo.checkout_on(&charter.result_ref())?;
+        let holder = repo.checkout_on(&config.result_ref())?;
         if let (None, Some(at)) = (&holder, repo.branch(&branch)?) {
-            refs.push(charter.result_ref());
+            refs.push(config.result_ref());
             gone.push(format!("{branch}, which was at {}", at.commit.short()));
         }
         let mut stranded = None;
@@ -132,7 +132,7 @@ impl Args {
             }
             disk::remove_all(&home.0)?;
             repo.delete_refs(&refs)?;
-            for checkout in charter.checkout.as_deref().into_iter().chain(repo.checkout()) {
+            for checkout in config.checkout.as_deref().into_iter().chain(repo.checkout()) {
                 remove_link(folder, checkout)?;
             }
             for entry in fs::read_dir(&folder.path)?.flatten().filter(|entry| entry.path().is_dir()) {
@@ -152,11 +152,11 @@ impl Args {
 
 /// What would be lost with the run, a line each.
 fn unmerged(repo: &Repo, state: &State) -> Result<Vec<String>> {
-    let (charter, mut found) = (&state.charter, Vec::new());
-    if matches!(state.control.status, RunStatus::Running | RunStatus::Stopped) {
+    let (config, mut found) = (&state.config, Vec::new());
+    if matches!(state.run.status, RunStatus::Running | RunStatus::Stopped) {
         found.push("it is stopped, and could be resumed".into());
     }
-    let (branch, tip) = (charter.result_branch(), &state.scopes[ROOT].tip.commit);
+    let (branch, tip) = (config.result_branch(), &state.queue[ROOT].tip.commit);
     if !is_merged(repo, state, tip)? {
         found.push(format!("its result, {branch}, is not merged"));
     } else if let Some(at) = repo.branch(&branch)?.filter(|at| at.commit != *tip)
@@ -164,21 +164,21 @@ fn unmerged(repo: &Repo, state: &State) -> Result<Vec<String>> {
     {
         found.push(format!("{branch} has other commits that are not merged"));
     }
-    if *tip == charter.base.commit && state.planned(ROOT).any(|id| state.tasks[id].phase == Phase::Landed) {
+    if *tip == config.base.commit && state.tree.planned(ROOT).any(|id| state.tasks[id].phase.is_landed()) {
         found.push("it changed no file, so its handoffs are its only result".into());
     }
     let tasks = view::unlanded_work(state).into_keys().collect::<Vec<_>>();
     if !tasks.is_empty() {
-        found.push(format!("work that never landed is under its refs: {}", state.names(&tasks)));
+        found.push(format!("work that never landed is under its refs: {}", state.tree.names(&tasks)));
     }
-    for (name, commit) in repo.refs(&format!("{}/displaced", charter.refs()))? {
+    for (name, commit) in repo.refs(&format!("{}/displaced", config.refs()))? {
         if !is_merged(repo, state, &commit)? {
             found.push(format!("{name} has commits that are not merged"));
         }
     }
     let unsaved = slots_with_work(state)
         .into_iter()
-        .map(|slot| charter.home.worktree(slot))
+        .map(|slot| config.home.worktree(slot))
         .filter(|path| path.exists());
     found.extend(unsaved.map(|path| format!("{} may hold work that is under no ref", path.display())));
     Ok(found)
@@ -186,12 +186,12 @@ fn unmerged(repo: &Repo, state: &State) -> Result<Vec<String>> {
 
 /// A person's branch has the commit, or the base branch has its changes. A remote's copy of the base counts too.
 fn is_merged(repo: &Repo, state: &State, commit: &Oid) -> Result<bool> {
-    if *commit == state.charter.base.commit
+    if *commit == state.config.base.commit
         || repo.branches_with(commit)?.iter().any(|name| !name.starts_with("orch/"))
     {
         return Ok(true);
     }
-    let Some(base) = &state.charter.base_branch else { return Ok(false) };
+    let Some(base) = &state.config.base_branch else { return Ok(false) };
     for name in [format!("refs/heads/{base}"), format!("refs/remotes/origin/{base}")] {
         if let Some(tip) = repo.resolve(&name)?
             && repo.has_taken(&tip, commit)?
@@ -207,11 +207,11 @@ fn slots(state: &State) -> BTreeSet<Slot> {
 }
 
 fn worktrees(state: &State) -> Vec<Slot> {
-    slots(state).into_iter().filter(|&slot| state.charter.home.worktree(slot).exists()).collect()
+    slots(state).into_iter().filter(|&slot| state.config.home.worktree(slot).exists()).collect()
 }
 
 fn slots_with_work(state: &State) -> BTreeSet<Slot> {
-    state.open_jobs().map(|(_, job)| job.slot).chain(state.control.unsaved.iter().copied()).collect()
+    state.jobs.open().map(|(_, job)| job.slot).chain(state.slots.unsaved()).collect()
 }
 
 /// With the last link goes `.orchestrate` itself.

@@ -37,7 +37,7 @@ impl RunContext {
     /// The run's state, and the task in it that a person means.
     pub fn task(&self, path: &str) -> Result<(State, TaskId)> {
         let state = self.folder.load()?;
-        let id = state.find(path).map_err(anyhow::Error::msg)?;
+        let id = state.tree.find(path).map_err(anyhow::Error::msg)?;
         Ok((state, id))
     }
 
@@ -68,7 +68,7 @@ impl RunContext {
                 return reply.map_err(|refusal| anyhow!(refusal));
             }
             match Lock::try_take(&self.folder)? {
-                Some(lock) => engine::visit(&self.repo, &self.folder, lock)?,
+                Some(lock) => engine::visit(&self.repo, &self.folder, &lock)?,
                 None => std::thread::sleep(POLL),
             }
         }

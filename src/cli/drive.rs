@@ -22,7 +22,7 @@ pub fn drive(context: &RunContext, mut lock: Lock, detach: bool) -> Result<Exit>
             Ok(state) => state,
             Err(error) => return Ok(broke_off(context, &error)),
         };
-        let waits = state.control.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Person)
+        let waits = state.run.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Person)
             && state.awaits_approval();
         let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
         if !(waits && can_ask) {

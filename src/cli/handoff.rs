@@ -19,7 +19,7 @@ impl Args {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         let (state, id) = context.task(&self.task)?;
         let path = view::latest_handoff(&context.folder, &state, id)
-            .with_context(|| format!("{} has no handoff; it is {}", state.name(id), state.status(id)))?;
+            .with_context(|| format!("{} has no handoff; it is {}", state.tree.name(id), state.status(id)))?;
         view::show_verbatim(&disk::read_text_file(&path, HANDOFF_LIMIT)?);
         Ok(Exit::Done)
     }

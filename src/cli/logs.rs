@@ -49,7 +49,7 @@ impl Args {
             }
             if !(self.follow && is_live) || state.tasks[id].phase.is_over() {
                 if shown.is_empty() {
-                    print::aside(format!("{} has not started.", state.name(id)));
+                    print::aside(format!("{} has not started.", state.tree.name(id)));
                 }
                 return Ok(Exit::Done);
             }
@@ -68,11 +68,11 @@ pub fn pane(dir: &JobDir) -> Exit {
 
 /// The task's own jobs, its verifiers', and the merge queue's checks that last sent it back.
 fn jobs(state: &State, id: TaskId) -> impl Iterator<Item = (JobId, &Job)> {
-    let evidence = state.tasks[id].setback.iter().flat_map(|setback| &setback.evidence);
-    let evidence = evidence.map(|paper| paper.job()).collect::<Vec<_>>();
+    let evidence = state.tasks[id].rejection.iter().flat_map(|rejection| &rejection.evidence);
+    let evidence = evidence.map(|output| output.job()).collect::<Vec<_>>();
     let jobs = state.jobs.iter().map(|(&number, job)| (number, job));
     jobs.filter(move |(number, job)| {
-        job.task == id || state.target(job.task) == Some(id) || evidence.contains(number)
+        job.task == id || state.tree.target(job.task) == Some(id) || evidence.contains(number)
     })
 }
 

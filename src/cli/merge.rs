@@ -24,7 +24,7 @@ impl Args {
         let trial =
             Trial::hold(&context.folder)?.context("another `orchestrate merge` of this run is at work")?;
         let Offer { state, result, into } = self.offer.offer(context)?;
-        let branch = state.charter.result_branch();
+        let branch = state.config.result_branch();
         let from = repo
             .branch(&into)?
             .with_context(|| format!("there is no local branch `{into}`; name one with --into"))?;
@@ -36,9 +36,9 @@ impl Args {
             repo.advance(&into, &from.commit, &result.commit)?;
             return Ok(merged(context, &into, &result, "a fast-forward"));
         }
-        let goal = text::one_line(&state.charter.goal, 2_000);
+        let goal = text::one_line(&state.config.goal, 2_000);
         let message =
-            format!("Merge {branch} into {into}\n\n{goal}\n\nOrchestrate-Run: {}", state.charter.slug);
+            format!("Merge {branch} into {into}\n\n{goal}\n\nOrchestrate-Run: {}", state.config.slug);
         let to = match repo.merge(&from, &result.commit, &message, true)? {
             Merge::Clean(to) => to,
             Merge::Conflict(paths) => {
@@ -78,12 +78,12 @@ impl Args {
 
 /// As in the merge queue, a check that began red blocks nothing until it has once been green.
 fn required_checks(state: &State) -> Vec<String> {
-    let root = &state.scopes[ROOT];
+    let root = &state.queue[ROOT];
     let has_passed = |command: &String| {
         root.green.contains(command)
-            || state.result(&root.tip.tree, command).is_some_and(|result| result.passed)
+            || state.checks.result(&root.tip.tree, command).is_some_and(|result| result.passed)
     };
-    let checks = state.control.checks.iter().filter(|check| !check.expect_red || has_passed(&check.command));
+    let checks = state.checks.iter().filter(|check| !check.expect_red || has_passed(&check.command));
     checks.map(|check| check.command.clone()).collect()
 }
 

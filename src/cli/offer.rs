@@ -28,15 +28,15 @@ pub struct Offer {
 impl Flags {
     pub fn offer(&self, context: &RunContext) -> Result<Offer> {
         let state = context.folder.load()?;
-        let (slug, branch) = (&state.charter.slug, state.charter.result_branch());
-        let result = state.scopes[ROOT].tip.clone();
-        let into = self.into.clone().or(state.charter.base_branch.clone());
+        let (slug, branch) = (&state.config.slug, state.config.result_branch());
+        let result = state.queue[ROOT].tip.clone();
+        let into = self.into.clone().or(state.config.base_branch.clone());
         let into = into.context("the run did not start from a branch; name one with --into")?;
         ensure!(into != branch, "{branch} is the result itself; name another branch with --into");
-        if state.control.status != RunStatus::Done {
+        if state.run.status != RunStatus::Done {
             let missing = view::missing(&state, context.folder.engine().is_some());
             let missing = format!("the run {slug} is not done:\n  {}", missing.join("\n  "));
-            if result == state.charter.base {
+            if result == state.config.base {
                 bail!("{missing}\nNothing has landed, so there is nothing to take");
             }
             ensure!(self.partial, "{missing}\nTo take what has landed all the same, add --partial");

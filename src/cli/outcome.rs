@@ -9,30 +9,31 @@ use crate::{disk, text, view};
 const OUTPUT_TAIL: usize = 3_000;
 
 pub fn tell(context: &RunContext, state: &State) -> Exit {
-    let halt = state.control.halt.as_ref().map(|halt| halt.text.as_str());
-    let setback = state.tasks[ROOT].setback.as_ref();
-    if state.is_refused() {
+    let halt = state.run.halt.as_ref().map(|halt| halt.text.as_str());
+    let rejection = state.tasks[ROOT].rejection.as_ref();
+    if state.run.is_refused() {
         print::aside(format!("error: {}", halt.unwrap_or_default()));
-        for &paper in setback.iter().flat_map(|setback| &setback.evidence) {
-            print::aside(disk::read_tail(&context.folder.paper(state, paper), OUTPUT_TAIL));
+        for &output in rejection.iter().flat_map(|rejection| &rejection.evidence) {
+            print::aside(disk::read_tail(&context.folder.output(state, output), OUTPUT_TAIL));
         }
         return Exit::Refused;
     }
-    let (branch, report) = (state.charter.result_branch(), context.shown_folder().join("report.md"));
+    state.run.bad_edit.iter().for_each(|why| print::aside(format!("warning: {why}")));
+    let (branch, report) = (state.config.result_branch(), context.shown_folder().join("report.md"));
     let score = view::Score::of(state);
     let (landed, kept) = (score.landed, text::count(score.kept(), "task"));
-    let cost = text::dollars(state.tasks[ROOT].spent).map(|cost| format!(", {cost}")).unwrap_or_default();
-    let sessions = text::count(state.sessions_used(), "session");
+    let cost = text::dollars(state.budget.spent(ROOT)).map(|cost| format!(", {cost}")).unwrap_or_default();
+    let sessions = text::count(state.jobs.sessions_used(), "session");
     let tally = format!("{landed} of {kept} landed on {branch} ({sessions}{cost}).");
-    let (exit, headline, next) = match state.control.status {
-        RunStatus::Done if state.scopes[ROOT].tip.tree == state.charter.base.tree => {
+    let (exit, headline, next) = match state.run.status {
+        RunStatus::Done if state.queue[ROOT].tip.tree == state.config.base.tree => {
             (Exit::Done, "Done, and nothing was changed.".to_owned(), "It says why.".to_owned())
         }
         RunStatus::Done => {
             (Exit::Done, "Done.".to_owned(), format!("Take it with `{}`.", context.command("merge")))
         }
         RunStatus::Failed => {
-            let reason = setback.map_or("", |setback| setback.reason.trim_end_matches('.'));
+            let reason = rejection.map_or("", |rejection| rejection.reason.trim_end_matches('.'));
             (
                 Exit::Failed,
                 format!("Failed: {reason}."),

@@ -61,21 +61,21 @@ struct Destination {
 impl Args {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         let offer = self.offer.offer(context)?;
-        let (repo, charter) = (&context.repo, &offer.state.charter);
+        let (repo, config) = (&context.repo, &offer.state.config);
         ensure!(
-            offer.result.tree != charter.base.tree,
+            offer.result.tree != config.base.tree,
             "the result changes nothing, so it needs no pull request"
         );
         ensure!(
-            !self.fix || charter.settings.replan,
+            !self.fix || config.settings.replan,
             "--fix needs a root planner, and this run has none (--no-replan)"
         );
         let (remote, url) = repo.remote(self.remote.as_deref(), &offer.into)?;
         let github = GitHub::find(repo.checkout().unwrap_or(repo.git_dir())).context("nothing was pushed")?;
         let owner = github::owner(&url).with_context(|| format!("the address of {remote} names no owner"))?;
-        let head = format!("{owner}:{}", charter.result_branch());
+        let head = format!("{owner}:{}", config.result_branch());
         if let Some(theirs) = repo.resolve(&format!("refs/remotes/{remote}/{}", offer.into))?
-            && !repo.is_ancestor(&charter.base.commit, &theirs.commit)?
+            && !repo.is_ancestor(&config.base.commit, &theirs.commit)?
         {
             let into = &offer.into;
             print::aside(format!(
@@ -90,7 +90,7 @@ impl Args {
     }
 
     fn deliver(&self, context: &RunContext, mut offer: Offer, to: &Destination) -> Result<Exit> {
-        let branch = offer.state.charter.result_branch();
+        let branch = offer.state.config.result_branch();
         let mut fixes = 0;
         loop {
             let commit = offer.result.commit.clone();
@@ -136,7 +136,7 @@ impl Args {
             print::aside("Its pull request is open already.");
             return Ok(open.url);
         }
-        let first_line = offer.state.charter.goal.trim().lines().next().unwrap_or_default();
+        let first_line = offer.state.config.goal.trim().lines().next().unwrap_or_default();
         let title = text::one_line(first_line.trim_start_matches('#'), 100);
         let body = view::pull_request(&offer.state, context.folder.engine().is_some())?;
         let created = to.github.create_pull_request(&to.head, &offer.into, &title, &body, self.draft);

@@ -8,6 +8,7 @@ use super::{print, withheld};
 use crate::agent::{Billing, Kind};
 use crate::git::Repo;
 use crate::plan::TaskSpec;
+use crate::run::Workflow;
 use crate::settings::{Executor, Settings};
 use crate::{engine, session, slurm, text};
 
@@ -38,7 +39,7 @@ pub fn announce(settings: &Settings, billings: &[Billing]) {
         print::aside(format!("Billing: {}.", billing.text));
     }
     let parts = [
-        Some(format!("{} at once", settings.jobs())),
+        Some(format!("{} at once", Workflow(settings).sessions_at_once())),
         Some(text::count(limits.max_sessions, "session")),
         limits.budget.map(|usd| format!("{usd:.2} USD")),
         limits.until.map(|until| format!("until {}", text::local_time(until, "%a %H:%M"))),

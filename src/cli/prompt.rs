@@ -23,7 +23,9 @@ impl Args {
         let (job, prompt) = sessions
             .filter_map(|job| Some((job, fs::read_to_string(context.folder.job(job).prompt()).ok()?)))
             .next()
-            .with_context(|| format!("{} has had no session, so it has no prompt yet", state.name(id)))?;
+            .with_context(|| {
+                format!("{} has had no session, so it has no prompt yet", state.tree.name(id))
+            })?;
         view::show_verbatim(&prompt);
         if job.is_manual() && job.end.is_none() {
             print::aside(view::directions(&context.folder, &state, job));

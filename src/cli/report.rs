@@ -19,7 +19,7 @@ impl Args {
         let report = Report::of(folder, &state, was_live)?;
         let written = report.write(folder);
         // An engine that has stopped meanwhile wrote its last report, which ours must not replace.
-        if was_live && folder.load()?.control.status != state.control.status {
+        if was_live && folder.load()?.run.status != state.run.status {
             return self.run(context);
         }
         print::result(&report.markdown);

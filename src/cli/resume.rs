@@ -34,13 +34,16 @@ impl Args {
     }
 
     pub fn run(self, context: &RunContext) -> Result<Exit> {
-        let state = context.folder.load()?;
-        if state.is_refused() || state.control.status == RunStatus::Done {
-            // Its engine may have been killed after its last step, with the report unwritten.
-            if let Some(lock) = Lock::try_take(&context.folder)? {
-                engine::remove_worktrees(&context.repo, &state)?;
-                engine::visit(&context.repo, &context.folder, lock)?;
-            }
+        // An edit of the plan may reopen a run that is done. And its engine may have been killed after its last
+        // step, with the report unwritten.
+        let lock = Lock::take(&context.folder)?;
+        let mut state = context.folder.load()?;
+        if state.run.is_refused() || state.run.status == RunStatus::Done {
+            engine::visit(&context.repo, &context.folder, &lock)?;
+            state = context.folder.load()?;
+        }
+        if state.run.is_refused() || state.run.status == RunStatus::Done {
+            engine::remove_worktrees(&context.repo, &state)?;
             return Ok(outcome::tell(context, &state));
         }
         let mut settings = state.settings().clone();
@@ -52,7 +55,7 @@ impl Args {
         let layer =
             Config { check_jobs, check_timeout, max_wait, weekly_limit, min_free_mb, ..self.limits.layer() };
         settings.limits = layer.limits_over(settings.limits)?;
-        let is_spent = state.control.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Deadline);
+        let is_spent = state.run.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Deadline);
         let earlier = settings.limits.until.filter(|&until| !is_spent && until > Timestamp::now());
         settings.limits.until = self.limits.until()?.or(earlier);
         settings.panes = self.panes;
@@ -63,9 +66,8 @@ impl Args {
             }
             agents.last_attempt_model = None;
         }
-        let lock = Lock::take(&context.folder)?;
-        let unfinished = state.specs.iter().filter(|&(&id, _)| !state.tasks[id].phase.is_settled());
-        let billings = preflight::check(&context.repo, &settings, unfinished.map(|(_, spec)| spec))?;
+        let unfinished = state.tree.ids().filter(|&id| !state.tasks[id].phase.is_settled());
+        let billings = preflight::check(&context.repo, &settings, unfinished.map(|id| state.tree.spec(id)))?;
         settings.bound_spending(&billings);
         preflight::announce(&settings, &billings);
         if settings != *state.settings() {

@@ -11,13 +11,11 @@ use super::context::{self, RunContext};
 use super::limits::LimitFlags;
 use super::{Exit, drive, preflight, print, validate};
 use crate::agent::Kind;
-use crate::digest::Digest;
-use crate::git::{Repo, Rev};
-use crate::job::Home;
+use crate::git::{Oid, Repo, Rev};
 use crate::plan::{self, Draft};
-use crate::run::{self, Charter, Revision, State};
+use crate::run::{self, Changes, Revision, RunConfig, State};
 use crate::settings::{self, Config, Executor, Mode, Settings, Verifiers};
-use crate::store::{Folder, Journal, Lock};
+use crate::store::{self, Folder, Journal, Lock};
 use crate::{disk, engine, text};
 
 const GOAL_LIMIT: u64 = 256 << 10;
@@ -108,7 +106,7 @@ impl Args {
             .plan
             .as_deref()
             .zip(draft)
-            .map(|(path, draft)| first_plan(&repo, path, draft, &settings, &grants));
+            .map(|(path, draft)| first_plan(&repo, &base, path, draft, &settings, &grants));
         let revision = revision.transpose()?;
         let plan = revision.as_ref().map(|revision| &revision.plan);
         super::withheld::refuse_named(&repo, &base.commit, &settings, &checks, plan)?;
@@ -117,13 +115,19 @@ impl Args {
         settings.bound_spending(&billings);
 
         let context = RunContext { folder: Folder::of(&repo, &slug), repo };
-        let (home, checkout) = (home(&context.repo, &slug)?, context.repo.checkout().map(Path::to_owned));
-        let charter =
-            Charter { slug, goal, base, base_branch, checkout, home, created: Timestamp::now(), settings };
+        let (git_dir, checkout) =
+            (context.repo.git_dir().to_owned(), context.repo.checkout().map(Path::to_owned));
+        let created = Timestamp::now();
+        let home = store::new_home(&state_dir(&context.repo)?, &context.folder, created);
+        let config = RunConfig { slug, goal, base, base_branch, git_dir, checkout, home, created, settings };
         let is_unchecked =
             checks.is_empty() && revision.as_ref().is_some_and(|revision| revision.plan.checks.is_empty());
-        let mut state = State::new(charter, checks, grants, revision, self.yes || self.full_authority);
-        let lock = create(&context, &mut state)?;
+        let starts =
+            revision.iter().flat_map(|revision| revision.starts.values().cloned()).collect::<Vec<_>>();
+        let records =
+            Changes::new_run(config.clone(), checks, grants, revision, self.yes || self.full_authority);
+        let lock = create(&context, &config, &starts, records)?;
+        let state = context.folder.load()?;
         announce(&context, &state, is_unchecked)?;
         preflight::announce(state.settings(), &billings);
         drive::drive(&context, lock, self.detach)
@@ -213,6 +217,7 @@ impl Args {
 
 fn first_plan(
     repo: &Repo,
+    base: &Rev,
     path: &Path,
     draft: Draft,
     settings: &Settings,
@@ -220,7 +225,7 @@ fn first_plan(
 ) -> Result<Revision> {
     draft.notices.iter().for_each(print::aside);
     let faults = run::review_first_plan(&draft, settings, grants);
-    let revision = engine::revision(repo, Draft { faults, ..draft });
+    let revision = engine::revision(repo, &base.commit, Draft { faults, ..draft });
     validate::refuse_faults(path, &revision.faults)?;
     Ok(revision)
 }
@@ -230,10 +235,13 @@ fn choose_slug(repo: &Repo, asked: Option<String>, goal: &str) -> Result<String>
     let is_free = |slug: &str| -> Result<bool> {
         let folder = Folder::of(repo, slug);
         if folder.holds_a_run() {
-            return Ok(folder.load().is_ok_and(|state| state.is_refused()));
+            return Ok(folder.load().is_ok_and(|state| state.run.is_refused()));
         }
         Ok(repo.refs(&format!("refs/heads/orch/{slug}/"))?.is_empty()
-            && repo.refs(&format!("refs/orchestrate/{slug}/"))?.is_empty())
+            && repo
+                .refs(&format!("refs/orchestrate/{slug}/"))?
+                .iter()
+                .all(|(name, _)| name.contains("/kept/")))
     };
     let Some(slug) = asked else {
         let stem = plan::slug_of(goal);
@@ -246,7 +254,10 @@ fn choose_slug(repo: &Repo, asked: Option<String>, goal: &str) -> Result<String>
         }
         return Ok(slug);
     };
-    ensure!(plan::is_name(&slug), "`{slug}` cannot name a run; use lower-case letters, digits and hyphens");
+    ensure!(
+        plan::is_name(&slug),
+        "`{slug}` cannot name a run; use lower-case notifications, digits and hyphens"
+    );
     ensure!(
         is_free(&slug)?,
         "the name `{slug}` is in use; choose another with --slug, or go on with `orchestrate resume --slug {slug}`"
@@ -254,7 +265,8 @@ fn choose_slug(repo: &Repo, asked: Option<String>, goal: &str) -> Result<String>
     Ok(slug)
 }
 
-fn home(repo: &Repo, slug: &str) -> Result<Home> {
+/// Where runs' homes go.
+fn state_dir(repo: &Repo) -> Result<PathBuf> {
     let state_dir = settings::state_dir()?;
     let nearest = state_dir.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
     ensure!(
@@ -263,15 +275,13 @@ fn home(repo: &Repo, slug: &str) -> Result<Home> {
         state_dir.display()
     );
     fs::create_dir_all(&state_dir).with_context(|| format!("cannot create {}", state_dir.display()))?;
-    // The path is in every prompt, so it must not hint at where the person's checkout is.
-    let digest = Digest::default().field(repo.git_dir().as_os_str().as_encoded_bytes()).hex();
-    Ok(Home(state_dir.canonicalize()?.join(format!("{slug}-{}", &digest[..8]))))
+    Ok(state_dir.canonicalize()?)
 }
 
-fn create(context: &RunContext, state: &mut State) -> Result<Lock> {
+fn create(context: &RunContext, config: &RunConfig, starts: &[Oid], records: Changes) -> Result<Lock> {
     let RunContext { repo, folder } = context;
-    if folder.holds_a_run() && folder.engine().is_none() && folder.load()?.is_refused() {
-        let refs = repo.refs(&format!("{}/", state.charter.refs()))?;
+    if folder.holds_a_run() && folder.engine().is_none() && folder.load()?.run.is_refused() {
+        let refs = repo.refs(&format!("{}/", config.refs()))?;
         repo.delete_refs(&refs.into_iter().map(|(name, _)| name).collect::<Vec<_>>())?;
         fs::remove_dir_all(&folder.path)?;
     }
@@ -286,14 +296,15 @@ fn create(context: &RunContext, state: &mut State) -> Result<Lock> {
     if let Some(checkout) = repo.checkout() {
         folder.mend_link(checkout)?;
     }
-    Journal::create(folder, &lock, state)?;
+    engine::keep_commits(repo, config, starts.iter().chain([&config.base.commit]))?;
+    Journal::create(folder, &lock, records)?;
     Ok(lock)
 }
 
 fn announce(context: &RunContext, state: &State, is_unchecked: bool) -> Result<()> {
-    let charter = &state.charter;
-    let branch = charter.base_branch.as_ref().map(|branch| format!("{branch} at ")).unwrap_or_default();
-    print::aside(format!("Run {}, from {branch}{}.", charter.slug, charter.base.commit.short()));
+    let config = &state.config;
+    let branch = config.base_branch.as_ref().map(|branch| format!("{branch} at ")).unwrap_or_default();
+    print::aside(format!("Run {}, from {branch}{}.", config.slug, config.base.commit.short()));
     let uncommitted = context.repo.uncommitted()?;
     if !uncommitted.is_empty() {
         print::aside(format!(

@@ -104,7 +104,7 @@ fn said(text: String) -> Result<String> {
 
 fn send(context: &RunContext, request: Request) -> Result<Exit> {
     print::result(context.request(&request)?);
-    if context.folder.engine().is_none() && context.folder.load()?.control.status != RunStatus::Done {
+    if context.folder.engine().is_none() && context.folder.load()?.run.status != RunStatus::Done {
         print::aside(format!("The run is not live. `{}` goes on with it.", context.command("resume")));
     }
     Ok(Exit::Done)

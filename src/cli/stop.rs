@@ -20,7 +20,7 @@ impl Args {
         if context.folder.engine().is_none() {
             // Sessions outlive an engine that was killed, so a run with none may still have something to stop.
             let state = context.folder.load()?;
-            if state.control.status != RunStatus::Running && state.open_jobs().next().is_none() {
+            if state.run.status != RunStatus::Running && state.jobs.open().next().is_none() {
                 print::result(format!("The run {} is not running.", context.folder.slug));
                 return Ok(Exit::Done);
             }

@@ -45,19 +45,19 @@ impl Trial {
 
     /// Beside the run's own, which its engine removes whole when it ends.
     pub fn home(state: &State) -> Home {
-        Home(state.charter.home.0.with_added_extension("merge"))
+        Home(state.config.home.0.with_added_extension("merge"))
     }
 
     /// Says what went wrong, unless all pass. The output stays in the run's folder.
     pub fn run(&self, repo: &Repo, state: &State, commit: &Oid, commands: &[String]) -> Result<Exit> {
-        let (charter, settings) = (&state.charter, state.settings());
+        let (config, settings) = (&state.config, state.settings());
         self.clear(repo, state)?;
         disk::remove_all(&self.dir.0)?;
         let spec = JobSpec {
             name: "merge".into(),
-            slug: charter.slug.clone(),
+            slug: config.slug.clone(),
             git_dir: repo.git_dir().to_owned(),
-            checkout: charter.checkout.clone().filter(|checkout| checkout.is_dir()),
+            checkout: config.checkout.clone().filter(|checkout| checkout.is_dir()),
             home: Trial::home(state),
             slot: SLOT,
             port: PORT,

@@ -30,7 +30,7 @@ impl Args {
             // The view may lag behind a comment that has just sent the plan back, so the journal has the last word.
             if self.plan && has_plan() {
                 let state = context.folder.load()?;
-                if state.awaits_approval() || state.control.approved {
+                if state.awaits_approval() || state.run.approved {
                     print::result(view::approval(&state, &context.shown_folder()));
                     return Ok(Exit::Done);
                 }

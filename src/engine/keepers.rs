@@ -8,17 +8,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
 
-use super::errands::Errands;
-use super::papers::Collector;
+use super::git_ops::GitOps;
+use super::input::{Input, Sender, on_thread};
+use super::outputs::OutputReader;
 use super::specs::{remote_job, spec};
-use super::writer::{Input, Sender};
 use crate::disk;
 use crate::git::Repo;
 use crate::job::{JobDir, JobSpec, Outcome};
 use crate::prompt::Brief;
-use crate::run::{Event, JobId, State};
+use crate::run::{Event, JobEnd, JobId, State};
 use crate::session::{self, KEEPERS};
 use crate::settings::Executor;
 use crate::slurm::{Cluster, News, RemoteJob, Route};
@@ -27,7 +26,7 @@ use crate::store::Folder;
 pub struct Keepers {
     repo: Repo,
     folder: Folder,
-    errands: Arc<Errands>,
+    git_ops: Arc<GitOps>,
     sender: Sender,
     /// Each closes once its job's first keeper has been spawned.
     launches: Vec<oneshot::Receiver<()>>,
@@ -48,7 +47,7 @@ impl Keepers {
         repo: &Repo,
         folder: &Folder,
         state: &State,
-        errands: Arc<Errands>,
+        git_ops: Arc<GitOps>,
         sender: Sender,
     ) -> Result<Self> {
         let cluster = match state.settings().executor {
@@ -56,20 +55,19 @@ impl Keepers {
             Executor::Slurm => Some(open_cluster(Route::of(repo, state)?, sender.clone())),
         };
         let (repo, folder) = (repo.clone(), folder.clone());
-        Ok(Self { repo, folder, errands, sender, launches: Vec::new(), cluster, withheld: BTreeSet::new() })
+        Ok(Self { repo, folder, git_ops, sender, launches: Vec::new(), cluster, withheld: BTreeSet::new() })
     }
 
     pub fn start(&mut self, state: &State, id: JobId) {
         let (dir, spec) = (self.folder.job(&state.jobs[id]), spec(&self.repo, state, id));
         let brief = state.jobs[id].session().map(|_| Brief::gather(state, &self.folder, id));
-        let collector = Collector::new(&self.repo, &self.folder, state, id);
-        let (errands, checks, sender) = (self.errands.clone(), state.guarded_checks(), self.sender.clone());
-        let site = self.site(state, id);
+        let reader = OutputReader::new(&self.repo, &self.folder, state, id);
+        let (git_ops, sender, site) = (self.git_ops.clone(), self.sender.clone(), self.site(state, id));
+        git_ops.protection.follow(state);
         tokio::spawn(async move {
-            let papers_dir = dir.clone();
             let kept = async {
-                spawn_blocking(move || write_spec(&papers_dir, &spec, brief, || errands.protected(&checks)))
-                    .await??;
+                let same = dir.clone();
+                on_thread(move || write_spec(&same, spec, brief, || git_ops.protected())).await?;
                 match site {
                     Site::Here(launch) => keep(&dir, launch).await,
                     Site::Node(cluster, job) => keep_afar(&cluster, job).await,
@@ -77,11 +75,11 @@ impl Keepers {
             };
             let outcome =
                 kept.await.unwrap_or_else(|error| session::without_keeper(&dir, format!("{error:#}")));
-            if let Ok((papers, outcome)) =
-                spawn_blocking(move || (collector.collect(&outcome), outcome)).await
-            {
-                let _ = sender.send(Input::Event(Event::Ended(id, Box::new(outcome), Box::new(papers))));
-            }
+            let Outcome { began, ended, result } = outcome.clone();
+            // If the files cannot be read, the work and the cost still count.
+            let end = on_thread(move || Ok(reader.read(outcome))).await;
+            let end = end.unwrap_or_else(|_| JobEnd::bare(began, ended, result));
+            let _ = sender.send(Input::Event(Event::Ended(id, Box::new(end))));
         });
     }
 
@@ -129,19 +127,24 @@ impl Keepers {
 /// The files are not synced, so they are written again until a keeper has relied on them.
 fn write_spec(
     dir: &JobDir,
-    spec: &JobSpec,
+    spec: JobSpec,
     brief: Option<Brief>,
     protected: impl Fn() -> Result<Vec<String>>,
 ) -> Result<()> {
     let is_in_use = [dir.started(), dir.sent(), dir.exit()].iter().any(|file| file.exists())
         || session::keeper_lives(dir);
-    if is_in_use && disk::read_json::<JobSpec>(&dir.spec()).is_ok() {
-        return Ok(());
+    if let Some(old) = disk::read_json::<JobSpec>(&dir.spec()).ok().filter(|_| is_in_use) {
+        // The repository may have moved since.
+        let JobSpec { git_dir, checkout, home, .. } = spec;
+        if (&old.git_dir, &old.checkout, &old.home) == (&git_dir, &checkout, &home) {
+            return Ok(());
+        }
+        return disk::replace_durably(&dir.spec(), disk::json(&JobSpec { git_dir, checkout, home, ..old })?);
     }
     if let Some(brief) = brief {
         brief.write(protected()?)?;
     }
-    disk::replace(&dir.spec(), disk::json(spec)?)
+    disk::replace(&dir.spec(), disk::json(&spec)?)
 }
 
 /// A keeper that is killed is followed by another, which saves what the first one's session left.
@@ -168,7 +171,7 @@ fn open_cluster(route: Route, sender: Sender) -> Cluster {
     Cluster::open(route, move |news| {
         let _ = sender.send(Input::Event(match news {
             News::Placed(job) => Event::Placed(job),
-            News::Problem(words) => Event::Damage(vec![words]),
+            News::Problem(words) => Event::Cluster(words),
         }));
     })
 }

@@ -54,3 +54,11 @@ pub fn crash_point(is_durable: bool) {
         }
     }
 }
+
+/// In a debug build, `ORCHESTRATE_PANIC_IN=NAME` makes the first helper thread that comes here with that name panic.
+pub fn panic_point(name: &str) {
+    static HAS_PANICKED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    if cfg!(debug_assertions) && std::env::var("ORCHESTRATE_PANIC_IN").is_ok_and(|chosen| chosen == name) {
+        assert!(HAS_PANICKED.swap(true, std::sync::atomic::Ordering::Relaxed), "a test asked for this");
+    }
+}

@@ -1,14 +1,18 @@
 //! The run's one writer: it turns what happens into events, journals each step, and carries the actions out.
 
-mod bell;
-mod errands;
+mod cleanup;
+mod git_ops;
+mod input;
 mod keepers;
-mod lookout;
 mod machine;
-mod papers;
-mod plans;
+mod message;
+mod monitor;
+mod notifier;
+mod outputs;
+mod plan_files;
+mod protection;
+mod revisions;
 mod specs;
-mod upkeep;
 mod writer;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,10 +24,11 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+pub use cleanup::remove_worktrees;
+use input::Input;
 pub use machine::{low_disk, on_battery};
-pub use papers::revision;
-pub use upkeep::remove_worktrees;
-use writer::{Input, Writer};
+pub use revisions::{keep_commits, revision};
+use writer::Writer;
 
 use crate::git::Repo;
 use crate::run::{Cause, Event, Request, State};
@@ -46,23 +51,27 @@ pub fn drive(repo: &Repo, folder: &Folder, mut lock: Lock, patient: bool) -> Res
         let _awake = machine::keep_awake();
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        writer.start(Event::Started { patient })?;
-        while !writer.has_exited() {
-            let stop = |writer: &Writer| {
-                let now = writer.state.control.halt.as_ref().is_some_and(|halt| halt.cause == Cause::Asked);
-                Input::Event(Event::Request(Request::Stop { now: now || writer.signalled }))
-            };
-            let (input, is_signal) = tokio::select! {
-                Some(input) = inputs.recv() => (input, false),
-                _ = tick.tick() => (Input::Tick, false),
-                _ = interrupts.recv() => (stop(&writer), true),
-                _ = terms.recv() => (stop(&writer), true),
-            };
-            writer.signalled |= is_signal;
-            // All that is waiting shares one sync of the journal.
-            writer.turn([input].into_iter().chain(std::iter::from_fn(|| inputs.try_recv().ok())))?;
-        }
-        writer.close(inputs).await
+        let worked = async {
+            writer.start(patient)?;
+            let mut has_been_signalled = false;
+            while !writer.has_exited() {
+                // A first Ctrl-C lets the sessions finish, and the next one ends them.
+                let now = has_been_signalled || writer.state.run.cause() == Some(Cause::Asked);
+                let stop = Input::Event(Event::Request(None, Request::Stop { now }));
+                let (input, is_signal) = tokio::select! {
+                    Some(input) = inputs.recv() => (input, false),
+                    _ = tick.tick() => (Input::Tick, false),
+                    _ = interrupts.recv() => (stop, true),
+                    _ = terms.recv() => (stop, true),
+                };
+                has_been_signalled |= is_signal;
+                // All that is waiting shares one sync of the journal.
+                writer.turn([input].into_iter().chain(std::iter::from_fn(|| inputs.try_recv().ok())))?;
+            }
+            writer.close(inputs).await
+        };
+        let worked = worked.await;
+        writer.leave(worked).await
     });
     ENGINE_IS_AWAY.store(true, Ordering::SeqCst);
     state
@@ -78,16 +87,14 @@ static ENGINE_IS_AWAY: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
 });
 
 /// Takes in the edits and requests that wait for a run with no engine. No task is set going.
-pub fn visit(repo: &Repo, folder: &Folder, lock: Lock) -> Result<()> {
-    block_on(async { Writer::open(repo, folder, &lock, mpsc::unbounded_channel().0)?.visit().await })
+pub fn visit(repo: &Repo, folder: &Folder, lock: &Lock) -> Result<()> {
+    block_on(async { Writer::open(repo, folder, lock, mpsc::unbounded_channel().0)?.visit().await })
 }
 
 /// Gives a run with no engine new settings.
 pub fn resettle(folder: &Folder, lock: &Lock, settings: Settings) -> Result<()> {
-    let ((mut journal, mut state), now) = (Journal::open(folder, lock)?, jiff::Timestamp::now());
-    let event = Event::Resettled(Box::new(settings));
-    let (name, step) = (event.name(), state.step(now, event));
-    journal.add(now, name, &step.notes, &state.take_changes().unwrap_or_default())?;
+    let (mut journal, mut state) = Journal::open(folder, lock)?;
+    let _ = journal.step(&mut state, Event::Resettled(Box::new(settings)))?;
     journal.flush(true)
 }
 

@@ -1,24 +1,24 @@
 //! A job's spec: all that its keeper needs, taken from the state.
 
 use crate::git::Repo;
-use crate::job::{ChecksSpec, JobSpec, Role, SessionSpec, Work};
-use crate::run::{Duty, JobId, State};
+use crate::job::{ChecksSpec, JobSpec, SessionSpec, Work};
+use crate::run::{Freshness, JobId, JobKind, State};
 use crate::slurm::RemoteJob;
 use crate::store::Folder;
 
 pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
-    let (job, charter, settings) = (&state.jobs[id], &state.charter, state.settings());
-    let work = match &job.duty {
-        Duty::Checks { commands, .. } => Work::Checks(ChecksSpec {
+    let (job, config, settings) = (&state.jobs[id], &state.config, state.settings());
+    let work = match &job.kind {
+        JobKind::Checks { commands, .. } => Work::Checks(ChecksSpec {
             commands: commands.clone(),
             timeout: settings.limits.check_timeout,
             test_reports: settings.test_reports.clone(),
             protect: settings.protect.clone(),
         }),
-        Duty::Session(session) => Work::Session(Box::new(SessionSpec {
+        JobKind::Session(session) => Work::Session(Box::new(SessionSpec {
             role: session.role,
-            task: state.tasks[job.task].path.clone(),
-            target: state.target(job.task).map(|target| state.tasks[target].path.clone()),
+            task: state.tree[job.task].path.clone(),
+            target: state.tree.target(job.task).map(|target| state.tree[target].path.clone()),
             agent: session.agent.clone(),
             conversation: session.continues.as_ref().map(|talk| talk.id.clone()),
             used_before: session.continues.as_ref().map(|talk| talk.used).unwrap_or_default(),
@@ -26,23 +26,25 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
             may_use_overage: settings.limits.budget_given,
             timeout: settings.limits.timeout,
             idle_timeout: settings.limits.idle_timeout,
-            work_ref: charter.work_ref(&job.name),
-            from: state.tasks[job.task].from.clone().filter(|_| session.role == Role::Worker),
+            work_ref: config.work_ref(&job.name),
+            from: state.tasks[job.task].worker().and_then(|worker| worker.from.clone()),
         })),
     };
+    let freshness =
+        if let JobKind::Checks { freshness, .. } = job.kind { freshness } else { Freshness::Warm };
     JobSpec {
         name: job.name.clone(),
-        slug: charter.slug.clone(),
+        slug: config.slug.clone(),
         git_dir: repo.git_dir().to_owned(),
-        checkout: charter.checkout.clone().filter(|checkout| checkout.is_dir()),
-        home: charter.home.clone(),
+        checkout: config.checkout.clone().filter(|checkout| checkout.is_dir()),
+        home: config.home.clone(),
         slot: job.slot,
         port: job.port,
         commit: job.rev.commit.clone(),
         base: Some(charter.base.commit.clone()),
         merge: job.merge.clone(),
-        fresh: false,
-        empty_cache: false,
+        fresh: freshness >= Freshness::Fresh,
+        empty_cache: freshness == Freshness::EmptyCache,
         workspace: settings.workspace.clone(),
         confinement: settings.confinement(&job.grants),
         work,
@@ -57,6 +59,6 @@ pub fn remote_job(folder: &Folder, state: &State, id: JobId) -> RemoteJob {
         name: job.name.clone(),
         dir: folder.job(job),
         commits: [&job.rev.commit].into_iter().chain(&job.merge).cloned().collect(),
-        work_ref: job.session().map(|_| state.charter.work_ref(&job.name)),
+        work_ref: job.session().map(|_| state.config.work_ref(&job.name)),
     }
 }

@@ -3,49 +3,39 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::Timestamp;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::bell::Bell;
-use super::errands::Errands;
+use super::git_ops::GitOps;
+use super::input::{Input, Sender};
 use super::keepers::Keepers;
-use super::lookout::Lookout;
-use super::plans::Plans;
-use super::{papers, upkeep};
+use super::machine::crash_point;
+use super::monitor::Monitor;
+use super::notifier::Notifier;
+use super::plan_files::PlanFiles;
+use super::{cleanup, outputs};
 use crate::git::Repo;
-use crate::run::{Action, Errand, Event, Note, State};
+use crate::run::{Action, Event, GitOp, Note, Response, RunStatus, State, TaskId};
 use crate::store::{Envelope, Folder, Journal, Lock};
 use crate::view::{Files, Progress};
 
-/// What wakes the loop.
-pub enum Input {
-    Event(Event),
-    /// The andon or a request may have changed.
-    Look,
-    Tick,
-}
-
-pub type Sender = UnboundedSender<Input>;
-
 pub struct Writer {
     pub state: State,
-    /// A first Ctrl-C has come, so the next one ends the sessions.
-    pub signalled: bool,
+    patient: bool,
     repo: Repo,
     folder: Folder,
     journal: Journal,
-    errands: Arc<Errands>,
+    git_ops: Arc<GitOps>,
     keepers: Keepers,
-    lookout: Lookout,
-    plans: Plans,
-    bell: Bell,
+    monitor: Monitor,
+    plans: PlanFiles,
+    notifier: Notifier,
     files: Files,
     progress: Option<Progress>,
     sender: Sender,
     /// What the steps of this turn have asked for, held until the journal has them.
     actions: Vec<Action>,
     notes: Vec<Note>,
-    replies: Vec<(Envelope, Result<String, String>)>,
+    replies: Vec<(Envelope, Response)>,
     changed: bool,
     exited: bool,
 }
@@ -53,17 +43,17 @@ pub struct Writer {
 impl Writer {
     pub fn open(repo: &Repo, folder: &Folder, lock: &Lock, sender: Sender) -> Result<Writer> {
         let (journal, state) = Journal::open(folder, lock)?;
-        let errands = Arc::new(Errands::new(repo, &state));
+        let git_ops = Arc::new(GitOps::new(repo, &state));
         Ok(Writer {
-            signalled: false,
+            patient: false,
             repo: repo.clone(),
             folder: folder.clone(),
             journal,
-            keepers: Keepers::new(repo, folder, &state, errands.clone(), sender.clone())?,
-            errands,
-            lookout: Lookout::new(repo, folder, sender.clone()),
-            plans: Plans::new(repo, folder),
-            bell: Bell::new(folder),
+            keepers: Keepers::new(repo, folder, &state, git_ops.clone(), sender.clone())?,
+            git_ops,
+            monitor: Monitor::new(repo, folder, sender.clone()),
+            plans: PlanFiles::new(repo, folder),
+            notifier: Notifier::new(folder),
             files: Files::new(folder),
             progress: None,
             sender,
@@ -81,22 +71,23 @@ impl Writer {
     }
 
     /// What happened while no engine ran is taken in first, so that nothing starts against it.
-    pub fn start(&mut self, started: Event) -> Result<()> {
+    pub fn start(&mut self, patient: bool) -> Result<()> {
+        self.patient = patient;
         self.progress = Some(Progress::new(&self.folder, &self.state));
-        self.lookout.begin(&self.state);
-        for event in self.lookout.glance(&self.state).into_iter().chain(self.lookout.disk(&self.state)) {
+        self.monitor.begin(&self.state);
+        for event in self.monitor.glance(&self.state).into_iter().chain(self.monitor.disk(&self.state)) {
             self.step(event)?;
         }
-        self.take_edits(true)?;
-        self.step(started)?;
-        self.actions.extend(self.state.scopes.keys().map(|&scope| Action::ShowPlan(scope)));
+        self.take_edits(self.every_scope(), true)?;
+        self.step(Event::Started { patient })?;
+        self.actions.extend(self.state.plans.scopes().map(Action::ShowPlan));
         self.commit()
     }
 
     pub fn turn(&mut self, inputs: impl Iterator<Item = Input>) -> Result<()> {
         let (mut look, mut tick) = (false, false);
         // The andon is read before any step, so that no session starts after it was raised.
-        if let Some(event) = self.lookout.glance(&self.state) {
+        if let Some(event) = self.monitor.glance(&self.state) {
             self.step(event)?;
         }
         for input in inputs {
@@ -107,8 +98,8 @@ impl Writer {
             }
         }
         if tick {
-            self.take_edits(false)?;
-            for event in self.lookout.round(&self.state, &mut self.changed) {
+            self.take_edits(self.plans.due(&self.state), false)?;
+            for event in self.monitor.round(&self.state, &mut self.changed) {
                 self.step(event)?;
             }
             self.step(Event::Tick)?;
@@ -121,94 +112,110 @@ impl Writer {
     }
 
     pub async fn visit(&mut self) -> Result<()> {
-        self.take_edits(true)?;
+        self.take_edits(self.every_scope(), true)?;
         self.take_requests()?;
         self.commit()?;
         self.keepers.launched().await;
         self.keepers.recall(&self.state);
+        self.journal.close()?;
         self.files.write_all(&self.state);
         Ok(())
     }
 
     /// The last things that an engine does, once the state has said that it is time.
-    pub async fn close(mut self, mut inputs: UnboundedReceiver<Input>) -> Result<State> {
-        let last = self.lookout.last_survey(&self.state).await.map(Input::Event);
-        // A survey that was under way has moved the baseline on, so only it knows what it found.
+    pub async fn close(&mut self, mut inputs: UnboundedReceiver<Input>) -> Result<()> {
+        let last = self.monitor.last_fingerprint(&self.state).await.map(Input::Event);
+        // A fingerprint that was under way has moved the baseline on, so only it knows what it found.
         for input in std::iter::from_fn(|| inputs.try_recv().ok()).chain(last) {
-            if let Input::Event(event @ Event::Damage(_)) = input {
+            if let Input::Event(event @ (Event::OutsideChange(_) | Event::Cluster(_))) = input {
                 self.step(event)?;
             }
         }
         self.commit()?;
-        let troubles = upkeep::tidy(&self.repo, &self.errands, &self.state);
-        if !troubles.is_empty() {
-            self.step(Event::Damage(troubles))?;
+        let news = cleanup::tidy(&self.repo, &self.git_ops, &self.state);
+        if !news.is_empty() {
+            self.step(Event::OutsideChange(news))?;
             self.commit()?;
         }
+        self.journal.close()?;
         self.files.write_all(&self.state);
-        self.progress = None;
-        self.bell.ring_end(&self.state).await;
-        Ok(self.state)
+        Ok(())
     }
 
-    fn take_edits(&mut self, at_once: bool) -> Result<()> {
-        self.plans.edits(&self.state, at_once).into_iter().try_for_each(|event| self.step(event))
+    /// Tells the person that the engine is gone, however its work went.
+    pub async fn leave(mut self, worked: Result<()>) -> Result<State> {
+        self.progress = None;
+        self.notifier.notify_end(&self.state, worked.as_ref().err()).await;
+        worked.map(|()| self.state)
+    }
+
+    fn every_scope(&self) -> Vec<TaskId> {
+        self.state.plans.scopes().collect()
+    }
+
+    fn take_edits(&mut self, scopes: Vec<TaskId>, at_once: bool) -> Result<()> {
+        for scope in scopes {
+            if let Some(revision) = self.plans.edit(&self.state, scope, at_once) {
+                self.step(Event::Edited(scope, Box::new(revision)))?;
+            }
+        }
+        Ok(())
     }
 
     fn take_requests(&mut self) -> Result<()> {
         let requests = self.folder.receive();
         if !requests.is_empty() {
             // A person who edits the plan and then approves it means the edited one.
-            self.take_edits(true)?;
+            self.take_edits(self.every_scope(), true)?;
         }
         for (envelope, request) in requests {
-            let reply = match request {
-                Ok(request) => self.step_for_reply(Event::Request(request))?,
+            let response = match request {
+                Ok(request) => self.respond(Event::Request(Some(envelope.id()), request))?,
                 Err(error) => Some(Err(format!("{error:#}"))),
             };
-            self.replies.extend(reply.map(|reply| (envelope, reply)));
+            self.replies.extend(response.map(|response| (envelope, response)));
         }
         Ok(())
     }
 
     fn step(&mut self, event: Event) -> Result<()> {
-        self.step_for_reply(event).map(drop)
+        self.respond(event).map(drop)
     }
 
-    fn step_for_reply(&mut self, event: Event) -> Result<Option<Result<String, String>>> {
+    fn respond(&mut self, event: Event) -> Result<Option<Response>> {
         if matches!(event, Event::Ended(..)) {
-            self.lookout.suspect();
+            self.monitor.suspect();
         }
         self.changed |= matches!(event, Event::Placed(_));
-        let (now, name) = (Timestamp::now(), event.name());
-        let step = self.state.step(now, event);
-        let changes = self.state.take_changes();
-        if changes.is_some() || !step.notes.is_empty() {
-            self.journal.add(now, name, &step.notes, &changes.unwrap_or_default())?;
-            self.changed = true;
-        }
+        let (step, has_changed) = self.journal.step(&mut self.state, event)?;
+        self.changed |= has_changed;
         self.actions.extend(step.actions);
         self.notes.extend(step.notes);
-        Ok(step.reply)
+        Ok(step.response)
     }
 
     fn commit(&mut self) -> Result<()> {
         // A plan is written only once any edit of it has been taken in, and that may be a step of its own.
-        if self.actions.iter().any(|action| matches!(action, Action::ShowPlan(_))) {
-            self.take_edits(true)?;
+        let shown = self
+            .actions
+            .iter()
+            .filter_map(|it| if let Action::ShowPlan(scope) = it { Some(*scope) } else { None });
+        self.take_edits(shown.collect(), true)?;
+        if self.actions.contains(&Action::Exit) {
+            self.stay_for_edits()?;
         }
         let actions = std::mem::take(&mut self.actions);
         for action in &actions {
-            papers::file(&self.folder, &self.state, action)?;
+            outputs::file(&self.folder, &self.state, action)?;
         }
         let goes_outward = |action: &Action| match action {
-            Action::Errand(errand) => matches!(errand, Errand::MoveRef { .. }),
+            Action::Git(op) => matches!(op, GitOp::MoveRef { .. }),
             action => matches!(action, Action::Start(_) | Action::Cancel(_) | Action::Exit),
         };
         let must_sync = actions.iter().any(goes_outward) || !self.replies.is_empty();
-        super::machine::crash_point(must_sync);
+        crash_point(must_sync);
         self.journal.flush(must_sync)?;
-        super::machine::crash_point(must_sync);
+        crash_point(must_sync);
         self.keepers.withhold(&self.state);
         for action in actions {
             self.perform(action)?;
@@ -217,13 +224,23 @@ impl Writer {
         Ok(())
     }
 
+    /// An edit that was saved in the run's last moment binds too, so the engine stays if one reopens the run.
+    fn stay_for_edits(&mut self) -> Result<()> {
+        let has_ended = |state: &State| matches!(state.run.status, RunStatus::Done | RunStatus::Failed);
+        let had_ended = has_ended(&self.state);
+        self.take_edits(self.every_scope(), true)?;
+        if had_ended && !has_ended(&self.state) {
+            self.actions.retain(|action| *action != Action::Exit);
+            self.step(Event::Started { patient: self.patient })?;
+        }
+        Ok(())
+    }
+
     fn perform(&mut self, action: Action) -> Result<()> {
         match action {
             Action::Start(job) => self.keepers.start(&self.state, job),
             Action::Cancel(job) => self.keepers.cancel(&self.state, job)?,
-            Action::Errand(errand) => {
-                self.errands.send(&self.folder, &self.state, errand, self.sender.clone())
-            }
+            Action::Git(op) => self.git_ops.send(&self.folder, &self.state, op, self.sender.clone()),
             Action::ShowPlan(scope) => self.plans.show(&self.state, scope)?,
             Action::FileHandoff(_) | Action::FileFailure(..) => {}
             Action::Exit => self.exited = true,
@@ -234,7 +251,7 @@ impl Writer {
     /// Lets people know. Nothing here can stop the run.
     fn tell(&mut self) {
         let (notes, changed) = (std::mem::take(&mut self.notes), std::mem::take(&mut self.changed));
-        self.bell.ring(&self.state, &notes, self.exited);
+        self.notifier.notify(&self.state, &notes, self.exited);
         self.files.refresh(&self.state, changed, !self.replies.is_empty());
         if let Some(progress) = &mut self.progress {
             progress.show(&self.state, &notes);

@@ -18,6 +18,18 @@ impl Repo {
         self.update_refs(&[name], &joined([format!("update {name}\0{to}\0")]))
     }
 
+    /// [`Repo::set_ref`] for several refs, all or none.
+    pub fn set_refs(&self, refs: &[(String, Oid)]) -> Result<()> {
+        let names = refs.iter().map(|(name, _)| name).collect::<Vec<_>>();
+        self.update_refs(&names, &joined(refs.iter().map(|(name, to)| format!("update {name}\0{to}\0"))))
+    }
+
+    /// Moves one of the run's refs if it is at `from`, and says whether it did.
+    pub fn swap_ref(&self, name: &str, from: &Oid, to: &Oid) -> Result<bool> {
+        let update = self.git().args(["update-ref", "--no-deref", "-z", "--stdin"]);
+        Ok(update.input(format!("update {name}\0{to}\0{from}\0")).attempt()?.succeeded())
+    }
+
     /// Moves the branch with this full name, unless a checkout is on it. Then that checkout is returned.
     pub fn move_branch(&self, name: &str, to: &Oid) -> Result<Option<PathBuf>> {
         match self.checkout_on(name)? {

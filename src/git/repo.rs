@@ -172,6 +172,11 @@ impl Repo {
         Ok(self.git().args(["merge-base", "--is-ancestor", a.as_str(), b.as_str()]).ask()?.is_some())
     }
 
+    /// Whether two commits have any history in common.
+    pub fn are_related(&self, a: &Oid, b: &Oid) -> Result<bool> {
+        Ok(self.git().args(["merge-base", a.as_str(), b.as_str()]).ask()?.is_some())
+    }
+
     /// What `commit` changed since its merge base with `against`. A rename is a deletion and an addition.
     pub fn changes(&self, against: &Oid, commit: &Oid) -> Result<Vec<Change>> {
         // `diff-tree --merge-base` gives up where there are several bases. These options undo what a person may

@@ -89,3 +89,18 @@ pub struct CheckOutcome {
     #[serde(default)]
     pub tests: usize,
 }
+
+impl Ending {
+    /// For a timeline.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Ending::Finished => "finished",
+            Ending::Crashed => "crashed",
+            Ending::TimedOut => "timed out",
+            Ending::Idle => "idle",
+            Ending::Cancelled => "ended early",
+            Ending::Lost => "lost",
+            Ending::Provider(error) => error.word(),
+        }
+    }
+}

@@ -1,16 +1,15 @@
 //! What goes into a step, and what comes out.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{JobId, Note, TaskId};
+use super::model::{JobId, Note, Response, Revision, TaskId};
 use crate::gate::Inspection;
 use crate::git::{Merge, Oid, Rev};
 use crate::handoff::{Status, Verdict};
-use crate::job::{Grant, Outcome};
-use crate::plan::{Fault, Plan};
+use crate::job::{Grant, Home, JobResult};
 use crate::settings::{Mode, Settings};
 
 #[derive(Debug)]
@@ -21,6 +20,13 @@ pub enum Event {
     },
     /// `resume` has brought new limits.
     Resettled(Box<Settings>),
+    /// The repository is somewhere else. In a copy, the open jobs and the worktrees are the original's.
+    Relocated {
+        git_dir: PathBuf,
+        checkout: Option<PathBuf>,
+        home: Home,
+        is_copy: bool,
+    },
     /// Only time has passed.
     Tick,
     /// The andon's text, or `None` when it is gone.
@@ -32,65 +38,46 @@ pub enum Event {
     Invited(JobId, String),
     /// A job has left a cluster's queue for a node.
     Placed(JobId),
-    Ended(JobId, Box<Outcome>, Box<Papers>),
-    /// An errand's result, or why it has none.
-    Returned(Errand, Result<Finding, String>),
-    Request(Request),
+    /// The cluster or its remote is in a state that a person should know of.
+    Cluster(String),
+    Ended(JobId, Box<JobEnd>),
+    /// A git operation's result, or why it has none.
+    Git(GitOp, Result<GitResult, String>),
+    /// One that has an id is carried out once, however often it comes.
+    Request(Option<String>, Request),
     /// `plan.json` or a file under `plans/` was saved by a person.
     Edited(TaskId, Box<Revision>),
     /// Something outside the worktrees has changed that a person should know of.
-    Damage(Vec<String>),
+    OutsideChange(Vec<String>),
 }
 
-impl Event {
-    /// Its name in the journal.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Event::Started { .. } => "started",
-            Event::Resettled(_) => "resettled",
-            Event::Tick => "tick",
-            Event::Andon(_) => "andon",
-            Event::LowDisk(_) => "disk",
-            Event::Asked(..) => "asked",
-            Event::Invited(..) => "invited",
-            Event::Placed(_) => "placed",
-            Event::Ended(..) => "ended",
-            Event::Returned(Errand::Inspect { .. }, _) => "inspected",
-            Event::Returned(Errand::Merge { .. }, _) => "merged",
-            Event::Returned(Errand::MoveRef { .. }, _) => "ref-moved",
-            Event::Request(_) => "request",
-            Event::Edited(..) => "edited",
-            Event::Damage(_) => "damage",
-        }
-    }
-}
-
-/// What the engine read in the files that a job left.
-#[derive(Debug, Default)]
-pub struct Papers {
-    pub handoff: Option<Reading>,
+/// A keeper's outcome, with what the engine read in the files that the job left.
+#[derive(Debug)]
+pub struct JobEnd {
+    pub began: Timestamp,
+    pub ended: Timestamp,
+    pub result: JobResult,
+    pub handoff: Option<HandoffSummary>,
     pub revision: Option<Revision>,
     /// For each measurement that ran, a line of evidence or the refusal.
     pub measured: Vec<Result<String, String>>,
 }
 
+impl JobEnd {
+    /// The end of a job that left no file.
+    pub fn bare(began: Timestamp, ended: Timestamp, result: JobResult) -> Self {
+        Self { began, ended, result, handoff: None, revision: None, measured: Vec::new() }
+    }
+}
+
 /// What a handoff says, as far as the engine acts on it.
 #[derive(Debug)]
-pub struct Reading {
+pub struct HandoffSummary {
     pub status: Result<Status, String>,
     pub verdict: Result<Verdict, String>,
     pub no_change: bool,
     /// Its point, on one line.
     pub gist: String,
-}
-
-/// A plan or a revision as it was read, with what only git can add.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Revision {
-    pub plan: Plan,
-    pub faults: Vec<Fault>,
-    /// The commit of each `startingRef`.
-    pub starts: BTreeMap<String, Oid>,
 }
 
 /// What a person asks of a run. Tasks go by their paths.
@@ -128,7 +115,7 @@ pub enum Request {
 pub struct Step {
     pub actions: Vec<Action>,
     pub notes: Vec<Note>,
-    pub reply: Option<Result<String, String>>,
+    pub response: Option<Response>,
 }
 
 /// Each action can be repeated without harm.
@@ -137,7 +124,7 @@ pub enum Action {
     /// See that the job has a keeper, and report its outcome.
     Start(JobId),
     Cancel(JobId),
-    Errand(Errand),
+    Git(GitOp),
     /// Copy the session's handoff to `handoffs/`. Done before the step is journalled.
     FileHandoff(JobId),
     /// Write a handoff for the session, with this reason. Done before the step is journalled.
@@ -148,15 +135,15 @@ pub enum Action {
     Exit,
 }
 
-/// Quick work with git. Errands are not journalled: after a restart the state asks for them again.
+/// Quick work with git. It is not journalled: after a restart the state asks for it again.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Errand {
+pub enum GitOp {
     Inspect {
         task: TaskId,
         against: Vec<Oid>,
         commit: Oid,
     },
-    /// Merge each task's work on top of the one before, leaving out those in conflict.
+    /// Merge each task's work on top of the one before, leaving out those that cannot be merged.
     Merge {
         scope: TaskId,
         tip: Rev,
@@ -169,27 +156,29 @@ pub enum Errand {
     },
 }
 
-impl Errand {
+impl GitOp {
     /// The task or scope that waits for it.
     pub fn owner(&self) -> TaskId {
-        match *self {
-            Errand::Inspect { task, .. } => task,
-            Errand::Merge { scope, .. } | Errand::MoveRef { scope, .. } => scope,
-        }
+        let (Self::Inspect { task: id, .. }
+        | Self::Merge { scope: id, .. }
+        | Self::MoveRef { scope: id, .. }) = self;
+        *id
     }
 }
 
 #[derive(Debug)]
-pub enum Finding {
+pub enum GitResult {
     Inspected {
         inspection: Inspection,
         markers: Vec<String>,
     },
     /// One for each task, in order.
-    Merged(Vec<Merge>),
+    Merged(Vec<Result<Merge, String>>),
     /// `held` is a checkout of the result branch. `displaced` is a ref that keeps what someone else had put there.
     RefMoved {
         held: Option<PathBuf>,
         displaced: Option<String>,
     },
+    /// The repository no longer has the commit that the ref was to move to.
+    CommitGone,
 }

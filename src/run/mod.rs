@@ -1,53 +1,36 @@
 //! A run's state, and the step from an event to actions. No I/O and no clock.
 //!
-//! An event only changes records and stirs the tasks that it touches. [`State::step`] then advances each stirred
-//! task as far as its records allow. Since nothing depends on how a record came to be, a restart needs no path
-//! of its own: it stirs every task.
+//! `model` has the records. Each of the parts beside it owns some of them, and keeps their rules. `state` holds the
+//! parts together, and `step` has the rules that span several.
 
-mod claims;
-mod control;
-mod deadline;
-mod edits;
-mod ending;
+mod backoff;
+mod budget;
+mod checks;
 mod event;
-mod fate;
-mod gates;
-mod index;
-mod job;
-mod lease;
-mod misfires;
-mod money;
-mod outcomes;
-mod parks;
-mod placement;
-mod planner;
-mod proof;
+mod inbox;
+mod jobs;
+mod lifecycle;
+mod limits;
+mod locks;
+mod model;
+mod plans;
 mod questions;
 mod queue;
-mod requests;
-mod revise;
-mod schedule;
-mod sessions;
+mod runtime;
+mod slots;
 mod state;
 mod step;
 mod table;
-mod task;
+#[cfg(test)]
+mod tests;
 mod tree;
-mod trouble;
-mod verify;
-mod vet;
 mod waits;
+mod workflow;
 
-pub use control::{
-    Author, Cause, Charter, Check, Control, Halt, Note, Park, Question, Reply, Ruling, RunStatus, Tone,
-};
-pub use event::{Action, Errand, Event, Finding, Papers, Reading, Request, Revision, Step};
-pub use job::{Cancel, CheckResult, Conversation, Duty, End, Job, JobId, Paper, Purpose, Session};
-pub use questions::question_id;
-pub use state::{Changes, State};
-pub use task::{
-    Close, Landing, Letter, Phase, Proposal, ROOT, Scope, Setback, Source, Task, TaskId, TaskStatus,
-};
-pub use tree::ROOT_NAME;
-pub use vet::review_first_plan;
+pub use event::{Action, Event, GitOp, GitResult, HandoffSummary, JobEnd, Request, Step};
+pub use model::*;
+pub use state::State;
+pub use step::review_first_plan;
+pub use table::Rows;
 pub use waits::Wait;
+pub use workflow::Workflow;

@@ -1,122 +1,120 @@
-//! Looking things up in the tree of tasks. Nothing here changes it.
+//! The tasks as their plans state them, and the edges between them.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
+use std::ops::Index;
 
-use super::{Job, JobId, Phase, ROOT, State, TaskId, TaskStatus};
-use crate::handoff::Verdict;
+use super::model::{Changes, Node, ROOT, ROOT_NAME, TaskId};
+use super::table::Table;
 use crate::job::Role;
-use crate::plan::{Plan, TaskType};
-use crate::settings::{Mode, Settings};
+use crate::plan::{self, TaskSpec, TaskType};
 use crate::text;
 
-/// What stands for the root's empty path, in file names and on the command line.
-pub const ROOT_NAME: &str = "_root";
+#[derive(Debug)]
+pub struct Tree {
+    nodes: Table<TaskId, Node>,
+    specs: Table<TaskId, TaskSpec>,
+    by_path: HashMap<String, TaskId>,
+    /// By task id.
+    edges: Vec<Edges>,
+    deepest: usize,
+}
 
-impl State {
-    pub fn settings(&self) -> &Settings {
-        &self.charter.settings
+#[derive(Debug, Default)]
+pub struct Edges {
+    pub needs: Vec<TaskId>,
+    pub dependants: Vec<TaskId>,
+    /// The dropped ones too.
+    pub verifiers: Vec<TaskId>,
+    /// What a verifier judges.
+    pub target: Option<TaskId>,
+    /// The longest chain of tasks that cannot start before this one has, itself included.
+    pub chain: u32,
+    /// Of a scope: all its tasks, the implicit verifiers among them.
+    pub children: Vec<TaskId>,
+}
+
+impl Index<TaskId> for Tree {
+    type Output = Node;
+
+    fn index(&self, id: TaskId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl Tree {
+    pub(super) fn load(changes: &mut Changes) -> Self {
+        let (nodes, specs) = (Table::load(&mut changes.nodes), Table::load(&mut changes.specs));
+        let mut tree = Self { nodes, specs, by_path: HashMap::new(), edges: Vec::new(), deepest: 0 };
+        tree.ids().for_each(|id| tree.index_node(id));
+        tree.ids().for_each(|id| tree.link(id));
+        tree
     }
 
-    pub fn in_rounds(&self) -> bool {
-        self.settings().mode == Mode::Rounds
+    pub(super) fn save(&mut self, changes: &mut Changes) {
+        (changes.nodes, changes.specs) = (self.nodes.take_changes(), self.specs.take_changes());
     }
 
-    /// The task that a person means: by its path, or by its name where only one task has it.
-    pub fn find(&self, path: &str) -> Result<TaskId, String> {
-        let path = path.trim().trim_matches('/');
-        let exact = self.index.by_path.get(if path == ROOT_NAME { "" } else { path });
-        let named = self.specs.iter().filter(|(_, spec)| spec.name == path).map(|(&id, _)| id);
-        match exact.map_or_else(|| named.collect(), |&id| vec![id])[..] {
-            [id] => Ok(id),
-            [] if path == "root" => Ok(ROOT),
-            [] => Err(match text::nearest(path, self.tasks.keys().map(|&id| self.name(id))) {
-                Some(nearest) => format!("there is no task `{path}`; did you mean `{nearest}`?"),
-                None => format!("there is no task `{path}`; `orchestrate status` lists them"),
-            }),
-            ref several => Err(format!("`{path}` could be {}; give the whole path", self.names(several))),
+    /// A task of a plan has its edges once its scope is [linked](Self::link).
+    pub(super) fn add(&mut self, node: Node, spec: TaskSpec) -> TaskId {
+        let id = self.nodes.push(node);
+        self.specs.insert(id, spec);
+        self.index_node(id);
+        id
+    }
+
+    pub(super) fn replace(&mut self, id: TaskId, spec: TaskSpec) {
+        self.specs.insert(id, spec);
+    }
+
+    fn index_node(&mut self, id: TaskId) {
+        let Node { path, parent, implicit, .. } = self.nodes[id].clone();
+        self.edges.push(Edges { target: implicit, chain: 1, ..Edges::default() });
+        self.by_path.insert(path, id);
+        implicit.into_iter().for_each(|target| self.edges_mut(target).verifiers.push(id));
+        if id != ROOT {
+            self.edges_mut(parent).children.push(id);
+            self.deepest = self.deepest.max(self.depth(parent));
         }
     }
 
-    /// The task's path, or [`ROOT_NAME`].
-    pub fn name(&self, id: TaskId) -> &str {
-        if id == ROOT { ROOT_NAME } else { &self.tasks[id].path }
-    }
-
-    /// The first few names, with commas between them.
-    pub fn names(&self, ids: &[TaskId]) -> String {
-        text::list(&ids.iter().map(|&id| self.name(id)).collect::<Vec<_>>(), 8)
-    }
-
-    /// The task's path as one component of a file name or a ref, at any depth. It may be cut, so it needs a number.
-    pub(super) fn flat_name(&self, id: TaskId) -> String {
-        // Git refuses a ref that ends in `.lock`.
-        let name = self.name(id).replace('/', ".").replace(".lock", "_lock");
-        name[name.len().saturating_sub(120)..].trim_start_matches('.').to_owned()
-    }
-
-    /// The ref of a subplanner's tip.
-    pub fn scope_ref(&self, id: TaskId) -> String {
-        format!("{}/scopes/{id:04}-{}", self.charter.refs(), self.flat_name(id))
-    }
-
-    pub fn path_in(&self, scope: TaskId, name: &str) -> String {
-        if scope == ROOT { name.to_owned() } else { format!("{}/{name}", self.tasks[scope].path) }
-    }
-
-    pub fn child(&self, scope: TaskId, name: &str) -> Option<TaskId> {
-        self.index.by_path.get(&self.path_in(scope, name)).copied()
-    }
-
-    /// The tasks of a scope's plan, in the order in which they were added.
-    pub fn planned(&self, scope: TaskId) -> impl Iterator<Item = TaskId> {
-        self.links(scope).children.iter().copied().filter(|&id| self.tasks[id].implicit.is_none())
-    }
-
-    /// The tasks of a scope's plan that have neither landed nor been dropped.
-    pub fn unsettled(&self, id: TaskId) -> Vec<TaskId> {
-        self.planned(id).filter(|&child| !self.tasks[child].phase.is_settled()).collect()
-    }
-
-    /// Every task of every plan, each followed by those below it.
-    pub fn all_planned(&self) -> Vec<TaskId> {
-        let (mut all, mut stack) = (Vec::new(), vec![ROOT]);
-        while let Some(id) = stack.pop() {
-            all.extend((id != ROOT).then_some(id));
-            stack.extend(self.planned(id).collect::<Vec<_>>().into_iter().rev());
+    /// Works out the edges between a scope's tasks, after its plan has changed.
+    pub(super) fn link(&mut self, scope: TaskId) {
+        let planned = self.planned(scope).collect::<Vec<_>>();
+        let chains = plan::chain_lengths(&planned.iter().map(|&id| &self.specs[id]).collect::<Vec<_>>());
+        let after_scope = self.edges(scope).chain - 1;
+        for (&id, chain) in planned.iter().zip(chains) {
+            let edges = &mut self.edges[id.0 as usize];
+            edges.verifiers.retain(|&verifier| self.nodes[verifier].implicit.is_some());
+            (edges.dependants, edges.chain) = (Vec::new(), chain + after_scope);
         }
-        all
-    }
-
-    /// The task has landed, and since then so has each scope above it, whole or early.
-    pub fn is_in_result(&self, id: TaskId) -> bool {
-        let landed = |id: TaskId| self.tasks[id].ended.filter(|_| self.tasks[id].phase == Phase::Landed);
-        let carried = |since, scope| landed(scope).or(self.scopes[scope].delivered.filter(|&at| at >= since));
-        let mut above = self.lineage(id).skip(1).filter(|&scope| scope != ROOT);
-        id == ROOT || landed(id).and_then(|at| above.try_fold(at, carried)).is_some()
-    }
-
-    /// Everything below a task, parents first.
-    pub fn descendants(&self, id: TaskId) -> Vec<TaskId> {
-        let mut found = self.links(id).children.clone();
-        let mut next = 0;
-        while let Some(&id) = found.get(next) {
-            found.extend(&self.links(id).children);
-            next += 1;
+        for id in planned {
+            let spec = &self.specs[id];
+            let needs = spec.depends_on.iter().filter_map(|name| self.child(scope, name)).collect::<Vec<_>>();
+            let target = spec.verifies.as_deref().and_then(|name| self.child(scope, name));
+            needs.iter().for_each(|&need| self.edges_mut(need).dependants.push(id));
+            target.into_iter().for_each(|target| self.edges_mut(target).verifiers.push(id));
+            (self.edges_mut(id).needs, self.edges_mut(id).target) = (needs, target);
         }
-        found
     }
 
-    /// The task, then each planner above it, and last the root.
-    pub fn lineage(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
-        std::iter::successors(Some(id), |&id| (id != ROOT).then(|| self.tasks[id].parent))
+    fn edges_mut(&mut self, id: TaskId) -> &mut Edges {
+        &mut self.edges[id.0 as usize]
     }
 
-    pub fn is_within(&self, id: TaskId, ancestor: TaskId) -> bool {
-        self.lineage(id).any(|id| id == ancestor)
+    pub fn edges(&self, id: TaskId) -> &Edges {
+        &self.edges[id.0 as usize]
     }
 
-    pub fn depth(&self, id: TaskId) -> usize {
-        self.lineage(id).count() - 1
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = TaskId> + use<> {
+        (0..self.nodes.len() as u32).map(TaskId)
+    }
+
+    pub fn spec(&self, id: TaskId) -> &TaskSpec {
+        &self.specs[id]
+    }
+
+    pub fn target(&self, id: TaskId) -> Option<TaskId> {
+        self.edges(id).target
     }
 
     pub fn role(&self, id: TaskId) -> Role {
@@ -128,120 +126,77 @@ impl State {
         }
     }
 
-    /// In rounds mode, which of the four fixed roles does the task.
-    pub fn persona(&self, id: TaskId) -> Option<&'static str> {
-        self.in_rounds().then(|| match self.role(id) {
-            Role::Planner | Role::Subplanner => "Planner",
-            Role::Worker => "Developer",
-            Role::Verifier if self.tasks[id].path.ends_with(".test") => "Test",
-            Role::Verifier => "Auditor",
-        })
-    }
-
-    /// What the task's sessions are called: its persona, or else its role.
-    pub fn title(&self, id: TaskId) -> String {
-        self.persona(id).map_or_else(|| self.role(id).to_string(), String::from)
-    }
-
-    /// Whose conversation the task's sessions are.
-    pub fn speaker(&self, id: TaskId) -> String {
-        self.persona(id).unwrap_or(self.name(id)).to_owned()
-    }
-
-    pub fn needs(&self, id: TaskId) -> &[TaskId] {
-        &self.links(id).needs
-    }
-
-    pub fn dependants(&self, id: TaskId) -> &[TaskId] {
-        &self.links(id).dependants
-    }
-
-    /// What a verifier judges.
-    pub fn target(&self, id: TaskId) -> Option<TaskId> {
-        self.links(id).target
-    }
-
-    /// The verifiers of a task that have not been dropped.
-    pub fn verifiers(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
-        self.links(id).verifiers.iter().copied().filter(|&id| self.tasks[id].phase != Phase::Dropped)
-    }
-
-    /// The latest verdict on the task's own work.
-    pub fn verdict(&self, id: TaskId) -> Option<Verdict> {
-        let task = &self.tasks[id];
-        let on_work =
-            self.verifiers(id).map(|id| &self.tasks[id]).filter(|verifier| verifier.work == task.work);
-        task.verdict.or(on_work.filter_map(|verifier| verifier.verdict).last())
-    }
-
-    pub fn max_attempts(&self, id: TaskId) -> u32 {
-        // A refused result wakes the root three times.
-        self.specs[id].max_attempts.unwrap_or(if id == ROOT { 4 } else { 3 })
-    }
-
-    /// The grants that the task lists and every planner above it holds.
-    pub fn grants(&self, id: TaskId) -> BTreeSet<String> {
-        let listed =
-            |name: &&String| self.lineage(id).all(|id| id == ROOT || self.specs[id].grants.contains(name));
-        self.control.grants.iter().filter(listed).cloned().collect()
-    }
-
-    /// The paths that are in the lane of every task of the scope.
-    pub fn shared_paths(&self, scope: TaskId) -> Vec<String> {
-        self.lineage(scope).flat_map(|scope| self.plans[scope].shared_paths.clone()).collect()
-    }
-
-    /// The commands of the run's checks.
-    pub fn checks(&self) -> Vec<String> {
-        self.control.checks.iter().map(|check| check.command.clone()).collect()
-    }
-
-    /// A scope's plan as it stands, as a plan file would hold it.
-    pub fn plan(&self, scope: TaskId) -> Plan {
-        let kept = self.planned(scope).filter(|&id| self.tasks[id].phase != Phase::Dropped);
-        let mut plan = self.plans[scope].clone();
-        plan.goal = Some(self.specs[scope].scoped_goal.clone());
-        plan.root_slug = Some(self.charter.slug.clone());
-        plan.tasks = kept.map(|id| self.specs[id].clone()).collect();
-        if scope == ROOT {
-            let expected = self.control.checks.iter().filter(|check| check.expect_red);
-            plan.expect_red = expected.map(|check| check.command.clone()).collect();
-            plan.checks = self.checks();
+    /// The task that a person means: by its path, or by its name where only one task has it.
+    pub fn find(&self, path: &str) -> Result<TaskId, String> {
+        let path = path.trim().trim_matches('/');
+        let exact = self.by_path.get(if path == ROOT_NAME { "" } else { path });
+        let named = self.ids().filter(|&id| self.specs[id].name == path);
+        match exact.map_or_else(|| named.collect(), |&id| vec![id])[..] {
+            [id] => Ok(id),
+            [] if path == "root" => Ok(ROOT),
+            [] => Err(match text::nearest(path, self.ids().map(|id| self.name(id))) {
+                Some(nearest) => format!("there is no task `{path}`; did you mean `{nearest}`?"),
+                None => format!("there is no task `{path}`; `orchestrate status` lists them"),
+            }),
+            ref several => Err(format!("`{path}` could be {}; give the whole path", self.names(several))),
         }
-        plan
     }
 
-    pub fn open_jobs(&self) -> impl Iterator<Item = (JobId, &Job)> {
-        self.index.open_jobs.iter().map(|&id| (id, &self.jobs[id]))
+    /// The task's path, or [`ROOT_NAME`].
+    pub fn name(&self, id: TaskId) -> &str {
+        if id == ROOT { ROOT_NAME } else { &self.nodes[id].path }
     }
 
-    /// The sessions that count against the limit.
-    pub fn sessions_used(&self) -> usize {
-        self.index.sessions
+    /// The first few names, with commas between them.
+    pub fn names(&self, ids: &[TaskId]) -> String {
+        text::list(&ids.iter().map(|&id| self.name(id)).collect::<Vec<_>>(), 8)
     }
 
-    /// No scope above the task is closed.
-    pub fn is_active(&self, id: TaskId) -> bool {
-        let is_audit = self.tasks[id].implicit == Some(ROOT);
-        is_audit || self.lineage(id).skip(1).all(|scope| self.tasks[scope].phase == Phase::Open)
+    /// A number and the task's path, as one component of a file name or a ref.
+    pub(super) fn label(&self, number: u32, id: TaskId) -> String {
+        // Git refuses a ref that ends in `.lock`.
+        let name = self.name(id).replace('/', ".").replace(".lock", "_lock");
+        format!("{number:04}-{}", name[name.len().saturating_sub(120)..].trim_start_matches('.'))
     }
 
-    pub fn status(&self, id: TaskId) -> TaskStatus {
-        match self.tasks[id].phase {
-            Phase::Pending => TaskStatus::Pending,
-            Phase::Open if self.lineage(id).any(|id| self.tasks[id].phase.is_over()) => TaskStatus::Blocked,
-            Phase::Running | Phase::Open => TaskStatus::Running,
-            Phase::Asking if self.tasks[id].setback.is_none() => TaskStatus::HandedOff,
-            Phase::Asking | Phase::Blocked => TaskStatus::Blocked,
-            Phase::Landed => TaskStatus::Landed,
-            Phase::Failed => TaskStatus::Failed,
-            Phase::Dropped => TaskStatus::Dropped,
-            Phase::Inspecting
-            | Phase::Checking
-            | Phase::Measuring
-            | Phase::Verifying
-            | Phase::Queued
-            | Phase::Landing => TaskStatus::HandedOff,
+    pub fn path_in(&self, scope: TaskId, name: &str) -> String {
+        if scope == ROOT { name.to_owned() } else { format!("{}/{name}", self.nodes[scope].path) }
+    }
+
+    pub fn child(&self, scope: TaskId, name: &str) -> Option<TaskId> {
+        self.by_path.get(&self.path_in(scope, name)).copied()
+    }
+
+    /// The tasks of a scope's plan, in the order in which they were added.
+    pub fn planned(&self, scope: TaskId) -> impl DoubleEndedIterator<Item = TaskId> {
+        self.edges(scope).children.iter().copied().filter(|&id| self.nodes[id].implicit.is_none())
+    }
+
+    /// Everything below a task, each followed by those below it.
+    pub fn descendants(&self, id: TaskId) -> Vec<TaskId> {
+        let (mut all, mut stack) = (Vec::new(), vec![id]);
+        while let Some(next) = stack.pop() {
+            all.extend((next != id).then_some(next));
+            stack.extend(self.edges(next).children.iter().rev());
         }
+        all
+    }
+
+    /// The task, then each planner above it, and last the root.
+    pub fn lineage(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        std::iter::successors(Some(id), |&id| (id != ROOT).then(|| self.nodes[id].parent))
+    }
+
+    pub fn is_within(&self, id: TaskId, ancestor: TaskId) -> bool {
+        self.lineage(id).any(|id| id == ancestor)
+    }
+
+    pub fn depth(&self, id: TaskId) -> usize {
+        self.lineage(id).count() - 1
+    }
+
+    /// The most levels of subplanners so far.
+    pub fn deepest(&self) -> usize {
+        self.deepest
     }
 }

@@ -1,7 +1,7 @@
 //! Which agent and model play each role.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::agent::{Agent, Kind};
 use crate::job::Role;
@@ -33,8 +33,7 @@ impl Choice {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Agents {
     pub planner: Agent,
     pub worker: Agent,

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use super::agents::Agents;
 use super::config::Slurm;
@@ -14,10 +13,8 @@ use crate::job::{Confinement, Grant, Workspace};
 const DEFAULT_BUDGET_USD: f64 = 100.0;
 
 /// They are stored in its journal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    #[serde(rename = "cast")]
     pub agents: Agents,
     pub mode: Mode,
     pub verifiers: Verifiers,
@@ -37,17 +34,14 @@ pub struct Settings {
     pub workspace: Workspace,
     pub protect: Vec<String>,
     /// Globs of the JUnit XML files that the checks write.
-    #[serde(default)]
     pub test_reports: Vec<String>,
     /// Whether the tests that are red on the base are accepted.
-    #[serde(default)]
     pub known_failures: bool,
     pub notify: Option<String>,
 }
 
 /// The settings that `resume` can change.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
     pub jobs: usize,
     /// `None` follows `jobs`.
@@ -55,7 +49,6 @@ pub struct Limits {
     /// In USD.
     pub budget: Option<f64>,
     /// Whether a flag or a config file gave the budget, which is otherwise a default.
-    #[serde(default)]
     pub budget_given: bool,
     pub max_sessions: usize,
     /// Levels of subplanners.
@@ -72,11 +65,6 @@ pub struct Limits {
 }
 
 impl Settings {
-    /// How many sessions may run at once.
-    pub fn jobs(&self) -> usize {
-        if self.mode == Mode::Rounds { 1 } else { self.limits.jobs }
-    }
-
     /// Where an API key is billed, there is always a budget.
     pub fn bound_spending(&mut self, billings: &[Billing]) {
         if billings.iter().any(|billing| billing.metered) {

@@ -331,13 +331,13 @@ impl Dispatcher {
     }
 
     fn submit(&mut self, ids: &[JobId], ends: &mut Vec<(JobId, Loss)>) {
-        let mut setback = None;
+        let mut rejection = None;
         for &id in ids {
             let Some(job) = self.jobs.get_mut(&id) else { continue };
             let Route { remote, settings, run, .. } = &self.route;
             // Even an `sbatch` that failed may have got through, so the next try waits for `squeue`.
             job.may_be_queued = true;
-            if setback.is_none() {
+            if rejection.is_none() {
                 let assignment = Assignment {
                     remote: remote.url().into(),
                     run: run.clone(),
@@ -350,11 +350,11 @@ impl Dispatcher {
                         job.submissions += 1;
                         job.show("queued".into());
                     }
-                    Err(error) if commands::is_passing(&error) => setback = Some(error),
+                    Err(error) if commands::is_passing(&error) => rejection = Some(error),
                     Err(error) => ends.push((id, Loss::Broken(format!("{error:#}")))),
                 }
             }
-            if let Some(error) = &setback {
+            if let Some(error) = &rejection {
                 job.show(format!("waiting for Slurm: {error:#}"));
             }
         }

@@ -12,6 +12,7 @@ use super::{Cluster, RemoteJob, Route, payload, preflight};
 use crate::agent::Kind;
 use crate::git::Repo;
 use crate::job::{CheckOutcome, JobDir, JobResult, Outcome};
+use crate::run::JobId;
 use crate::settings::Settings;
 use crate::{disk, session};
 
@@ -36,8 +37,13 @@ pub fn probe(repo: &Repo, settings: &Settings) -> Result<Vec<Result<String>>> {
     disk::replace(&dir.0.join(payload::PROBE), disk::json(&needs)?)?;
 
     let (cluster, (sender, ended)) = (Cluster::open(route.clone(), drop), mpsc::channel());
-    let job =
-        RemoteJob { id: 0, name: "probe".into(), dir: dir.clone(), commits: Vec::new(), work_ref: None };
+    let job = RemoteJob {
+        id: JobId::default(),
+        name: "probe".into(),
+        dir: dir.clone(),
+        commits: Vec::new(),
+        work_ref: None,
+    };
     cluster.follow(job, move |outcome| drop(sender.send(outcome)));
     let outcome = ended.recv_timeout(PATIENCE).or_else(|_| {
         disk::replace(&dir.cancel(), "")?;

@@ -20,8 +20,8 @@ pub struct Route {
 impl Route {
     pub fn of(repo: &Repo, state: &State) -> Result<Route> {
         // The home's name is the slug and a hash of the repository's path.
-        let home = state.charter.home.0.file_name().unwrap_or_default();
-        Route::new(repo, &state.settings().slurm, &home.to_string_lossy(), state.charter.created)
+        let home = state.config.home.0.file_name().unwrap_or_default();
+        Route::new(repo, &state.settings().slurm, &home.to_string_lossy(), state.config.created)
     }
 
     pub(super) fn new(repo: &Repo, settings: &Slurm, stem: &str, created: Timestamp) -> Result<Route> {

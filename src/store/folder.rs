@@ -1,14 +1,14 @@
-//! Finding a run, and the paths in its folder.
+//! The paths in a run's folder.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::git::Repo;
 use crate::job::JobDir;
-use crate::run::{Job, Paper, ROOT, State, TaskId};
+use crate::run::{Job, JobOutput, ROOT, State, TaskId};
 use crate::{disk, text};
 
 /// A run's folder. It is in the shared git directory, where `git clean` cannot reach it.
@@ -16,52 +16,19 @@ use crate::{disk, text};
 pub struct Folder {
     pub slug: String,
     pub path: PathBuf,
+    /// Where the repository is now, which need not be where the run began.
+    pub(super) git_dir: PathBuf,
+    pub(super) checkout: Option<PathBuf>,
 }
 
 impl Folder {
     pub fn of(repo: &Repo, slug: &str) -> Folder {
-        Folder { slug: slug.to_owned(), path: repo.git_dir().join("orchestrate").join(slug) }
+        Folder::at(repo.git_dir(), repo.checkout(), slug)
     }
 
-    /// The repository's runs, the one that was last at work last.
-    pub fn all(repo: &Repo) -> Vec<Folder> {
-        let entries = fs::read_dir(repo.git_dir().join("orchestrate")).into_iter().flatten().flatten();
-        let folders = entries.map(|entry| Folder::of(repo, &entry.file_name().to_string_lossy()));
-        let mut folders = folders.filter(Folder::holds_a_run).collect::<Vec<_>>();
-        folders.sort_by_cached_key(|folder| {
-            fs::metadata(folder.journal()).and_then(|file| file.modified()).ok()
-        });
-        folders
-    }
-
-    /// The run of this name; or the only live one, or else the latest.
-    pub fn select(repo: &Repo, slug: Option<&str>) -> Result<Folder> {
-        let folder = Folder::find(repo, slug)?;
-        folder.check_format().map(|()| folder)
-    }
-
-    fn find(repo: &Repo, slug: Option<&str>) -> Result<Folder> {
-        let mut all = Folder::all(repo);
-        let Some(slug) = slug else {
-            let live = all.iter().filter(|folder| folder.engine().is_some()).collect::<Vec<_>>();
-            return match live[..] {
-                [] => {
-                    all.pop().context("this repository has no run; start one with `orchestrate run \"GOAL\"`")
-                }
-                [only] => Ok(only.clone()),
-                _ => {
-                    let slugs = live.iter().map(|folder| &folder.slug).collect::<Vec<_>>();
-                    bail!("several runs are live ({}); choose one with --slug", text::list(&slugs, 10))
-                }
-            };
-        };
-        if let Some(folder) = all.iter().find(|folder| folder.slug == slug) {
-            return Ok(folder.clone());
-        }
-        match text::nearest(slug, all.iter().map(|folder| folder.slug.as_str())) {
-            Some(nearest) => bail!("there is no run `{slug}`; did you mean `{nearest}`?"),
-            None => bail!("there is no run `{slug}`; `orchestrate list` shows them"),
-        }
+    pub(super) fn at(git_dir: &Path, checkout: Option<&Path>, slug: &str) -> Folder {
+        let path = git_dir.join("orchestrate").join(slug);
+        Folder { slug: slug.into(), path, git_dir: git_dir.into(), checkout: checkout.map(Path::to_owned) }
     }
 
     pub fn holds_a_run(&self) -> bool {
@@ -80,7 +47,10 @@ impl Folder {
         if !ignore.exists() {
             disk::replace(&ignore, "*\n")?;
         }
-        if fs::read_link(&link).is_ok_and(|target| target == self.path) {
+        // A relative link goes with the repository, so a copy's never leads to the original's andon.
+        let target =
+            self.path.strip_prefix(checkout).map_or(self.path.clone(), |inside| Path::new("..").join(inside));
+        if fs::read_link(&link).is_ok_and(|found| found == target) {
             return Ok(());
         }
         // Someone made the directory by hand to raise the andon, after the link had gone.
@@ -90,7 +60,7 @@ impl Folder {
         } else if link.is_symlink() {
             fs::remove_file(&link)?;
         }
-        symlink(&self.path, &link).with_context(|| format!("cannot make the link {}", link.display()))
+        symlink(&target, &link).with_context(|| format!("cannot make the link {}", link.display()))
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -125,7 +95,7 @@ impl Folder {
         self.path.join(if scope == ROOT {
             "plan.json".into()
         } else {
-            format!("plans/{}.json", state.name(scope))
+            format!("plans/{}.json", state.tree.name(scope))
         })
     }
 
@@ -142,13 +112,13 @@ impl Folder {
         JobDir(self.path.join(if job.session().is_some() { "sessions" } else { "checks" }).join(&job.name))
     }
 
-    pub fn paper(&self, state: &State, paper: Paper) -> PathBuf {
-        let dir = self.job(&state.jobs[paper.job()]);
-        match paper {
-            Paper::Handoff(_) => dir.handoff(),
-            Paper::Failure(_) => dir.0.join("failure.md"),
-            Paper::Check(_, index) => dir.check_output(index),
-            Paper::Setup(_) => dir.setup_output(),
+    pub fn output(&self, state: &State, output: JobOutput) -> PathBuf {
+        let dir = self.job(&state.jobs[output.job()]);
+        match output {
+            JobOutput::Handoff(_) => dir.handoff(),
+            JobOutput::Failure(_) => dir.0.join("failure.md"),
+            JobOutput::Check(_, index) => dir.check_output(index),
+            JobOutput::Setup(_) => dir.setup_output(),
         }
     }
 }

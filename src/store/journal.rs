@@ -1,42 +1,20 @@
 //! `events.jsonl`: one line for each step that changed something, with the changed records whole.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{Folder, Lock};
-use crate::run::{Changes, Note, State};
-
-/// Raised when an older program could no longer read what this one writes.
-pub const FORMAT_VERSION: u32 = 1;
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Line<'a> {
-    /// On the first line only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    format_version: Option<u32>,
-    at: Timestamp,
-    event: &'a str,
-    #[serde(skip_serializing_if = "<[Note]>::is_empty")]
-    notes: &'a [Note],
-    set: &'a Changes,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Header {
-    format_version: u32,
-}
-
-#[derive(Deserialize)]
-struct Stored {
-    set: Changes,
-}
+use super::folder::Folder;
+use super::format::FORMAT_VERSION;
+use super::format::v2::{JournalLine, event_name};
+use super::location;
+use super::lock::Lock;
+use super::replay::{Replayed, replay};
+use crate::disk;
+use crate::run::{Changes, Event, Note, State, Step};
 
 /// The journal, open for appending. Only the holder of the run's lock has one.
 pub struct Journal {
@@ -44,31 +22,76 @@ pub struct Journal {
     file: File,
     /// Of the whole lines in the file.
     length: u64,
+    /// How much of it is known to be on disk, and how much of that a line has said so of.
+    synced: u64,
+    vouched: u64,
     unwritten: Vec<u8>,
 }
 
 impl Journal {
-    /// Starts a run's journal. It appears whole or not at all, so a folder with a journal always opens.
-    pub fn create(folder: &Folder, _: &Lock, state: &mut State) -> Result<()> {
-        let (at, set) = (state.charter.created, state.take_changes().unwrap_or_default());
-        let line = Line { format_version: Some(FORMAT_VERSION), at, event: "created", notes: &[], set: &set };
-        crate::disk::replace_durably(&folder.journal(), serde_json::to_string(&line)? + "\n")
+    /// Writes a journal of these records. It appears whole or not at all, so a folder with a journal always opens.
+    pub fn create(folder: &Folder, _: &Lock, mut records: Changes) -> Result<()> {
+        let first = Changes { config: std::mem::take(&mut records.config), ..Changes::default() };
+        let at = first.config.0.values().flatten().next().context("a run needs its config")?.created;
+        let line = |format_version, synced, event, set| {
+            serde_json::to_string(&JournalLine { format_version, at, event, synced, notes: &[], set })
+                .map(|it| it + "\n")
+        };
+        // Every verb reads the first line, so that stays short.
+        let text =
+            line(Some(FORMAT_VERSION), None, "created", &first)? + &line(None, None, "created", &records)?;
+        disk::replace_durably(
+            &folder.journal(),
+            [&*text, &line(None, Some(text.len() as u64), "synced", &Changes::default())?].concat(),
+        )
     }
 
-    /// Replays the journal, and cuts off a last line that a crash left torn.
-    pub fn open(folder: &Folder, _: &Lock) -> Result<(Journal, State)> {
-        let (state, length) = folder.replay()?;
-        let path = folder.journal();
-        let file = File::options().append(true).open(&path);
-        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+    /// Replays the journal, and makes it fit to go on with: in this format, with no torn tail, and for this place.
+    pub fn open(folder: &Folder, lock: &Lock) -> Result<(Journal, State)> {
+        let (path, mut replayed) = (folder.journal(), folder.replay()?);
+        if replayed.format_version < FORMAT_VERSION {
+            // Killed between these two, it does both again.
+            disk::replace_durably(
+                &folder.path.join(format!("events.v{}.jsonl", replayed.format_version)),
+                fs::read(&path)?,
+            )?;
+            Journal::create(folder, lock, replayed.records)?;
+            replayed = folder.replay()?;
+        }
+        let Replayed { records, length, .. } = replayed;
+        let file = File::options().read(true).append(true).open(&path);
+        let mut file = file.with_context(|| format!("cannot write {}", path.display()))?;
         if file.metadata()?.len() > length {
+            let mut tail = Vec::new();
+            file.seek(SeekFrom::Start(length)).and_then(|_| file.read_to_end(&mut tail))?;
+            disk::replace_durably(&folder.path.join(format!("events.cut-at-{length}")), tail)?;
             file.set_len(length)?;
         }
-        Ok((Journal { path, file, length, unwritten: Vec::new() }, state))
+        let mut journal = Journal { path, file, length, synced: 0, vouched: 0, unwritten: Vec::new() };
+        let mut state = folder.state(records)?;
+        if let Some(event) = location::relocation(folder, &state.config)? {
+            let _ = journal.step(&mut state, event)?;
+            location::claim(folder, &state.config)?;
+            journal.flush(true)?;
+        }
+        Ok((journal, state))
     }
 
-    pub fn add(&mut self, at: Timestamp, event: &str, notes: &[Note], set: &Changes) -> Result<()> {
-        serde_json::to_writer(&mut self.unwritten, &Line { format_version: None, at, event, notes, set })?;
+    /// Steps the state, and adds what that changed. Says also whether it changed anything.
+    pub fn step(&mut self, state: &mut State, event: Event) -> Result<(Step, bool)> {
+        let (now, name) = (Timestamp::now(), event_name(&event));
+        let (step, changes) = (state.step(now, event), state.take_changes());
+        let has_changed = !(changes.is_empty() && step.notes.is_empty());
+        has_changed.then(|| self.add(now, name, &step.notes, &changes)).transpose()?;
+        Ok((step, has_changed))
+    }
+
+    fn add(&mut self, at: Timestamp, event: &str, notes: &[Note], set: &Changes) -> Result<()> {
+        let synced = (std::mem::replace(&mut self.vouched, self.synced) < self.synced).then_some(self.synced);
+        serde_json::to_writer(
+            &mut self.unwritten,
+            &JournalLine { format_version: None, at, event, synced, notes, set },
+        )?;
         self.unwritten.push(b'\n');
         Ok(())
     }
@@ -82,66 +105,51 @@ impl Journal {
             Ok(()) => self.length += lines.len() as u64,
             Err(_) => drop(self.file.set_len(self.length)),
         }
+        // A writer that has added nothing has nothing to vouch for.
+        if sync && written.is_ok() && (self.synced > 0 || !lines.is_empty()) {
+            self.synced = self.length;
+        }
         written.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    /// A writer's last line says that the others are on disk, so that damage in them is not taken for a torn tail.
+    pub fn close(&mut self) -> Result<()> {
+        (self.synced > self.vouched)
+            .then(|| self.add(Timestamp::now(), "synced", &[], &Changes::default()))
+            .transpose()?;
+        self.flush(false)
     }
 }
 
 impl Folder {
     /// The run as its journal has it. This writes nothing, so it is safe beside a live engine.
     pub fn load(&self) -> Result<State> {
-        let (mut state, _) = self.replay()?;
-        state.read_at(Timestamp::now());
+        let mut state = self.state(self.replay()?.records)?;
+        if let Some(event) = location::relocation(self, &state.config)? {
+            let _ = state.step(Timestamp::now(), event);
+        }
         Ok(state)
     }
 
-    /// Refuses a run that a newer version wrote.
-    pub(super) fn check_format(&self) -> Result<()> {
-        let (path, mut first_line) = (self.journal(), Vec::new());
-        BufReader::new(File::open(&path)?).read_until(b'\n', &mut first_line)?;
-        check_format(&first_line).with_context(|| format!("cannot open {}", path.display()))
+    fn replay(&self) -> Result<Replayed> {
+        let mut replayed = replay(&self.journal())?;
+        if replayed.format_version == 1 {
+            let git_dir = location::git_dir_of_jobs(self);
+            replayed
+                .records
+                .config
+                .0
+                .values_mut()
+                .flatten()
+                .for_each(|config| config.git_dir = git_dir.clone());
+        }
+        Ok(replayed)
     }
 
-    /// The state, and the length of the lines that gave it.
-    fn replay(&self) -> Result<(State, u64)> {
-        let path = self.journal();
-        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let (mut reader, mut line) = (BufReader::with_capacity(1 << 16, file), Vec::new());
-        let (mut length, mut number) = (0, 0);
-        let mut next = || -> Result<Option<Changes>> {
-            line.clear();
-            reader.read_until(b'\n', &mut line)?;
-            number += 1;
-            if number == 1 {
-                check_format(&line)?;
-            }
-            // A power cut can leave zeros in place of lines that were not yet synced. Nothing was done on their word.
-            let is_torn = !line.ends_with(b"\n") || line.contains(&0);
-            match serde_json::from_slice::<Stored>(&line) {
-                _ if is_torn => Ok(None),
-                Ok(stored) => {
-                    length += line.len() as u64;
-                    Ok(Some(stored.set))
-                }
-                Err(error) if !error.is_data() && reader.fill_buf()?.is_empty() => Ok(None),
-                Err(error) => {
-                    bail!("line {number} is damaged ({error}); the run's work is still under its refs")
-                }
-            }
-        };
-        let state = State::replay(std::iter::from_fn(|| next().transpose()));
-        let state = state.and_then(|state| state.context("it does not begin with a run"));
-        Ok((state.with_context(|| format!("cannot open {}", path.display()))?, length))
+    fn state(&self, records: Changes) -> Result<State> {
+        let state = State::load(records, Timestamp::now());
+        state.with_context(|| {
+            format!("cannot open {}: it does not begin with a run", self.journal().display())
+        })
     }
-}
-
-fn check_format(first_line: &[u8]) -> Result<()> {
-    let Header { format_version } =
-        serde_json::from_slice(first_line).context("it is not a run's journal")?;
-    if format_version > FORMAT_VERSION {
-        bail!(
-            "it has format version {format_version}, from a newer orchestrate, and this one reads up to \
-             {FORMAT_VERSION}. Upgrade orchestrate; nothing was changed"
-        );
-    }
-    Ok(())
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::Folder;
+use super::folder::Folder;
 
 /// A reader holds the lock for an instant, to see whether it is free.
 const GLANCE: Duration = Duration::from_millis(300);

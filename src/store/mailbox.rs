@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::Folder;
+use super::folder::Folder;
 use crate::disk;
 use crate::run::Request;
 
@@ -59,6 +59,11 @@ fn is_awaited(path: &Path) -> bool {
 }
 
 impl Envelope {
+    /// No other request has it.
+    pub fn id(&self) -> String {
+        self.0.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     pub fn reply(self, reply: &Result<String, String>) -> Result<()> {
         let replied = disk::replace(&self.0.with_extension("reply"), disk::json(reply)?);
         // The sender removes it too, once it has the reply.

@@ -32,7 +32,7 @@ pub fn approval(state: &State, folder: &Path) -> String {
     let (mut page, plan) = (Page { text: String::new(), width }, state.plan(ROOT));
 
     page.title("GOAL");
-    page.prose("  ", &state.charter.goal);
+    page.prose("  ", &state.config.goal);
     plan.summary.iter().for_each(|summary| page.prose("  Approach: ", summary));
     page.title("UNKNOWNS");
     page.list(&plan.unknowns, "The planner names none.");
@@ -40,7 +40,7 @@ pub fn approval(state: &State, folder: &Path) -> String {
     plan.tasks.iter().for_each(|task| breakdown(&mut page, state, task));
     page.words("  In every lane: ", &plan.shared_paths);
     page.title("SERIALIZATION");
-    match state.in_rounds() {
+    match state.workflow().has_rounds() {
         true => page.prose("  ", "In rounds mode, one task runs at a time."),
         false => page.list(&serialization(&plan), "No lane or resource makes one task wait for another."),
     }
@@ -50,7 +50,7 @@ pub fn approval(state: &State, folder: &Path) -> String {
     limits(&mut page, state);
     page.title("MODE");
     mode(&mut page, state, &plan);
-    if let Some(reason) = &state.control.bad_edit {
+    if let Some(reason) = &state.run.bad_edit {
         page.title("YOUR EDIT WAS REFUSED");
         page.prose("  ", &format!("The plan above is the one from before, since {reason}"));
     }
@@ -97,14 +97,14 @@ fn grant(state: &State, name: &str) -> String {
 
 fn done_when(page: &mut Page, state: &State, plan: &Plan) {
     page.list(&plan.acceptance_criteria, "The plan gives no criteria beyond the goal.");
-    match state.control.checks.is_empty() {
+    match state.checks.commands().is_empty() {
         true => page.prose("  ", "The run has no check, so no command proves its result."),
         false => page.prose("  ", "These checks pass on the result:"),
     }
-    for check in &state.control.checks {
+    for check in state.checks.iter() {
         page.command(&check.command);
         if let Some(red) =
-            state.result(&state.charter.base.tree, &check.command).filter(|result| !result.passed)
+            state.checks.result(&state.config.base.tree, &check.command).filter(|result| !result.passed)
         {
             page.prose("      ", &format!("BEGAN RED ({}): the run has to make it pass.", red.ending));
         }
@@ -125,7 +125,11 @@ fn done_when(page: &mut Page, state: &State, plan: &Plan) {
 fn limits(page: &mut Page, state: &State) {
     let (settings, limits) = (state.settings(), &state.settings().limits);
     let parts = [
-        Some(format!("{} in all, {} at once", text::count(limits.max_sessions, "session"), settings.jobs())),
+        Some(format!(
+            "{} in all, {} at once",
+            text::count(limits.max_sessions, "session"),
+            state.workflow().sessions_at_once()
+        )),
         Some(format!("{} a session, {} idle", text::span(limits.timeout), text::span(limits.idle_timeout))),
         Some(limits.budget.map_or("no budget in USD".into(), |usd| format!("a budget of ${usd:.2}"))),
         limits.max_depth.map(|depth| format!("{} of subplanners", text::count(depth, "level"))),
@@ -133,7 +137,7 @@ fn limits(page: &mut Page, state: &State) {
         Some(if settings.sandbox { "the sandbox is on." } else { "the sandbox is OFF." }.into()),
     ];
     page.prose("  ", &parts.into_iter().flatten().collect::<Vec<_>>().join("; "));
-    state.control.grants.iter().for_each(|name| page.prose("  Granted: ", &grant(state, name)));
+    state.run.grants.iter().for_each(|name| page.prose("  Granted: ", &grant(state, name)));
 }
 
 fn mode(page: &mut Page, state: &State, plan: &Plan) {
@@ -149,11 +153,11 @@ fn mode(page: &mut Page, state: &State, plan: &Plan) {
         "The trade-off: a tree runs tasks side by side, but each session learns the code afresh. Rounds keep one \
          conversation for each role and judge each step twice, but do one thing at a time.",
     );
-    if !state.control.approved {
+    if !state.run.approved {
         page.text += &format!(
             "  To switch: orchestrate approve --mode {} --slug {}\n",
             now.other(),
-            state.charter.slug
+            state.config.slug
         );
     }
 }

@@ -10,8 +10,8 @@ use crate::text::shell_path;
 /// Opens an agent in the session's worktree, on its prompt.
 pub fn launch(folder: &Folder, state: &State, job: &Job) -> String {
     let (worktree, outbox) =
-        (shell_path(state.charter.home.worktree(job.slot)), shell_path(state.charter.home.outbox(&job.name)));
-    let (role, port, prompt) = (state.role(job.task), job.port, shell_path(folder.job(job).prompt()));
+        (shell_path(state.config.home.worktree(job.slot)), shell_path(state.config.home.outbox(&job.name)));
+    let (role, port, prompt) = (state.tree.role(job.task), job.port, shell_path(folder.job(job).prompt()));
     let tool = [Kind::Claude, Kind::Codex]
         .into_iter()
         .find(|kind| kind.adapter().installed())
@@ -23,10 +23,10 @@ pub fn launch(folder: &Folder, state: &State, job: &Job) -> String {
 
 /// What a person is told when a manual session is ready for them.
 pub fn invitation(folder: &Folder, state: &State, id: JobId) -> String {
-    let (job, home) = (&state.jobs[id], &state.charter.home);
+    let (job, home) = (&state.jobs[id], &state.config.home);
     format!(
         "a {} session is yours. Worktree: {}. Prompt: {}. When the handoff is written, create {}/done. To launch: {}",
-        state.role(job.task),
+        state.tree.role(job.task),
         home.worktree(job.slot).display(),
         folder.job(job).prompt().display(),
         home.outbox(&job.name).display(),
@@ -36,7 +36,7 @@ pub fn invitation(folder: &Folder, state: &State, id: JobId) -> String {
 
 /// The same with a line for each path, to copy from.
 pub fn directions(folder: &Folder, state: &State, job: &Job) -> String {
-    let (worktree, outbox) = (state.charter.home.worktree(job.slot), state.charter.home.outbox(&job.name));
+    let (worktree, outbox) = (state.config.home.worktree(job.slot), state.config.home.outbox(&job.name));
     format!(
         "\nThis session is yours.\nWorktree: {}\nOutbox:   {}\nLaunch:   {}\nEnd it:   {}",
         worktree.display(),

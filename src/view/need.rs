@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::run::{Phase, ROOT, RunStatus, State, TaskId};
+use crate::run::{ROOT, RunStatus, State, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -16,15 +16,13 @@ pub enum Need {
 
 impl Need {
     pub fn of(state: &State, status: RunStatus, id: TaskId) -> Option<Need> {
-        if state.lacks_approval(id) && state.control.approved && state.is_active(id) {
+        if state.lacks_approval(id) && state.run.approved && state.is_active(id) {
             return Some(Need::Approval);
         }
-        // A verifier's trouble is its target's, and a planner that is still at work decides for itself.
-        let is_stuck =
-            matches!(state.tasks[id].phase, Phase::Failed | Phase::Blocked) && state.target(id).is_none();
-        let is_led =
-            |scope| state.tasks[scope].phase == Phase::Open && state.scopes[scope].leaderless.is_none();
-        let has_planner = || status == RunStatus::Running && state.lineage(id).skip(1).any(is_led);
+        // A verifier's failure is its target's, and a planner that is still at work decides for itself.
+        let is_stuck = state.tasks[id].phase.is_stuck() && state.tree.target(id).is_none();
+        let is_led = |scope| state.tasks[scope].is_led();
+        let has_planner = || status == RunStatus::Running && state.tree.lineage(id).skip(1).any(is_led);
         (id != ROOT && is_stuck && !has_planner()).then_some(Need::Decision)
     }
 }

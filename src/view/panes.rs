@@ -47,7 +47,7 @@ impl Panes {
     }
 
     pub fn show(&mut self, state: &State) {
-        let sessions = || state.open_jobs().filter(|(_, job)| job.session().is_some() && !job.is_manual());
+        let sessions = || state.jobs.open().filter(|(_, job)| job.session().is_some() && !job.is_manual());
         if !sessions().map(|(id, _)| id).eq(self.live.iter().copied()) {
             self.live = sessions().map(|(id, _)| id).collect();
             let _ = self.sender.send(sessions().map(|(_, job)| self.folder.job(job).0).collect());

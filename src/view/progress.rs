@@ -105,25 +105,25 @@ fn own_screen() -> Option<Screen> {
 
 fn footer(state: &State) -> [Line; 2] {
     let now = Timestamp::now();
-    let planned = state.tasks.iter().filter(|&(&id, task)| id != ROOT && task.implicit.is_none());
+    let planned = state.tree.ids().filter(|&id| id != ROOT && state.tree[id].implicit.is_none());
     let figures = [
-        text::span(now.duration_since(state.charter.created)),
-        text::dollars(state.tasks[ROOT].spent).unwrap_or_default(),
+        text::span(now.duration_since(state.config.created)),
+        text::dollars(state.budget.spent(ROOT)).unwrap_or_default(),
     ];
     let figures = figures.map(|figure| Line::of(Style::Strong, figure));
-    let andon = state.control.andon.as_ref().map(|_| Line::of(Style::Attention, "the andon is raised"));
-    let jobs = state.open_jobs().map(|(_, job)| {
+    let andon = state.run.andon.as_ref().map(|_| Line::of(Style::Attention, "the andon is raised"));
+    let jobs = state.jobs.open().map(|(_, job)| {
         let who = match (job.session(), state.persona(job.task)) {
             (None, _) => "checks",
             (Some(_), Some(persona)) => persona,
             (Some(_), None) if job.task == ROOT => "root planner",
-            (Some(_), None) => state.name(job.task),
+            (Some(_), None) => state.tree.name(job.task),
         };
         Line::of(Style::Plain, who)
             .and(Style::Faint, format!(" {}", text::span(now.duration_since(job.issued))))
     });
     [
-        dotted(figures.into_iter().chain([tally(planned.map(|(&id, _)| state.status(id)))])),
+        dotted(figures.into_iter().chain([tally(planned.map(|id| state.status(id)))])),
         dotted(andon.into_iter().chain(jobs)),
     ]
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::job::Role;
-use crate::run::{Phase, State};
+use crate::run::{Phase, ROOT, State, TaskId};
 
 /// The workers at every depth. Tasks that plan or verify their work are not counted.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -18,7 +18,7 @@ pub struct Score {
 impl Score {
     pub fn of(state: &State) -> Score {
         let mut score = Score::default();
-        for (&id, task) in state.tasks.iter().filter(|&(&id, _)| state.role(id) == Role::Worker) {
+        for (&id, task) in state.tasks.iter().filter(|&(&id, _)| state.tree.role(id) == Role::Worker) {
             match task.phase {
                 Phase::Dropped => score.dropped += 1,
                 _ if state.is_in_result(id) => score.landed += 1,
@@ -32,4 +32,9 @@ impl Score {
     pub fn kept(self) -> usize {
         self.landed + self.unfinished
     }
+}
+
+/// Every task of every plan, each followed by those below it.
+pub fn all_planned(state: &State) -> Vec<TaskId> {
+    state.tree.descendants(ROOT).into_iter().filter(|&id| state.tree[id].implicit.is_none()).collect()
 }

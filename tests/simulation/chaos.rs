@@ -10,7 +10,7 @@ use orchestrate::run::*;
 use orchestrate::settings::{Mode, Verifiers};
 
 use crate::invariants;
-use crate::world::{Cast, Performance, World, handoff, settings, worker};
+use crate::world::{Actors, Left, Performance, World, handoff, settings, worker};
 
 /// No run here needs a tenth of this.
 const MOST_STEPS: usize = 20_000;
@@ -20,6 +20,8 @@ struct Chaos {
     /// Scales the odds of every mishap.
     luck: f64,
     names: usize,
+    /// The scope of each edit, what it adds, and how many lines `attention.log` had before it.
+    edits: Vec<(TaskId, String, usize)>,
 }
 
 #[test]
@@ -50,7 +52,7 @@ fn simulate_all(trees: u64) {
 }
 
 /// Prints a failing run's seed and its last notes.
-struct Witness(u64, World);
+pub struct Witness(pub u64, pub World);
 
 impl Drop for Witness {
     fn drop(&mut self) {
@@ -59,10 +61,9 @@ impl Drop for Witness {
             notes[notes.len().saturating_sub(40)..]
                 .iter()
                 .for_each(|note| eprintln!("{} {}: {}", note.at, note.task, note.text));
-            state
-                .tasks
-                .iter()
-                .for_each(|(&id, task)| eprintln!("{} {:?} {:?}", task.path, task.phase, state.needs(id)));
+            for id in state.tree.ids() {
+                eprintln!("{} {:?} {:?}", state.tree.name(id), state.tasks[id].phase, state.wait(id));
+            }
             eprintln!("run this one again with SEED={seed}");
         }
     }
@@ -70,19 +71,20 @@ impl Drop for Witness {
 
 fn simulate(seed: u64) -> RunStatus {
     let mut rng = Rng::with_seed(seed);
-    let mut chaos = Chaos { luck: [0.3, 1.0, 1.0, 2.0][rng.usize(..4)], rng, names: 0 };
+    let mut chaos = Chaos { luck: [0.3, 1.0, 1.0, 2.0][rng.usize(..4)], rng, names: 0, edits: Vec::new() };
     let mut witness = Witness(seed, chaos.world());
     let world = &mut witness.1;
     world.step(&mut chaos, Event::Started { patient: false });
     for _ in 0..MOST_STEPS {
         if world.has_exited {
             invariants::may_exit(world);
+            (world.state.run.status == RunStatus::Done).then(|| chaos.assert_edits_bound(&world.state));
             if !chaos.takes_it_up(world) {
-                return world.state.control.status;
+                return world.state.run.status;
             }
         } else if chaos.odds(0.03) {
             chaos.meddle(world);
-        } else if world.state.control.andon.is_some() && chaos.rng.usize(..4) == 0 {
+        } else if world.state.run.andon.is_some() && chaos.rng.usize(..4) == 0 {
             world.step(&mut chaos, Event::Andon(None));
         } else {
             world.go_on(&mut chaos, SignedDuration::from_secs(300));
@@ -156,6 +158,7 @@ impl Chaos {
                 spec.paths_allowed.extend(self.one_in(3).then(|| format!("dir{}", self.rng.usize(..2))));
                 spec.checks.extend(self.one_in(6).then(|| "lint".into()));
                 spec.read_only = self.one_in(12);
+                spec.starting_ref = self.one_in(8).then(|| self.names.to_string());
             }
             spec.needs_approval = self.one_in(20);
             spec.budget = self.one_in(12).then(|| self.rng.f64() * 0.6 + 0.05);
@@ -165,16 +168,20 @@ impl Chaos {
         tasks
     }
 
-    fn planner(&mut self, state: &State, id: TaskId) -> Papers {
-        let named = |id: TaskId| state.specs[id].name.clone();
+    fn planner(&mut self, world: &mut World, id: TaskId) -> Left {
+        let state = &world.state;
+        let named = |id: TaskId| state.tree.spec(id).name.clone();
         let mut plan = Plan::default();
-        let kept =
-            state.planned(id).filter(|&task| state.tasks[task].phase != Phase::Dropped).collect::<Vec<_>>();
+        let kept = state
+            .tree
+            .planned(id)
+            .filter(|&task| state.tasks[task].phase != Phase::Dropped)
+            .collect::<Vec<_>>();
         for &task in &kept {
             match (state.standing(task), state.tasks[task].phase.is_over(), self.rng.usize(..6)) {
                 (Standing::Stranded, _, 0..3) => plan.accept.push(named(task)),
                 (Standing::Open | Standing::Stranded, true, 0..4) => {
-                    plan.tasks.push(state.specs[task].clone())
+                    plan.tasks.push(state.tree.spec(task).clone())
                 }
                 (Standing::Open | Standing::Stranded, true, 4) => plan.drop.push(named(task)),
                 (Standing::Open | Standing::Started, false, _) if self.odds(0.1) => {
@@ -188,43 +195,50 @@ impl Chaos {
             let is_gone =
                 |need: TaskId| state.tasks[need].phase == Phase::Dropped || plan.drop.contains(&named(need));
             let is_orphan = state
-                .needs(task)
+                .tree
+                .edges(task)
+                .needs
                 .iter()
-                .any(|&need| is_gone(need) || state.target(need).is_some_and(is_gone));
+                .any(|&need| is_gone(need) || state.tree.target(need).is_some_and(is_gone));
             if is_orphan && state.standing(task) != Standing::Landed && !is_gone(task) && !self.odds(0.05) {
                 plan.tasks.retain(|spec| spec.name != named(task));
                 plan.drop.push(named(task));
             }
         }
-        if state.scopes[id].revisions == 0 || self.one_in(6) {
+        if state.plans[id].revisions == 0 || self.one_in(6) {
             let grants = state.grants(id).into_iter().collect::<Vec<_>>();
             let known =
                 kept.iter().map(|&task| named(task)).filter(|name| !plan.drop.contains(name)).collect();
-            plan.tasks.extend(self.tasks(known, state.allows_subplanners(id), !state.in_rounds(), &grants));
+            plan.tasks.extend(self.tasks(
+                known,
+                state.workflow().shape(state.tree.depth(id)).no_subplanners.is_none(),
+                !state.workflow().has_rounds(),
+                &grants,
+            ));
         }
         let asked =
-            state.open_questions().filter(|(_, question)| question.desk == Some(id) && self.rng.bool());
+            state.questions.open().filter(|(_, question)| question.assignee == Some(id) && self.rng.bool());
         plan.answers =
-            asked.map(|(number, _)| Answer { id: question_id(number), text: "yes".into() }).collect();
+            asked.map(|(number, _)| Answer { id: number.to_string(), text: "yes".into() }).collect();
         if self.odds(0.03) {
             plan.tasks.push(TaskSpec { grants: vec!["root".into()], ..worker("greedy") });
         }
-        let is_done =
-            plan == Plan::default() && kept.iter().all(|&task| state.tasks[task].phase == Phase::Landed);
-        let mut papers = match is_done || self.odds(0.1) {
+        let is_done = plan == Plan::default() && kept.iter().all(|&task| state.tasks[task].phase.is_landed());
+        let mut left = match is_done || self.odds(0.1) {
             true => handoff(
                 if self.odds(0.1) { Status::Partial } else { Status::Success },
                 Verdict::TypeCheckOnly,
             ),
-            false => Papers::default(),
+            false => Left::default(),
         };
-        papers.revision = Some(Revision { plan, ..Revision::default() });
-        papers
+        left.revision = Some(world.history.revision(plan));
+        left
     }
 
     fn meddle(&mut self, world: &mut World) {
-        let task = world.state.name(self.rng.u32(..world.state.tasks.len() as u32)).to_owned();
-        let request = match self.rng.usize(..12) {
+        let task = world.state.tree.name(TaskId(self.rng.u32(..world.state.tasks.len() as u32))).to_owned();
+        let request = match self.rng.usize(..14) {
+            12 | 13 => return self.edit(world),
             0..4 => return self.restart(world),
             4 | 5 => return world.step(self, Event::Andon(Some(String::new()))),
             6 => Request::Stop { now: self.rng.bool() },
@@ -234,7 +248,35 @@ impl Chaos {
             10 => Request::Attach(task),
             _ => Request::Revoke("deploy".into()),
         };
-        world.step(self, Event::Request(request));
+        world.step(self, Event::Request(None, request));
+    }
+
+    /// The person saves a plan with one more task, or one more check, at whatever moment this is.
+    fn edit(&mut self, world: &mut World) {
+        let scope = self.rng.choice(world.state.plans.scopes().collect::<Vec<_>>()).unwrap();
+        let (mut plan, heard) = (world.state.plan(scope), world.state.attention.len());
+        self.names += 1;
+        let name = format!("e{}", self.names);
+        if self.rng.bool() {
+            plan.tasks.push(worker(&name))
+        } else {
+            plan.checks.push(name.clone())
+        }
+        self.edits.push((scope, name, heard));
+        let revision = world.history.revision(plan);
+        world.step(self, Event::Edited(scope, Box::new(revision)));
+    }
+
+    /// Each edit is in its plan, or its author was told that it is not.
+    fn assert_edits_bound(&self, state: &State) {
+        for (scope, name, heard) in &self.edits {
+            let is_refused =
+                state.attention.values().skip(*heard).any(|note| note.text.contains("your edit"));
+            let is_taken =
+                state.tree.child(*scope, name).is_some() || state.own_checks(*scope).contains(name);
+            // A subplanner's checks are its planner's to replace, and go when it is dropped.
+            assert!(is_taken || is_refused || *scope != ROOT, "the edit {name} was lost");
+        }
     }
 
     fn restart(&mut self, world: &mut World) {
@@ -247,42 +289,43 @@ impl Chaos {
         let state = &world.state;
         let mut requests = vec![Request::ApprovePlan { mode: None }];
         let unapproved = state.tasks.keys().filter(|&&id| state.lacks_approval(id));
-        requests.extend(unapproved.map(|&id| Request::ApproveTask(state.name(id).into())));
+        requests.extend(unapproved.map(|&id| Request::ApproveTask(state.tree.name(id).into())));
         requests.extend(
             state
-                .open_questions()
-                .map(|(number, _)| Request::Answer { id: question_id(number), text: "no".into() }),
+                .questions
+                .open()
+                .map(|(number, _)| Request::Answer { id: number.to_string(), text: "no".into() }),
         );
-        if state.control.status != RunStatus::Stopped {
-            let failed = state
-                .tasks
-                .iter()
-                .rev()
-                .find(|(_, task)| matches!(task.phase, Phase::Failed | Phase::Blocked));
+        if state.run.status != RunStatus::Stopped {
+            let failed = state.tasks.iter().rev().find(|(_, task)| task.phase.is_stuck());
             let again = failed.map_or(Request::Tell { task: None, text: "more".into() }, |(&id, _)| {
-                Request::Retry(state.name(id).into())
+                Request::Retry(state.tree.name(id).into())
             });
             requests = vec![again];
         }
-        if state.is_refused()
+        if state.run.is_refused()
             || state.jobs.len() > 400
-            || state.control.status != RunStatus::Stopped && !self.one_in(8)
+            || state.run.status != RunStatus::Stopped && !self.one_in(8)
         {
             return false;
         }
         let mut settings = state.settings().clone();
         let limits = &mut settings.limits;
         (limits.max_sessions, limits.until) = (limits.max_sessions + 20, None);
-        limits.budget = limits.budget.map(|budget| budget + 3.0);
+        if state.run.cause() == Some(Cause::Budget) {
+            let spent = state.budget.spent(ROOT);
+            assert!(spent > limits.budget.unwrap() - 0.05, "it stopped for money, with only {spent} spent");
+            limits.budget = Some(spent + 3.0);
+        }
         world.kill(false);
         world.step(self, Event::Resettled(Box::new(settings)));
-        requests.into_iter().for_each(|request| world.step(self, Event::Request(request)));
+        requests.into_iter().for_each(|request| world.step(self, Event::Request(None, request)));
         world.step(self, Event::Started { patient: false });
         true
     }
 }
 
-impl Cast for Chaos {
+impl Actors for Chaos {
     fn session(&mut self, world: &mut World, job: JobId) -> Performance {
         invariants::may_start(world, job);
         let (task, reservation) =
@@ -290,23 +333,23 @@ impl Cast for Chaos {
         let status = if self.odds(0.05) { Status::Blocked } else { Status::Success };
         let mishap =
             [Verdict::VerifierFailed, Verdict::VerifierFailed, Verdict::VerifierBlocked][self.rng.usize(..3)];
-        let papers = match world.state.role(task) {
-            _ if self.odds(0.03) => Papers::default(),
-            Role::Planner | Role::Subplanner => self.planner(&world.state, task),
+        let left = match world.state.tree.role(task) {
+            _ if self.odds(0.03) => Left::default(),
+            Role::Planner | Role::Subplanner => self.planner(world, task),
             _ => handoff(status, if self.odds(0.15) { mishap } else { Verdict::UnitTestVerified }),
         };
-        let mut performance = world.finished(job, self.rng.i64(1..200), self.odds(0.1), papers);
+        let mut performance = world.finished(job, self.rng.i64(1..200), self.odds(0.1), left);
         let JobResult::Session(session) = &mut performance.result else { unreachable!() };
         let cost = if world.state.jobs[job].is_manual() { 0.0 } else { self.rng.f64() * 0.4 };
         (session.usage.cost_usd, session.conversation) =
-            (cost.min(reservation.unwrap_or(cost)), Some(job.to_string()));
+            (cost.min(reservation.unwrap_or(cost)), Some(job.0.to_string()));
         session.questions.extend(self.odds(0.04).then(|| "Why?".into()));
         if session.usage.cost_usd < cost {
             session.ending = Ending::Provider(ProviderError::Reservation);
         } else if self.odds(0.12) {
             let resets =
                 self.rng.bool().then(|| world.now + SignedDuration::from_secs(self.rng.i64(1..12).pow(5)));
-            let troubles = [
+            let errors = [
                 ProviderError::limit(resets),
                 ProviderError::Outage,
                 ProviderError::Login,
@@ -315,15 +358,16 @@ impl Cast for Chaos {
             .map(Ending::Provider);
             let endings = [Ending::Crashed, Ending::TimedOut, Ending::Lost]
                 .into_iter()
-                .chain(troubles)
+                .chain(errors)
                 .collect::<Vec<_>>();
             session.ending = self.rng.choice(endings).unwrap();
         }
         if session.ending != Ending::Finished {
-            performance.papers = Papers::default();
+            performance.left = Left::default();
         }
         if self.odds(0.01) {
-            performance.result = JobResult::Broken("no disk".into());
+            let errors = [JobResult::Broken, JobResult::SetupFailed];
+            performance.result = self.rng.choice(errors).unwrap()("no disk".into());
         }
         performance
     }
@@ -331,20 +375,22 @@ impl Cast for Chaos {
     fn checks(&mut self, world: &mut World, job: JobId) -> Performance {
         invariants::may_start(world, job);
         let mut performance = world.honest_checks(job, self.rng.i64(1..60));
-        let is_base = world.state.jobs[job].rev.tree == world.state.charter.base.tree;
+        let is_base = world.state.jobs[job].rev.tree == world.state.config.base.tree;
+        let can_be_set_up = world.history.can_be_set_up(&world.state.jobs[job].rev.commit);
         match &mut performance.result {
             result if self.odds(0.02) => *result = JobResult::Interrupted,
-            JobResult::Checks(checks) if !is_base && self.odds(0.05) => checks[0].passed = false,
+            result if !can_be_set_up || !is_base && self.odds(0.03) => {
+                *result = JobResult::SetupFailed("no".into())
+            }
+            JobResult::Checks(checks) if !is_base && self.odds(0.05) => {
+                checks.iter_mut().for_each(|it| it.passed = false)
+            }
             _ => {}
         }
         performance
     }
 
-    fn errand(&mut self, world: &mut World, errand: &Errand) -> Result<Finding, String> {
-        if self.odds(0.01) {
-            Err("git failed".into())
-        } else {
-            Ok(world.honest_errand(errand, |_| self.odds(0.2)))
-        }
+    fn git(&mut self, world: &mut World, op: &GitOp) -> Result<GitResult, String> {
+        if self.odds(0.01) { Err("git failed".into()) } else { Ok(world.honest_git(op, |_| self.odds(0.2))) }
     }
 }

@@ -5,4 +5,5 @@ mod history;
 mod invariants;
 mod queue;
 mod scheduling;
+mod unaided;
 mod world;

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use orchestrate::handoff::{Status, Verdict};
 use orchestrate::plan::TaskSpec;
-use orchestrate::run::{JobId, Phase, ROOT, TaskId};
+use orchestrate::run::{JobId, ROOT, TaskId};
 use orchestrate::settings::Verifiers;
 
-use crate::world::{Cast, Performance, World, handoff, settings, worker};
+use crate::world::{Actors, Performance, World, handoff, settings, worker};
 
 struct Batch {
     rng: Rng,
@@ -18,7 +18,7 @@ struct Batch {
     check_runs: usize,
 }
 
-impl Cast for Batch {
+impl Actors for Batch {
     fn session(&mut self, world: &mut World, job: JobId) -> Performance {
         let is_culprit = self.culprits.contains(&world.state.jobs[job].task);
         world.finished(
@@ -43,7 +43,7 @@ fn run(size: usize, batch: &mut Batch) -> BTreeSet<TaskId> {
     let mut world = World::new(settings, &["test"], Some(tasks.collect()), true);
     world.finish(batch);
     let landed =
-        world.state.planned(ROOT).filter(|&id| world.state.tasks[id].phase == Phase::Landed).collect();
+        world.state.tree.planned(ROOT).filter(|&id| world.state.tasks[id].phase.is_landed()).collect();
     let in_result =
         world.history.files(world.result_branch.as_ref().unwrap()).keys().copied().collect::<BTreeSet<_>>();
     assert_eq!(in_result, landed);
@@ -55,7 +55,8 @@ fn exactly_the_good_tasks_land() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
         let (size, odds) = (rng.u32(1..=24), rng.f64().powi(2));
-        let (culprits, good): (BTreeSet<_>, BTreeSet<_>) = (1..=size).partition(|_| rng.f64() < odds);
+        let (culprits, good): (BTreeSet<_>, BTreeSet<_>) =
+            (1..=size).map(TaskId).partition(|_| rng.f64() < odds);
         let mut batch = Batch { spread: rng.i64(0..200), rng, culprits, check_runs: 0 };
         assert_eq!(run(size as usize, &mut batch), good, "seed {seed}");
     }
@@ -63,17 +64,18 @@ fn exactly_the_good_tasks_land() {
 
 #[test]
 fn sixteen_tasks_that_finish_together_share_their_checks() {
-    let check_runs = |culprits: &[TaskId]| {
+    let check_runs = |culprits: &[u32]| {
         let mut batch = Batch {
             rng: Rng::with_seed(1),
-            culprits: culprits.iter().copied().collect(),
+            culprits: culprits.iter().copied().map(TaskId).collect(),
             spread: 0,
             check_runs: 0,
         };
         run(16, &mut batch);
         batch.check_runs
     };
+    // The base, the batch and the result. A culprit adds four halvings, a control, its second run and the rest.
     assert!(check_runs(&[]) <= 3);
     let with_one_culprit = (1..=16).map(|culprit| check_runs(&[culprit])).collect::<Vec<_>>();
-    assert!(with_one_culprit.iter().all(|&runs| runs <= 8), "{with_one_culprit:?}");
+    assert!(with_one_culprit.iter().all(|&runs| runs <= 10), "{with_one_culprit:?}");
 }

@@ -9,7 +9,7 @@ use orchestrate::plan::TaskSpec;
 use orchestrate::run::{JobId, RunStatus};
 use orchestrate::settings::Verifiers;
 
-use crate::world::{Cast, Performance, World, handoff, settings, worker};
+use crate::world::{Actors, Performance, World, handoff, settings, worker};
 
 const GRAPHS: u64 = 200;
 
@@ -20,9 +20,9 @@ struct Graph {
     jobs: usize,
 }
 
-impl Cast for Graph {
+impl Actors for Graph {
     fn session(&mut self, world: &mut World, job: JobId) -> Performance {
-        let seconds = self.seconds[world.state.jobs[job].task as usize - 1];
+        let seconds = self.seconds[world.state.jobs[job].task.0 as usize - 1];
         world.finished(job, seconds, false, handoff(Status::Success, Verdict::TypeCheckOnly))
     }
 }
@@ -63,7 +63,7 @@ impl Graph {
         });
         let mut world = World::new(settings, &[], Some(tasks.collect()), true);
         world.finish(self);
-        assert_eq!(world.state.control.status, RunStatus::Done);
+        assert_eq!(world.state.run.status, RunStatus::Done);
         world.now.as_second()
     }
 

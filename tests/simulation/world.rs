@@ -1,14 +1,13 @@
 //! Stands in for the engine: it carries out actions on a model, and feeds what happens back to the step.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::convert::Infallible;
 
 use jiff::{SignedDuration, Timestamp};
 use orchestrate::agent::Kind;
 use orchestrate::gate::Inspection;
 use orchestrate::git::{Merge, Oid};
 use orchestrate::handoff::{Status, Verdict};
-use orchestrate::job::{CheckOutcome, Ending, Home, JobResult, Outcome, Role, SessionOutcome};
+use orchestrate::job::{CheckOutcome, Ending, Home, JobResult, Role, SessionOutcome};
 use orchestrate::plan::{Plan, TaskSpec};
 use orchestrate::run::*;
 use orchestrate::settings::{Config, Settings};
@@ -19,11 +18,18 @@ use crate::history::History;
 pub struct Performance {
     pub seconds: i64,
     pub result: JobResult,
-    pub papers: Papers,
+    pub left: Left,
+}
+
+/// The files that a session leaves.
+#[derive(Default)]
+pub struct Left {
+    pub handoff: Option<HandoffSummary>,
+    pub revision: Option<Revision>,
 }
 
 /// The agents of a world, and the luck of its machine.
-pub trait Cast {
+pub trait Actors {
     /// Decided at the start of the session, from what its prompt would show.
     fn session(&mut self, world: &mut World, job: JobId) -> Performance;
 
@@ -31,14 +37,14 @@ pub trait Cast {
         world.honest_checks(job, 0)
     }
 
-    fn errand(&mut self, world: &mut World, errand: &Errand) -> Result<Finding, String> {
-        Ok(world.honest_errand(errand, |_| false))
+    fn git(&mut self, world: &mut World, op: &GitOp) -> Result<GitResult, String> {
+        Ok(world.honest_git(op, |_| false))
     }
 }
 
 enum Coming {
     End(JobId, Timestamp, Box<Performance>),
-    Errand(Errand),
+    Git(GitOp),
 }
 
 pub struct World {
@@ -50,7 +56,7 @@ pub struct World {
     pub proven: BTreeSet<Oid>,
     pub has_exited: bool,
     pub notes: Vec<Note>,
-    journal: Vec<Changes>,
+    journal: Changes,
     /// By time, and then by order of arrival.
     coming: BTreeMap<(Timestamp, usize), Coming>,
     arrivals: usize,
@@ -66,32 +72,38 @@ pub fn worker(name: impl Into<String>) -> TaskSpec {
     TaskSpec { name: name.into(), scoped_goal: "Do it".into(), ..TaskSpec::default() }
 }
 
-pub fn handoff(status: Status, verdict: Verdict) -> Papers {
-    let reading = Reading { status: Ok(status), verdict: Ok(verdict), no_change: true, gist: String::new() };
-    Papers { handoff: Some(reading), ..Papers::default() }
+pub fn handoff(status: Status, verdict: Verdict) -> Left {
+    let reading =
+        HandoffSummary { status: Ok(status), verdict: Ok(verdict), no_change: true, gist: String::new() };
+    Left { handoff: Some(reading), ..Left::default() }
 }
 
 impl World {
     pub fn new(settings: Settings, checks: &[&str], tasks: Option<Vec<TaskSpec>>, approved: bool) -> World {
         let (mut history, created) = (History::default(), Timestamp::UNIX_EPOCH);
         let grants = settings.grants.keys().cloned().collect();
-        let charter = Charter {
+        let config = RunConfig {
             slug: "run".into(),
             goal: "The goal".into(),
             base: history.commit(BTreeMap::new()),
             base_branch: None,
+            git_dir: "git".into(),
             checkout: None,
             home: Home("home".into()),
             created,
             settings,
         };
-        let plan =
-            tasks.map(|tasks| Revision { plan: Plan { tasks, ..Plan::default() }, ..Revision::default() });
-        let mut state =
-            State::new(charter, checks.iter().map(ToString::to_string).collect(), grants, plan, approved);
+        let plan = tasks.map(|tasks| history.revision(Plan { tasks, ..Plan::default() }));
+        let journal = Changes::new_run(
+            config,
+            checks.iter().map(ToString::to_string).collect(),
+            grants,
+            plan,
+            approved,
+        );
         World {
-            journal: Vec::from_iter(state.take_changes()),
-            state,
+            state: State::load(journal.clone(), created).unwrap(),
+            journal,
             now: created,
             history,
             result_branch: None,
@@ -106,31 +118,27 @@ impl World {
 
     /// Kills the engine: only the journal and the keepers are left.
     pub fn kill(&mut self, through_json: bool) {
-        let stored = |changes: &Changes| match through_json {
-            true => serde_json::from_str(&serde_json::to_string(changes).unwrap()).unwrap(),
-            false => changes.clone(),
-        };
-        self.state = State::replay(self.journal.iter().map(|changes| Ok::<_, Infallible>(stored(changes))))
-            .unwrap()
-            .unwrap();
+        let json = through_json.then(|| serde_json::to_string(&self.journal).unwrap());
+        let stored = json.map_or(self.journal.clone(), |json| serde_json::from_str(&json).unwrap());
+        self.state = State::load(stored, self.now).unwrap();
         self.coming.retain(|_, coming| matches!(coming, Coming::End(..)));
         self.has_exited = false;
     }
 
-    pub fn step(&mut self, cast: &mut impl Cast, event: Event) {
+    pub fn step(&mut self, actors: &mut impl Actors, event: Event) {
         let step = self.state.step(self.now, event);
-        self.journal.extend(self.state.take_changes());
+        self.journal.merge(self.state.take_changes());
         self.notes.extend(step.notes);
         for action in step.actions {
             match action {
                 Action::Start(job) if self.kept.insert(job) => {
                     let is_session = self.state.jobs[job].session().is_some();
                     let performance =
-                        if is_session { cast.session(self, job) } else { cast.checks(self, job) };
+                        if is_session { actors.session(self, job) } else { actors.checks(self, job) };
                     self.expect(performance.seconds, Coming::End(job, self.now, Box::new(performance)));
                 }
                 Action::Cancel(job) => self.cancel(job),
-                Action::Errand(errand) => self.expect(0, Coming::Errand(errand)),
+                Action::Git(op) => self.expect(0, Coming::Git(op)),
                 Action::Exit => self.has_exited = true,
                 _ => {}
             }
@@ -148,8 +156,8 @@ impl World {
             self.coming.extract_if(.., |_, coming| matches!(coming, Coming::End(id, ..) if *id == job));
         let Some((_, Coming::End(_, began, mut performance))) = found.next() else { return };
         drop(found);
-        if !job.is_multiple_of(3) {
-            performance.papers = Papers::default();
+        if !job.0.is_multiple_of(3) {
+            performance.left = Left::default();
             match &mut performance.result {
                 JobResult::Session(session) => session.ending = Ending::Cancelled,
                 result => *result = JobResult::Interrupted,
@@ -159,55 +167,56 @@ impl World {
     }
 
     /// Lets the next thing happen; or, if none comes within `patience`, lets that much time pass.
-    pub fn go_on(&mut self, cast: &mut impl Cast, patience: SignedDuration) {
+    pub fn go_on(&mut self, actors: &mut impl Actors, patience: SignedDuration) {
         let next = self.coming.first_entry().filter(|next| next.key().0 <= self.now + patience);
         let Some(((at, _), coming)) = next.map(|next| next.remove_entry()) else {
             self.now += patience;
-            return self.step(cast, Event::Tick);
+            return self.step(actors, Event::Tick);
         };
         self.now = self.now.max(at);
         let event = match coming {
-            Coming::Errand(errand) => Event::Returned(errand.clone(), cast.errand(self, &errand)),
+            Coming::Git(op) => Event::Git(op.clone(), actors.git(self, &op)),
             Coming::End(job, began, performance) => {
-                let Performance { result, papers, .. } = *performance;
-                let Job { duty, rev, .. } = &self.state.jobs[job];
-                if let (JobResult::Checks(checks), Duty::Checks { commands, .. }) = (&result, duty)
+                let Performance { result, left, .. } = *performance;
+                let Job { kind, rev, .. } = &self.state.jobs[job];
+                if let (JobResult::Checks(checks), JobKind::Checks { commands, .. }) = (&result, kind)
                     && commands.iter().zip(checks).any(|(command, check)| command == "test" && check.passed)
                 {
                     self.proven.insert(rev.tree.clone());
                 }
-                Event::Ended(job, Box::new(Outcome { began, ended: self.now, result }), Box::new(papers))
+                let (Left { handoff, revision }, bare) = (left, JobEnd::bare(began, self.now, result));
+                Event::Ended(job, Box::new(JobEnd { handoff, revision, ..bare }))
             }
         };
-        self.step(cast, event);
+        self.step(actors, event);
     }
 
     /// Runs an undisturbed run to its end.
-    pub fn finish(&mut self, cast: &mut impl Cast) {
-        self.step(cast, Event::Started { patient: false });
+    pub fn finish(&mut self, actors: &mut impl Actors) {
+        self.step(actors, Event::Started { patient: false });
         while !self.has_exited {
-            self.go_on(cast, SignedDuration::from_hours(24));
+            self.go_on(actors, SignedDuration::from_hours(24));
         }
     }
 
     /// A session that ends well. A worker's leaves a new version of its file, which may be broken.
-    pub fn finished(&mut self, job: JobId, seconds: i64, is_broken: bool, papers: Papers) -> Performance {
+    pub fn finished(&mut self, job: JobId, seconds: i64, is_broken: bool, left: Left) -> Performance {
         let Job { task, rev, merge, .. } = &self.state.jobs[job];
         let mut files = self.history.merged(&rev.commit, merge.as_ref());
-        if self.state.role(*task) == Role::Worker {
-            files.insert(*task, job);
-            self.history.broken.extend(is_broken.then_some((*task, job)));
+        if self.state.tree.role(*task) == Role::Worker {
+            files.insert(*task, job.0);
+            self.history.broken.extend(is_broken.then_some((*task, job.0)));
         }
         let session = SessionOutcome {
             ending: Ending::Finished,
             work: Some(self.history.commit(files)),
             ..Default::default()
         };
-        Performance { seconds, result: JobResult::Session(Box::new(session)), papers }
+        Performance { seconds, result: JobResult::Session(Box::new(session)), left }
     }
 
     pub fn honest_checks(&self, job: JobId, seconds: i64) -> Performance {
-        let Job { duty: Duty::Checks { commands, .. }, rev, .. } = &self.state.jobs[job] else {
+        let Job { kind: JobKind::Checks { commands, .. }, rev, .. } = &self.state.jobs[job] else {
             unreachable!()
         };
         let check = |command: &String| CheckOutcome {
@@ -219,17 +228,17 @@ impl World {
         Performance {
             seconds,
             result: JobResult::Checks(commands.iter().map(check).collect()),
-            papers: Papers::default(),
+            left: Left::default(),
         }
     }
 
     /// `clashes` says whether a task's work conflicts with a tip that it does not contain.
-    pub fn honest_errand(&mut self, errand: &Errand, mut clashes: impl FnMut(TaskId) -> bool) -> Finding {
-        match errand {
-            Errand::Inspect { .. } => {
-                Finding::Inspected { inspection: Inspection::default(), markers: Vec::new() }
+    pub fn honest_git(&mut self, op: &GitOp, mut clashes: impl FnMut(TaskId) -> bool) -> GitResult {
+        match op {
+            GitOp::Inspect { .. } => {
+                GitResult::Inspected { inspection: Inspection::default(), markers: Vec::new() }
             }
-            Errand::Merge { tip, work, .. } => {
+            GitOp::Merge { tip, work, .. } => {
                 let mut tip = tip.clone();
                 let merges = work.iter().map(|(task, work)| {
                     let files = self.history.merged(&tip.commit, Some(work));
@@ -239,21 +248,21 @@ impl World {
                     tip = self.history.commit(files);
                     Merge::Clean(tip.clone())
                 });
-                Finding::Merged(merges.collect())
+                GitResult::Merged(merges.map(Ok).collect())
             }
-            Errand::MoveRef { scope, to, .. } => {
+            GitOp::MoveRef { scope, to, .. } => {
                 self.assert_checked(to);
                 if *scope == ROOT {
                     self.result_branch = Some(to.clone());
                 }
-                Finding::RefMoved { held: None, displaced: None }
+                GitResult::RefMoved { held: None, displaced: None }
             }
         }
     }
 
     fn assert_checked(&mut self, commit: &Oid) {
         let tree = self.history.commit(self.history.files(commit).clone()).tree;
-        let is_checked = self.state.checks().is_empty() || self.proven.contains(&tree);
+        let is_checked = self.state.checks.commands().is_empty() || self.proven.contains(&tree);
         assert!(is_checked && self.history.is_green(commit), "a ref moved to the unchecked commit {commit}");
     }
 }

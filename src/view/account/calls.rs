@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Moment;
-use crate::run::{Cause, Phase, RunStatus, TaskId, question_id};
+use crate::run::{Cause, Phase, RunStatus, TaskId};
 use crate::text::shell_path;
 use crate::view::need::Need;
 
@@ -24,32 +24,33 @@ impl Call {
 impl Moment<'_> {
     /// Those about the whole run come first, so that a long list never hides them.
     pub(super) fn calls(&self) -> Vec<Call> {
-        let (state, control) = (self.state, &self.state.control);
+        let (state, run) = (self.state, &self.state.run);
         let mut calls = Vec::from_iter(self.way_on());
-        if let Some(reason) = control.andon.as_ref().filter(|_| self.status != RunStatus::Done) {
+        if let Some(reason) = run.andon.as_ref().filter(|_| self.status != RunStatus::Done) {
             let what = "The andon is raised, so no session starts.";
             calls.push(Call::new(what, Some(reason), self.command("andon clear")));
         }
-        if let Some(checkout) = &control.result_held {
-            let what = format!("`{}` cannot move while it is checked out.", state.charter.result_branch());
+        if let Some(checkout) = &run.result_held {
+            let what = format!("`{}` cannot move while it is checked out.", state.config.result_branch());
             let command = format!("git -C {} switch --detach", shell_path(checkout));
             calls.push(Call::new(what, None, command));
         }
-        if let Some(fault) = &control.bad_edit {
-            let command = format!("orchestrate validate .orchestrate/{}/plan.json", state.charter.slug);
+        if let Some(fault) = &run.bad_edit {
+            let command = format!("orchestrate validate .orchestrate/{}/plan.json", state.config.slug);
             calls.push(Call::new("Your edit of the plan was not taken.", Some(fault), command));
         }
-        for &slot in &control.unsaved {
+        for slot in state.slots.unsaved() {
             let what = "A worktree holds work that could not be saved under a ref. It is left as it was.";
-            let worktree = shell_path(state.charter.home.worktree(slot));
+            let worktree = shell_path(state.config.home.worktree(slot));
             calls.push(Call::new(what, None, format!("cd {worktree}")));
         }
-        // A live planner answers what is on its desk, but on a stopped run a person can be quicker.
+        // A live planner answers what is assigned to it, but on a stopped run a person can be quicker.
         let is_live = self.status == RunStatus::Running;
-        for (number, question) in state.open_questions().filter(|(_, asked)| asked.desk.is_none() || !is_live)
+        for (number, question) in
+            state.questions.open().filter(|(_, asked)| asked.assignee.is_none() || !is_live)
         {
-            let id = question_id(number);
-            let what = format!("`{}` asks {id}:", state.name(question.task));
+            let id = number.to_string();
+            let what = format!("`{}` asks {id}:", state.tree.name(question.task));
             calls.push(Call::new(what, Some(&question.text), self.command(&format!("answer {id} TEXT"))));
         }
         calls.extend(state.tasks.keys().filter_map(|&id| self.call_for(id)));
@@ -59,7 +60,7 @@ impl Moment<'_> {
     /// What gets a run going that is not.
     fn way_on(&self) -> Option<Call> {
         let state = self.state;
-        let cause = state.control.halt.as_ref().map(|halt| halt.cause);
+        let cause = state.run.halt.as_ref().map(|halt| halt.cause);
         let (what, verb) = match (self.status, cause) {
             (_, Some(Cause::Refused)) | (RunStatus::Done, _) => return None,
             _ if state.awaits_approval() => ("The plan needs your approval.", "approve"),
@@ -74,11 +75,11 @@ impl Moment<'_> {
     }
 
     fn call_for(&self, id: TaskId) -> Option<Call> {
-        let (task, name) = (&self.state.tasks[id], self.state.name(id));
-        let reason = task.setback.as_ref().map(|setback| setback.reason.as_str());
+        let (task, name) = (&self.state.tasks[id], self.state.tree.name(id));
+        let reason = task.rejection.as_ref().map(|rejection| rejection.reason.as_str());
         let (what, detail, verb) = match Need::of(self.state, self.status, id)? {
             Need::Approval => {
-                ("needs your approval", Some(self.state.specs[id].scoped_goal.as_str()), "approve")
+                ("needs your approval", Some(self.state.tree.spec(id).scoped_goal.as_str()), "approve")
             }
             Need::Decision if task.phase == Phase::Failed => ("failed", reason, "retry"),
             Need::Decision => ("is blocked", reason, "retry"),

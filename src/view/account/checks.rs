@@ -35,9 +35,9 @@ struct Flaky {
 impl Moment<'_> {
     pub(super) fn checks(&self) -> Checks {
         let state = self.state;
-        let all = state.control.checks.iter().map(|check| {
-            let on_result = state.result(&state.scopes[ROOT].tip.tree, &check.command);
-            let on_base = state.result(&state.charter.base.tree, &check.command);
+        let all = state.checks.iter().map(|check| {
+            let on_result = state.checks.result(&state.queue[ROOT].tip.tree, &check.command);
+            let on_base = state.checks.result(&state.config.base.tree, &check.command);
             Check {
                 command: check.command.clone(),
                 result: on_result.map_or("not run", |result| if result.passed { "passed" } else { "failed" }),
@@ -47,7 +47,7 @@ impl Moment<'_> {
         });
         let all = all.collect::<Vec<_>>();
         let mut flaky = BTreeMap::<&String, usize>::new();
-        for ((_, command), _) in state.results.iter().filter(|(_, result)| result.passed && result.reds > 0) {
+        for command in state.checks.flaky() {
             *flaky.entry(command).or_default() += 1;
         }
         Checks {

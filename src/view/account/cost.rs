@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use serde::Serialize;
 
 use super::Moment;
-use crate::run::End;
+use crate::run::JobSummary;
 use crate::store::Folder;
 use crate::text;
 
@@ -29,7 +29,7 @@ struct Share {
 }
 
 impl Share {
-    fn of(role: String, ends: &[&End]) -> Self {
+    fn of(role: String, ends: &[&JobSummary]) -> Self {
         let time = ends.iter().fold(SignedDuration::ZERO, |sum, end| sum + end.took());
         Self {
             role,
@@ -46,7 +46,7 @@ impl Moment<'_> {
     /// Of the sessions that have ended.
     pub(super) fn cost(&self, landed: usize) -> Cost {
         let state = self.state;
-        let mut by_role = BTreeMap::<_, (_, Vec<&End>)>::new();
+        let mut by_role = BTreeMap::<_, (_, Vec<&JobSummary>)>::new();
         for job in state.jobs.values() {
             let (Some(session), Some(end)) = (job.session(), &job.end) else { continue };
             // The reversal puts Test before Auditor, which is the order in which they work.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{Few, LISTED, Moment};
 use crate::disk;
 use crate::handoff::{Finding, HANDOFF_LIMIT, Handoff};
-use crate::run::{Paper, Phase, ROOT, TaskId};
+use crate::run::{JobOutput, Phase, ROOT, TaskId};
 use crate::store::Folder;
 
 /// Words that a quotation may gain or lose.
@@ -54,7 +54,8 @@ impl Moment<'_> {
     /// The tasks that have criteria, until there are too many of those.
     pub(super) fn judgements(&self, folder: &Folder, tasks: impl Iterator<Item = TaskId>) -> Few<Judgement> {
         let state = self.state;
-        let is_judged = |&id: &TaskId| state.target(id).is_none() && state.tasks[id].phase != Phase::Dropped;
+        let is_judged =
+            |&id: &TaskId| state.tree.target(id).is_none() && state.tasks[id].phase != Phase::Dropped;
         let mut counted = 0;
         let sized =
             tasks.filter(is_judged).map(|id| (id, self.criteria(id).len())).filter(|&(_, size)| size > 0);
@@ -79,33 +80,38 @@ impl Moment<'_> {
             evidence: Few::of(evidence, FINDINGS, |evidence| evidence),
         });
         let others = Few::of(others, FINDINGS, |evidence| evidence);
-        Judgement { id, path: self.state.name(id).into(), criteria, met, others }
+        Judgement { id, path: self.state.tree.name(id).into(), criteria, met, others }
     }
 
     /// All that the task's verifiers are asked to judge.
     fn criteria(&self, id: TaskId) -> Vec<&String> {
         let state = self.state;
-        let own =
-            if id == ROOT { &state.plans[ROOT].acceptance_criteria } else { &state.specs[id].acceptance };
+        let own = if id == ROOT {
+            &state.plans[ROOT].fields.acceptance_criteria
+        } else {
+            &state.tree.spec(id).acceptance
+        };
         let all =
-            own.iter().chain(state.verifiers(id).flat_map(|verifier| &state.specs[verifier].acceptance));
+            own.iter().chain(state.verifiers(id).flat_map(|verifier| &state.tree.spec(verifier).acceptance));
         let mut seen = BTreeSet::new();
         all.filter(|criterion| seen.insert(*criterion)).collect()
     }
 
     fn evidence(&self, folder: &Folder, id: TaskId) -> Vec<Evidence> {
         let state = self.state;
-        let current = if id == ROOT { Some(&state.scopes[ROOT].tip) } else { state.tasks[id].work.as_ref() };
+        let current = if id == ROOT { Some(&state.queue[ROOT].tip) } else { state.work(id) };
         let mut all = Vec::new();
         for verifier in state.verifiers(id) {
-            let Some(paper @ Paper::Handoff(job)) = state.tasks[verifier].handoff else { continue };
-            let Ok(text) = disk::read_text_file(&folder.paper(state, paper), HANDOFF_LIMIT) else { continue };
+            let Some(output @ JobOutput::Handoff(job)) = state.tasks[verifier].handoff else { continue };
+            let Ok(text) = disk::read_text_file(&folder.output(state, output), HANDOFF_LIMIT) else {
+                continue;
+            };
             let judged = &state.jobs[job].rev;
-            let by = match state.tasks[verifier].implicit {
-                _ if state.in_rounds() => self.state.title(verifier),
+            let by = match state.tree[verifier].implicit {
+                _ if state.workflow().has_rounds() => self.state.title(verifier),
                 Some(ROOT) => "the audit".into(),
                 Some(_) => "its verifier".into(),
-                None => state.name(verifier).into(),
+                None => state.tree.name(verifier).into(),
             };
             all.extend(Handoff::parse(&text).findings().into_iter().map(|Finding { passed, text }| {
                 Evidence {

@@ -15,7 +15,7 @@ mod timeline;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::run::{Author, ROOT, RunStatus, State, question_id};
+use crate::run::{Author, ROOT, RunStatus, State};
 use crate::text;
 pub use render::{Report, ledger, pull_request};
 pub use tasks::unlanded_work;
@@ -103,7 +103,7 @@ struct Moment<'a> {
 impl<'a> Moment<'a> {
     /// A run with no live engine is stopped, whatever its journal last said.
     fn new(state: &'a State, is_live: bool) -> Self {
-        let status = match state.control.status {
+        let status = match state.run.status {
             RunStatus::Running if !is_live => RunStatus::Stopped,
             status => status,
         };
@@ -111,7 +111,7 @@ impl<'a> Moment<'a> {
             Timestamp::now()
         } else {
             let jobs = state.jobs.values().map(|job| job.end.as_ref().map_or(job.issued, |end| end.ended));
-            jobs.chain(state.control.ended).max().unwrap_or(state.charter.created)
+            jobs.chain(state.run.ended).max().unwrap_or(state.config.created)
         };
         Self { state, status, until }
     }
@@ -122,28 +122,28 @@ impl<'a> Moment<'a> {
 
     /// A report is read days later, when its run may no longer be the latest, so its commands name the run.
     fn command(&self, verb: &str) -> String {
-        format!("orchestrate {verb} --slug {}", self.state.charter.slug)
+        format!("orchestrate {verb} --slug {}", self.state.config.slug)
     }
 
     fn account(&self) -> Account {
-        let (state, charter) = (self.state, &self.state.charter);
+        let (state, config) = (self.state, &self.state.config);
         let tasks = self.tasks();
-        let has_result = state.scopes[ROOT].tip.commit != charter.base.commit;
+        let has_result = state.queue[ROOT].tip.commit != config.base.commit;
         let merge = if self.status == RunStatus::Done { "merge" } else { "merge --partial" };
         Account {
-            slug: charter.slug.clone(),
-            goal: charter.goal.clone(),
+            slug: config.slug.clone(),
+            goal: config.goal.clone(),
             status: self.status,
             reason: self.reason(),
-            branch: charter.result_branch(),
-            commit: state.scopes[ROOT].tip.commit.short().into(),
-            base: charter.base.commit.short().into(),
-            base_branch: charter.base_branch.clone(),
-            began: text::local_time(charter.created, "%Y-%m-%d %H:%M"),
+            branch: config.result_branch(),
+            commit: state.queue[ROOT].tip.commit.short().into(),
+            base: config.base.commit.short().into(),
+            base_branch: config.base_branch.clone(),
+            began: text::local_time(config.created, "%Y-%m-%d %H:%M"),
             ended: (self.status != RunStatus::Running)
                 .then(|| text::local_time(self.until, "%Y-%m-%d %H:%M")),
             zone: text::local_time(self.until, "%Z"),
-            took: text::span(self.until.duration_since(charter.created)),
+            took: text::span(self.until.duration_since(config.created)),
             needs: Few::of(self.calls(), 50, |call| call),
             take: has_result.then(|| self.command(merge)),
             checks: self.checks(),
@@ -157,19 +157,19 @@ impl<'a> Moment<'a> {
     }
 
     fn reason(&self) -> Option<String> {
-        let halt = self.state.control.halt.as_ref().map(|halt| halt.text.as_str());
-        let setback = self.state.tasks[ROOT].setback.as_ref().map(|setback| setback.reason.as_str());
+        let halt = self.state.run.halt.as_ref().map(|halt| halt.text.as_str());
+        let rejection = self.state.tasks[ROOT].rejection.as_ref().map(|rejection| rejection.reason.as_str());
         let reason = match self.status {
             RunStatus::Running | RunStatus::Done => None,
             RunStatus::Stopped => halt.or(Some("its engine is gone")),
-            RunStatus::Failed => halt.or(setback),
+            RunStatus::Failed => halt.or(rejection),
         };
         reason.map(|reason| reason.trim_end_matches('.').to_owned())
     }
 
     fn grants(&self) -> Vec<Granted> {
         let grants = self.state.settings().grants.iter().filter_map(|(name, grant)| {
-            let held = self.state.control.grants.contains(name);
+            let held = self.state.run.grants.contains(name);
             let was_given = held || self.state.jobs.values().any(|job| job.grants.contains(name));
             was_given.then(|| Granted { name: name.clone(), meaning: grant.meaning.clone(), held })
         });
@@ -177,16 +177,16 @@ impl<'a> Moment<'a> {
     }
 
     fn decisions(&self) -> Few<Decided> {
-        Few::of(self.state.decisions.iter(), LISTED, |(number, ruling)| Decided {
+        Few::of(self.state.plans.decisions().iter(), LISTED, |(number, record)| Decided {
             id: format!("D-{number}"),
-            by: match ruling.scope {
+            by: match record.scope {
                 ROOT => format!("the {}", self.state.persona(ROOT).unwrap_or("root planner")),
-                scope => format!("the planner of {}", self.state.name(scope)),
+                scope => format!("the planner of {}", self.state.tree.name(scope)),
             },
-            at: self.time(ruling.at),
-            decision: ruling.decision.decision.clone(),
-            reason: ruling.decision.reason.clone(),
-            undo: ruling.decision.undo.clone(),
+            at: self.time(record.at),
+            decision: record.decision.decision.clone(),
+            reason: record.decision.reason.clone(),
+            undo: record.decision.undo.clone(),
         })
     }
 
@@ -194,8 +194,8 @@ impl<'a> Moment<'a> {
         let questions = self.state.questions.iter();
         let closed = questions.filter_map(|(&number, asked)| Some((number, asked, asked.answer.as_ref()?)));
         Few::of(closed, LISTED, |(number, asked, reply)| Answered {
-            id: question_id(number),
-            task: self.state.name(asked.task).into(),
+            id: number.to_string(),
+            task: self.state.tree.name(asked.task).into(),
             question: asked.text.clone(),
             by: match reply.by {
                 Author::Person => "you",
@@ -211,8 +211,9 @@ impl<'a> Moment<'a> {
 pub fn missing(state: &State, is_live: bool) -> Vec<String> {
     let moment = Moment::new(state, is_live);
     let unfinished = state.unsettled(ROOT);
-    let tasks =
-        Few::of(unfinished, 20, |id| format!("{} has not landed ({})", state.name(id), state.status(id)));
+    let tasks = Few::of(unfinished, 20, |id| {
+        format!("{} has not landed ({})", state.tree.name(id), state.status(id))
+    });
     let more = (tasks.more > 0).then(|| format!("{} more tasks have not landed", tasks.more));
     let checks = moment.checks().all.into_iter().filter(|check| check.result != "passed");
     let checks = checks.map(|check| format!("the check `{}` has not passed on the result", check.command));

@@ -141,7 +141,7 @@ impl Moment<'_> {
         let state = self.state;
         let room = (TOGETHER / 2 / shown.len()).min(EACH);
         let quote = |id: TaskId| {
-            let path = folder.paper(state, state.tasks[id].handoff?);
+            let path = folder.output(state, state.tasks[id].handoff?);
             let whole = disk::read_text_file(&path, HANDOFF_LIMIT).ok()?;
             Some(Quoted {
                 by: self.state.title(id),
@@ -151,7 +151,7 @@ impl Moment<'_> {
             })
         };
         let quoted = shown.iter().map(|&id| {
-            let implicit = state.verifiers(id).filter(|&verifier| state.tasks[verifier].implicit.is_some());
+            let implicit = state.verifiers(id).filter(|&verifier| state.tree[verifier].implicit.is_some());
             (id, [id].into_iter().chain(implicit).filter_map(quote).collect())
         });
         quoted.collect()

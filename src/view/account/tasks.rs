@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::{Few, LISTED, Moment};
 use crate::job::Role;
-use crate::run::{Phase, ROOT, State, TaskId, TaskStatus};
+use crate::run::{Phase, ROOT, Retry, State, TaskId, TaskStatus};
 use crate::text;
-use crate::view::score::Score;
+use crate::view::score::{Score, all_planned};
 use crate::view::why::why;
 
 #[derive(Serialize)]
@@ -60,16 +60,16 @@ pub fn unlanded_work(state: &State) -> BTreeMap<TaskId, String> {
     let jobs = state.jobs.values().filter(|job| {
         let work = job.end.as_ref().and_then(|end| end.work.as_ref());
         work.is_some_and(|work| *work != job.rev.commit)
-            && state.role(job.task) == Role::Worker
+            && state.tree.role(job.task) == Role::Worker
             && !state.is_in_result(job.task)
     });
-    jobs.map(|job| (job.task, state.charter.work_ref(&job.name))).collect()
+    jobs.map(|job| (job.task, state.config.work_ref(&job.name))).collect()
 }
 
 impl Moment<'_> {
     pub(super) fn tasks(&self) -> Tasks {
         let state = self.state;
-        let all = state.all_planned();
+        let all = all_planned(state);
         let (chosen, mut work) = (self.choose(&all), unlanded_work(state));
         let shown = all.iter().filter(|id| chosen.contains(id)).map(|&id| self.row(id, work.remove(&id)));
         Tasks {
@@ -84,10 +84,10 @@ impl Moment<'_> {
     fn choose(&self, all: &[TaskId]) -> BTreeSet<TaskId> {
         let mut ranked = all.to_vec();
         ranked.sort_by_cached_key(|&id| match self.state.tasks[id].phase {
-            Phase::Failed | Phase::Blocked | Phase::Asking => 0,
+            Phase::Failed | Phase::Blocked | Phase::Unjudged { .. } | Phase::Asking { .. } => 0,
             Phase::Dropped => 2,
             Phase::Pending => 3,
-            Phase::Landed => 4,
+            Phase::Landed { .. } => 4,
             _ => 1,
         });
         let mut chosen = BTreeSet::new();
@@ -95,55 +95,64 @@ impl Moment<'_> {
             if chosen.len() >= LISTED {
                 break;
             }
-            chosen.extend(self.state.lineage(id).filter(|&id| id != ROOT));
+            chosen.extend(self.state.tree.lineage(id).filter(|&id| id != ROOT));
         }
         chosen
     }
 
     fn row(&self, id: TaskId, work: Option<String>) -> Row {
-        let (state, task, spec) = (self.state, &self.state.tasks[id], &self.state.specs[id]);
+        let (state, task, spec) = (self.state, &self.state.tasks[id], self.state.tree.spec(id));
         let in_result = state.is_in_result(id);
         Row {
             id,
-            path: task.path.clone(),
+            path: state.tree[id].path.clone(),
             name: spec.name.clone(),
-            depth: state.depth(id),
+            depth: state.tree.depth(id),
             role: self.state.title(id),
-            plans: state.role(id).plans(),
+            plans: state.tree.role(id).plans(),
             goal: spec.scoped_goal.clone(),
-            round: task.round,
+            round: task.worker().and_then(|worker| worker.round),
             status: state.status(id),
             in_result,
             why: self.remark(id, in_result),
-            attempts: task.attempts,
-            commit: task.commit.as_ref().map(|commit| commit.short().into()),
+            attempts: task.used(Retry::Attempt),
+            commit: task.phase.commit().map(|commit| commit.short().into()),
             verdict: state.verdict(id).map(|verdict| verdict.to_string()),
-            measured: task.measured.clone(),
+            measured: task.evidence().map(|it| it.measured.clone()).unwrap_or_default(),
             work,
             began: task.began.map(|at| self.time(at)),
             ended: task.ended.map(|at| self.time(at)),
             took: task.began.map(|began| text::span(task.ended.unwrap_or(self.until).duration_since(began))),
-            usd: text::dollars(task.spent),
+            usd: text::dollars(state.budget.spent(id)),
         }
     }
 
     /// What the task's status leaves unsaid.
     fn remark(&self, id: TaskId, in_result: bool) -> String {
         let (state, task) = (self.state, &self.state.tasks[id]);
-        let is_accepted = |id: &TaskId| state.scopes.get(id).is_some_and(|scope| scope.accepted);
+        let is_accepted = |id: &TaskId| state.tasks[*id].is_accepted();
         match task.phase {
-            Phase::Landed if !in_result => {
-                format!("it landed in `{}`, which is not in the result as a whole", state.name(task.parent))
+            Phase::Landed { .. } if !in_result => {
+                format!(
+                    "it landed in `{}`, which is not in the result as a whole",
+                    state.tree.name(state.tree[id].parent)
+                )
             }
-            Phase::Landed if is_accepted(&id) => "accepted as it was, without its unfinished tasks".into(),
-            Phase::Landed if state.specs[id].read_only => "it only reports".into(),
-            Phase::Landed if task.no_change => "its handoff says that no change was needed".into(),
+            Phase::Landed { .. } if is_accepted(&id) => {
+                "accepted as it was, without its unfinished tasks".into()
+            }
+            Phase::Landed { .. } if state.tree.spec(id).read_only => "it only reports".into(),
+            Phase::Landed { .. } if task.evidence().is_some_and(|it| it.no_change) => {
+                "its handoff says that no change was needed".into()
+            }
             Phase::Dropped => {
-                let accepted = state.lineage(id).skip(1).find(is_accepted);
+                let accepted = state.tree.lineage(id).skip(1).find(is_accepted);
                 let how = accepted
-                    .map(|scope| format!("dropped when `{}` was accepted as it was", state.name(scope)));
-                let last =
-                    task.setback.as_ref().map(|setback| format!("before it was dropped, {}", setback.reason));
+                    .map(|scope| format!("dropped when `{}` was accepted as it was", state.tree.name(scope)));
+                let last = task
+                    .rejection
+                    .as_ref()
+                    .map(|rejection| format!("before it was dropped, {}", rejection.reason));
                 how.into_iter().chain(last).collect::<Vec<_>>().join("; ")
             }
             _ => why(state, id),
@@ -154,23 +163,27 @@ impl Moment<'_> {
         let state = self.state;
         // A scope that landed early has changed the result, although it is still open.
         let has_reached = |id| {
-            let offered = |id| state.scopes.get(&id).is_some_and(|scope| scope.offered.is_some());
-            state.lineage(id).all(|id| id == ROOT || state.tasks[id].phase == Phase::Landed || offered(id))
+            let offered = |id| state.queue.get(id).is_some_and(|scope| scope.offered.is_some());
+            state.tree.lineage(id).all(|id| id == ROOT || state.tasks[id].phase.is_landed() || offered(id))
         };
         let mut files = BTreeMap::<_, Vec<TaskId>>::new();
         for &id in all.iter().filter(|&&id| has_reached(id)) {
-            let task = &state.tasks[id];
-            let protected = task.changed_protected.iter().map(|path| ("protected file", path.as_str()));
-            let tests = task.changed_tests.iter().filter_map(|test| test.split_once(' '));
+            let Some(evidence) = state.tasks[id].evidence() else { continue };
+            let protected = evidence.changed_protected.iter().map(|path| ("protected file", path.as_str()));
+            let tests = evidence.changed_tests.iter().filter_map(|test| test.split_once(' '));
             let tests = tests
                 .map(|(how, path)| (if how == "deleted" { "deleted test" } else { "modified test" }, path));
             for (kind, path) in protected.chain(tests) {
                 let by = files.entry((kind, path)).or_default();
                 // A planner's changes are those of its tasks, which come after it.
-                by.pop_if(|last| state.is_within(id, *last));
+                by.pop_if(|last| state.tree.is_within(id, *last));
                 by.push(id);
             }
         }
-        Few::of(files, LISTED, |((kind, path), by)| Changed { path: path.into(), kind, by: state.names(&by) })
+        Few::of(files, LISTED, |((kind, path), by)| Changed {
+            path: path.into(),
+            kind,
+            by: state.tree.names(&by),
+        })
     }
 }

@@ -62,7 +62,7 @@ impl Moment<'_> {
         let stretches = state.jobs.values().map(|job| {
             let (began, ended) =
                 job.end.as_ref().map_or((job.issued, self.until), |end| (end.began, end.ended));
-            let owner = state.tasks[job.task].implicit.unwrap_or(job.task);
+            let owner = state.tree[job.task].implicit.unwrap_or(job.task);
             Stretch { job, owner, began, ended }
         });
         let mut stretches = stretches.collect::<Vec<_>>();
@@ -80,10 +80,10 @@ impl Moment<'_> {
         });
         let length = self.length();
         let clock = if length > SignedDuration::from_hours(24) { "%b %-d %H:%M" } else { "%H:%M:%S" };
-        let tick = |quarter| text::local_time(state.charter.created + length * quarter / 4, clock);
+        let tick = |quarter| text::local_time(state.config.created + length * quarter / 4, clock);
         Timeline {
             ticks: (0..=4).map(tick).collect(),
-            critical: self.with_waits(state.charter.created, &path, BARS),
+            critical: self.with_waits(state.config.created, &path, BARS),
             waited: text::span(length - worked),
             lanes: self.lanes(longest(&stretches, BARS)),
             left_out: stretches.len().saturating_sub(BARS),
@@ -93,7 +93,7 @@ impl Moment<'_> {
     }
 
     fn length(&self) -> SignedDuration {
-        self.until.duration_since(self.state.charter.created).max(SignedDuration::from_millis(1))
+        self.until.duration_since(self.state.config.created).max(SignedDuration::from_millis(1))
     }
 
     /// When each planner's sessions ended, in order.
@@ -110,9 +110,9 @@ impl Moment<'_> {
     /// The last thing before its first job that the task could not have started without: a plan, or a landing.
     fn ready(&self, id: TaskId, first: Timestamp, planned: &BTreeMap<TaskId, Vec<Timestamp>>) -> Timestamp {
         let state = self.state;
-        let plans = planned.get(&state.tasks[id].parent).into_iter().flatten().copied();
-        let landings = state.needs(id).iter().filter_map(|&need| state.tasks[need].ended);
-        plans.chain(landings).filter(|&at| at <= first).max().unwrap_or(state.charter.created)
+        let plans = planned.get(&state.tree[id].parent).into_iter().flatten().copied();
+        let landings = state.tree.edges(id).needs.iter().filter_map(|&need| state.tasks[need].ended);
+        plans.chain(landings).filter(|&at| at <= first).max().unwrap_or(state.config.created)
     }
 
     /// One wait lies behind all the bars, and shows wherever they do not cover it.
@@ -151,7 +151,7 @@ impl Moment<'_> {
         let is_bad = job.end.as_ref().is_some_and(|end| !end.finished)
             || ["red", "partial", "blocked", "no handoff", "verifier-failed", "verifier-blocked"]
                 .contains(&result);
-        let whose = if stretch.owner == ROOT { "the run" } else { self.state.name(stretch.owner) };
+        let whose = if stretch.owner == ROOT { "the run" } else { self.state.tree.name(stretch.owner) };
         let label = format!("{whose}: {who}, {}, {result}", text::span(stretch.length()));
         self.bar(kind, stretch.began, stretch.ended, label, is_bad)
     }
@@ -165,7 +165,7 @@ impl Moment<'_> {
         is_bad: bool,
     ) -> Bar {
         let at = |time: Timestamp| {
-            let since = time.duration_since(self.state.charter.created);
+            let since = time.duration_since(self.state.config.created);
             (100.0 * since.as_secs_f64() / self.length().as_secs_f64()).clamp(0.0, 100.0)
         };
         let (left, width) = (at(began), (at(ended) - at(began)).max(0.0));
@@ -200,10 +200,10 @@ fn critical_path<'a>(state: &State, stretches: &[Stretch<'a>]) -> Vec<Stretch<'a
         path.push(this);
         let earlier = stretches[..index].partition_point(|other| other.ended <= this.job.issued);
         let is_related = |other: TaskId| {
-            state.is_within(other, this.owner)
-                || state.is_within(this.owner, other)
-                || state.needs(this.owner).contains(&other)
-                || state.target(this.owner) == Some(other)
+            state.tree.is_within(other, this.owner)
+                || state.tree.is_within(this.owner, other)
+                || state.tree.edges(this.owner).needs.contains(&other)
+                || state.tree.target(this.owner) == Some(other)
         };
         let is_recent =
             |&other: &usize| this.job.issued.duration_since(stretches[other].ended) <= BOOKKEEPING;

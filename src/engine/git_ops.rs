@@ -1,0 +1,148 @@
+//! The quick git work that a step asks for. It runs on other threads, so that scheduling never waits for it.
+//!
+//! A commit is under a ref before the step hears of it, so no `git gc` can take one that the journal names.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::input::{Input, Sender, on_thread};
+use super::machine::panic_point;
+use super::message::CommitMessage;
+use super::protection::Protection;
+use crate::git::{Merge, Oid, Repo, Rev};
+use crate::run::{Event, GitOp, GitResult, ROOT, RunConfig, State, TaskId};
+use crate::store::Folder;
+
+pub struct GitOps {
+    repo: Repo,
+    config: RunConfig,
+    pub protection: Protection,
+    /// What this engine last put under each scope's queue ref.
+    queue_refs: Mutex<HashMap<TaskId, Oid>>,
+}
+
+/// A task's work, on its way into a batch.
+struct Candidate {
+    work: Oid,
+    message: CommitMessage,
+    keeps_history: bool,
+}
+
+impl GitOps {
+    pub fn new(repo: &Repo, state: &State) -> Self {
+        let (protection, queue_refs) = Default::default();
+        Self { repo: repo.clone(), config: state.config.clone(), protection, queue_refs }
+    }
+
+    pub fn send(self: &Arc<Self>, folder: &Folder, state: &State, op: GitOp, sender: Sender) {
+        let this = self.clone();
+        let work: Box<dyn FnOnce() -> Result<GitResult> + Send> = match op.clone() {
+            GitOp::Inspect { task, against, commit } => {
+                self.protection.follow(state);
+                let conflicted = state.tasks[task].worker().map(|worker| worker.conflicted.clone());
+                Box::new(move || this.inspect(&against, &commit, conflicted.unwrap_or_default()))
+            }
+            GitOp::Merge { scope, tip, work } => {
+                let candidate = |(id, work): (TaskId, Oid)| Candidate {
+                    work,
+                    message: CommitMessage::of(folder, state, id),
+                    keeps_history: state.tasks[id].worker().is_none_or(|worker| worker.carries.is_some()),
+                };
+                let candidates = work.into_iter().map(candidate).collect();
+                Box::new(move || this.merge(scope, &tip, candidates))
+            }
+            GitOp::MoveRef { scope, from, to } => {
+                let name = if scope == ROOT { self.config.result_ref() } else { state.scope_ref(scope) };
+                Box::new(move || this.move_ref(&name, &from, &to))
+            }
+        };
+        tokio::spawn(async move {
+            let result = on_thread(|| (panic_point("git"), work()).1).await;
+            let _ = sender.send(Input::Event(Event::Git(op, result.map_err(|error| format!("{error:#}")))));
+        });
+    }
+
+    /// The protected paths, as agents are told them.
+    pub fn protected(&self) -> Result<Vec<String>> {
+        self.protection.ask(&self.repo, &self.config, |guard| Ok(guard.protected()))
+    }
+
+    fn inspect(
+        &self,
+        against: &[Oid],
+        commit: &Oid,
+        conflicted: impl IntoIterator<Item = String>,
+    ) -> Result<GitResult> {
+        let inspection = self
+            .protection
+            .ask(&self.repo, &self.config, |guard| guard.inspect(&self.repo, against, commit))?;
+        let mut markers = Vec::new();
+        for path in conflicted {
+            if self.repo.has_leftover_markers(commit, &path, against)? {
+                markers.push(path);
+            }
+        }
+        Ok(GitResult::Inspected { inspection, markers })
+    }
+
+    fn merge(&self, scope: TaskId, tip: &Rev, candidates: Vec<Candidate>) -> Result<GitResult> {
+        let (mut head, mut merges) = (tip.clone(), Vec::new());
+        for Candidate { work, message, keeps_history } in candidates {
+            let merge = self.repo.merge(&head, &work, &message.text(), keeps_history);
+            if let Ok(Merge::Clean(merged)) = &merge {
+                head = merged.clone();
+            }
+            merges.push(merge.map_err(|error| format!("{error:#}")));
+        }
+        if head != *tip {
+            self.hold_batch(scope, &tip.commit, head.commit)?;
+        }
+        Ok(GitResult::Merged(merges))
+    }
+
+    /// One ref a scope holds its latest batch. A batch that has not landed whole gets a ref of its own.
+    fn hold_batch(&self, scope: TaskId, tip: &Oid, head: Oid) -> Result<()> {
+        let name = format!("{}/queue/{}", self.config.refs(), scope.0);
+        let known = || self.queue_refs.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = known().remove(&scope);
+        let last = if last.is_some() { last } else { self.repo.resolve(&name)?.map(|rev| rev.commit) };
+        let unlanded = last.filter(|last| last != tip).map(|last| (self.config.kept_ref(&last), last));
+        self.repo.set_refs(&Vec::from_iter(unlanded.into_iter().chain([(name, head.clone())])))?;
+        known().insert(scope, head);
+        Ok(())
+    }
+
+    /// Moves a scope's ref. A commit that it would let go of is first given a ref of its own.
+    pub fn move_ref(&self, name: &str, from: &Oid, to: &Oid) -> Result<GitResult> {
+        let is_result = name == self.config.result_ref();
+        let is_free = !is_result || self.repo.checkout_on(name)?.is_none();
+        if is_free && from != to && self.repo.swap_ref(name, from, to)? {
+            return Ok(GitResult::RefMoved { held: None, displaced: None });
+        }
+        let found = self.repo.resolve(name)?.map(|rev| rev.commit);
+        if found.as_ref() == Some(to) {
+            return Ok(GitResult::RefMoved { held: None, displaced: None });
+        } else if self.repo.resolve(to.as_str())?.is_none() {
+            return Ok(GitResult::CommitGone);
+        }
+        let mut displaced = None;
+        if let Some(found) = found.filter(|found| found != from)
+            && !self.repo.is_ancestor(&found, to)?
+        {
+            displaced = is_result.then(|| format!("{}/displaced/{}", self.config.refs(), found.short()));
+            self.repo.set_ref(&displaced.clone().unwrap_or(self.config.kept_ref(&found)), &found)?;
+        }
+        let held = if is_result {
+            self.repo.move_branch(name, to)?
+        } else {
+            self.repo.set_ref(name, to).map(|()| None)?
+        };
+        if held.is_some() {
+            // The tip needs some ref meanwhile, or a `git gc` could take it.
+            self.repo.set_ref(&self.config.root_ref(), to)?;
+        }
+        Ok(GitResult::RefMoved { displaced: displaced.filter(|_| held.is_none()), held })
+    }
+}

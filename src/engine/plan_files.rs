@@ -1,0 +1,108 @@
+//! `plan.json` and `plans/`: views of each scope's plan, and the way in for a person's edits.
+//!
+//! `.seen/` has each file as it was last written or taken in. Whatever differs from that is an edit, and is copied to
+//! `edits/` before anything else, so that no edit is ever overwritten unsaved.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::revisions::read_revision;
+use crate::disk;
+use crate::git::Repo;
+use crate::plan::{Fault, PLAN_LIMIT};
+use crate::run::{ROOT, Revision, State, TaskId};
+use crate::store::Folder;
+
+/// An editor may still be writing a file that is younger.
+const SETTLED: Duration = Duration::from_millis(200);
+
+/// So that a tick costs the same in a run of any size.
+const FILES_A_TICK: usize = 64;
+
+pub struct PlanFiles {
+    repo: Repo,
+    folder: Folder,
+    /// When each file had last been changed, the last time that it was compared.
+    stamps: BTreeMap<TaskId, SystemTime>,
+    ticks: Cell<usize>,
+}
+
+impl PlanFiles {
+    pub fn new(repo: &Repo, folder: &Folder) -> Self {
+        Self { repo: repo.clone(), folder: folder.clone(), stamps: BTreeMap::new(), ticks: Cell::new(0) }
+    }
+
+    fn seen(&self, scope: TaskId) -> PathBuf {
+        self.folder.path.join(format!(".seen/{}.json", scope.0))
+    }
+
+    pub fn show(&mut self, state: &State, scope: TaskId) -> Result<()> {
+        let (path, text) = (self.folder.plan(state, scope), disk::json(&state.plan(scope))?);
+        // A person who is mending a refused edit keeps their file until the plan itself changes.
+        let is_being_mended = scope == ROOT && state.run.bad_edit.is_some() && path.exists();
+        if state.plans[scope].revisions == 0
+            || is_being_mended
+            || fs::read(&path).is_ok_and(|old| old == text.as_bytes())
+        {
+            return Ok(());
+        }
+        // With no copy to compare with, a crash between these two cannot make the file look edited.
+        let _ = fs::remove_file(self.seen(scope));
+        disk::replace(&path, &text)?;
+        disk::replace(&self.seen(scope), &text)
+    }
+
+    /// The scopes whose files are looked at on this tick: the root's, and the others in turn, closed ones too.
+    pub fn due(&self, state: &State) -> Vec<TaskId> {
+        let rounds = state.plans.scopes().count().div_ceil(FILES_A_TICK);
+        let round = self.ticks.replace(self.ticks.get() + 1) % rounds;
+        state
+            .plans
+            .scopes()
+            .enumerate()
+            .filter(|&(at, _)| at == 0 || at % rounds == round)
+            .map(|(_, it)| it)
+            .collect()
+    }
+
+    /// An edit that has not been taken in. Unless `at_once`, a file that is still changing is left for later.
+    pub fn edit(&mut self, state: &State, scope: TaskId, at_once: bool) -> Option<Revision> {
+        let path = self.folder.plan(state, scope);
+        let stamp = fs::metadata(&path).and_then(|file| file.modified()).ok()?;
+        let is_settled = stamp.elapsed().map_or(true, |age| age > SETTLED);
+        if self.stamps.get(&scope) == Some(&stamp) || !(is_settled || at_once) {
+            return None;
+        }
+        if is_settled {
+            self.stamps.insert(scope, stamp);
+        }
+        let (bytes, seen) = (fs::read(&path).ok()?, fs::read(self.seen(scope)));
+        if seen.is_err() {
+            let _ = disk::replace(&self.seen(scope), &bytes);
+        }
+        // A power cut can leave one of the engine's own unsynced files empty.
+        if seen.ok()? == bytes || bytes.is_empty() {
+            return None;
+        }
+        let copy = format!(
+            "edits/{}-{}.json",
+            Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f"),
+            state.tree.name(scope).replace('/', ".")
+        );
+        disk::replace_durably(&self.folder.path.join(copy), &bytes).ok()?;
+        disk::replace(&self.seen(scope), &bytes).ok()?;
+        Some(match disk::read_text(&bytes[..], PLAN_LIMIT) {
+            Ok(text) => read_revision(&self.repo, &state.config, &text),
+            Err(error) => {
+                let fault = Fault::new("plan.json", format!("{error:#}"));
+                Revision { faults: vec![fault], ..Revision::default() }
+            }
+        })
+    }
+}

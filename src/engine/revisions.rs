@@ -1,0 +1,54 @@
+//! What only git can add to a plan: the commits that it names, and refs that keep them.
+
+use anyhow::Result;
+
+use crate::git::{Oid, Repo};
+use crate::plan::{self, Draft, Fault};
+use crate::run::{Revision, RunConfig};
+
+/// Pins each `startingRef` of a draft to the commit that it names now.
+pub fn revision(repo: &Repo, base: &Oid, draft: Draft) -> Revision {
+    let mut revision = Revision { plan: draft.plan, faults: draft.faults, ..Revision::default() };
+    for (index, task) in revision.plan.tasks.iter().enumerate() {
+        let Some(name) = task.starting_ref.as_ref().filter(|name| !revision.starts.contains_key(*name))
+        else {
+            continue;
+        };
+        let fault = match repo.resolve(name).ok().flatten() {
+            None => format!("this repository has no commit `{name}`"),
+            Some(rev) if repo.are_related(base, &rev.commit).is_ok_and(|related| !related) => {
+                format!("`{name}` has no history in common with the run's base, so it cannot be merged")
+            }
+            Some(rev) => {
+                revision.starts.insert(name.clone(), rev.commit);
+                continue;
+            }
+        };
+        let place = format!("tasks[{index}].startingRef ({})", task.name);
+        revision
+            .faults
+            .push(Fault::new(place, format!("{fault}; leave it out to start from the scope's tip")));
+    }
+    revision
+}
+
+/// A revision for a run that exists, with its commits kept.
+pub fn read_revision(repo: &Repo, config: &RunConfig, text: &str) -> Revision {
+    let mut revision = revision(repo, &config.base.commit, plan::read_revision(text));
+    if let Err(error) = keep_commits(repo, config, revision.starts.values()) {
+        revision.faults.push(Fault::new("startingRef", format!("{error:#}")));
+    }
+    revision
+}
+
+/// Puts commits from outside the run under refs of the run. That comes before the journal names them.
+pub fn keep_commits<'a>(
+    repo: &Repo,
+    config: &RunConfig,
+    commits: impl IntoIterator<Item = &'a Oid>,
+) -> Result<()> {
+    let commits = commits.into_iter().collect::<std::collections::BTreeSet<_>>();
+    let refs =
+        commits.into_iter().map(|commit| (config.kept_ref(commit), commit.clone())).collect::<Vec<_>>();
+    if refs.is_empty() { Ok(()) } else { repo.set_refs(&refs) }
+}

@@ -1,0 +1,170 @@
+//! Running checks. Each runs once for a tree. Before anyone is blamed for a red one, a control shows that the machine
+//! can pass it, and then it runs once more, from nothing.
+
+use super::effects::issue;
+use super::failure::fail;
+use crate::git::{Oid, Rev};
+use crate::job::{CheckOutcome, Pool};
+use crate::run::backoff::Control;
+use crate::run::limits;
+use crate::run::model::*;
+use crate::run::state::State;
+use crate::run::waits::Wait;
+use crate::text;
+
+/// The results that a task or a scope waits for.
+pub struct Needed<'a> {
+    pub purpose: Purpose,
+    pub rev: &'a Rev,
+    pub commands: &'a [String],
+    /// Those of them for which someone will be blamed if they are red.
+    pub decisive: &'a [String],
+    pub freshness: Freshness,
+}
+
+impl<'a> Needed<'a> {
+    pub fn all(purpose: Purpose, rev: &'a Rev, commands: &'a [String]) -> Self {
+        Self { purpose, rev, commands, decisive: commands, freshness: Freshness::Warm }
+    }
+}
+
+/// Whether the results are there. If not, sees to it.
+pub fn have_results(state: &mut State, id: TaskId, needed: Needed) -> bool {
+    let Needed { purpose, rev, commands, decisive, freshness } = needed;
+    let those = |fits: &dyn Fn(&String, Option<&CheckResult>) -> bool| {
+        let first = commands.iter().enumerate().filter(|&(at, command)| !commands[..at].contains(command));
+        first
+            .map(|(_, it)| it)
+            .filter(|it| fits(it, state.checks.result(&rev.tree, it)))
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    let missing =
+        those(&|_, result| result.is_none_or(|it| it.passed && !it.fresh && freshness > Freshness::Warm));
+    let red = those(&|command, result| {
+        decisive.contains(command) && result.is_some_and(CheckResult::is_unconfirmed)
+    });
+    if !missing.is_empty() {
+        run(state, id, purpose, rev, missing, freshness);
+    } else if red.is_empty() {
+        return true;
+    } else if state.backoff.is_cleared(id, &rev.tree)
+        || !call_for_control(state, id, purpose, &rev.tree, Some(&red))
+    {
+        run(state, id, purpose, rev, red, Freshness::Fresh);
+    }
+    false
+}
+
+/// The set-up and the person's checks on the base, before any agent is paid.
+pub fn probe(state: &mut State) {
+    run(state, ROOT, Purpose::Probe, &state.config.base.clone(), state.checks.commands(), Freshness::Fresh);
+}
+
+/// Issues the job, unless its owner has one or must wait.
+pub fn run(
+    state: &mut State,
+    id: TaskId,
+    purpose: Purpose,
+    rev: &Rev,
+    commands: Vec<String>,
+    freshness: Freshness,
+) {
+    let (running, wait) = match purpose {
+        Purpose::Probe | Purpose::Scope => (state.jobs.of_scope(id), None),
+        Purpose::Task | Purpose::Measure => (state.jobs.own(id), None),
+        Purpose::Control => (state.jobs.control(id), Some(Wait::Control)),
+    };
+    if running.is_some() || state.machine_wait(id) != wait {
+        return;
+    } else if !limits::may_start_checks(state) {
+        return state.runtime.unchecked.extend([id]);
+    }
+    let is_base = rev.tree == state.config.base.tree;
+    if !commands.is_empty() || purpose == Purpose::Control {
+        let (place, what) = (if is_base { "the base" } else { rev.commit.short() }, text::list(&commands, 3));
+        let how = match (purpose, freshness) {
+            (Purpose::Control, _) => ", as a control",
+            (_, Freshness::Fresh) if !is_base => " from nothing",
+            _ => "",
+        };
+        state.note(
+            Tone::Plain,
+            id,
+            format!("checking {place}{how}: {}", if what.is_empty() { "the set-up" } else { &what }),
+        );
+    }
+    // A probe of the set-up alone may as well warm the slot that the first session will get.
+    let pool = if purpose == Purpose::Probe && commands.is_empty() { Pool::Work } else { Pool::Check };
+    let slot = state.slots.assign(pool, usize::MAX, &state.jobs);
+    let freshness = if is_base { freshness.max(Freshness::Fresh) } else { freshness };
+    issue(state, id, JobKind::Checks { purpose, commands, freshness }, slot, rev.clone(), None);
+}
+
+/// Has the `red` commands, or else the set-up, tried where they have passed before: on the tip, and on the base. Says
+/// whether there is such a commit. A task's own checks have none, since they may be red without its work.
+pub fn call_for_control(
+    state: &mut State,
+    id: TaskId,
+    purpose: Purpose,
+    tree: &Oid,
+    red: Option<&[String]>,
+) -> bool {
+    let tip = if purpose == Purpose::Scope { &state.queue[id].tip } else { state.tip_above(id) };
+    let reference = |rev: &Rev| {
+        let was_green = |command: &String| {
+            red.is_some_and(|red| red.contains(command)) && state.checks.passed(&rev.tree, command)
+        };
+        let commands = state.checks.commands().into_iter().filter(was_green).collect::<Vec<_>>();
+        (rev.tree != *tree && (red.is_none() || !commands.is_empty())).then(|| (rev.clone(), commands))
+    };
+    let references = [tip, &state.config.base].into_iter().filter_map(reference).collect::<Vec<_>>();
+    let is_possible = !references.is_empty();
+    if is_possible && state.backoff.control(id).is_none_or(|control| control.passed) {
+        state.backoff.set_control(id, Control { tree: tree.clone(), references, passed: false });
+        state.mark_dirty([id]);
+    }
+    is_possible
+}
+
+pub fn run_control(state: &mut State, id: TaskId) {
+    if let Some((rev, commands)) = state.backoff.control(id).map(|control| control.references[0].clone()) {
+        let freshness = if commands.is_empty() { Freshness::EmptyCache } else { Freshness::Fresh };
+        run(state, id, Purpose::Control, &rev, commands, freshness);
+    }
+}
+
+/// `failure` says what went wrong on the commit that had passed.
+pub fn control_ended(state: &mut State, job: &Job, commands: &[String], failure: Option<String>) {
+    state.backoff.end_control(job.task, failure.is_none());
+    if let Some(failure) = failure {
+        state.checks.forget_unconfirmed(commands, &state.config.base.tree);
+        let reason = format!("{}, which was green, fails too: {failure}", job.rev.commit.short());
+        fail(state, job.task, Blame::Machine, Rejection::new(reason));
+    }
+}
+
+/// Takes in a job's results. With no `outcomes`, its set-up has failed, and a control has shown the tree to blame.
+pub fn record(state: &mut State, id: JobId, outcomes: Option<&[CheckOutcome]>) {
+    let Job { task, kind: JobKind::Checks { commands, freshness, .. }, rev, .. } = state.jobs[id].clone()
+    else {
+        return;
+    };
+    for (index, command) in commands.iter().enumerate() {
+        let (passed, reds, ending, output) = match outcomes.and_then(|outcomes| outcomes.get(index)) {
+            Some(it) => (it.passed, u32::from(!it.passed), it.ending.clone(), JobOutput::Check(id, index)),
+            None => (false, 2, "the set-up failed".into(), JobOutput::Setup(id)),
+        };
+        let (at, fresh) = (rev.commit.short(), freshness > Freshness::Warm);
+        let is_red = format!("`{command}` is red on {at} ({ending})");
+        if state.checks.record(&rev.tree, command, CheckResult { passed, fresh, reds, ending, output }) {
+            state.note(
+                Tone::Attention,
+                task,
+                format!("the check `{command}` is flaky: it failed and passed on {at}"),
+            );
+        } else if !passed {
+            state.note(Tone::Bad, task, is_red);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The cheap gates, which a task's work passes before any verifier is paid.
+
+use super::checks::{self, Needed, have_results};
+use super::effects::git;
+use super::failure::{count_fast_failure, refuse};
+use super::tasks::{begin_verifying, land};
+use crate::gate::Inspection;
+use crate::git::{Oid, Rev};
+use crate::plan::{self, Lane};
+use crate::run::event::GitOp;
+use crate::run::locks::Clash;
+use crate::run::model::*;
+use crate::run::state::State;
+use crate::text;
+
+/// The gates, in order. The first that a task has not passed is called whenever the task is dirty, and in the end
+/// calls [`pass`] or [`refuse`]. The journal has a task's passed gates by these names.
+const GATES: [(&str, Gate); 3] = [(INSPECTION, inspect), (CHECKS, check), (MEASUREMENTS, measure)];
+const INSPECTION: &str = "inspection";
+const CHECKS: &str = "checks";
+const MEASUREMENTS: &str = "measurements";
+type Gate = fn(&mut State, TaskId, &Rev);
+
+/// How many paths a refusal names.
+const NAMED: usize = 20;
+
+const NOTHING_CHANGED: &str = "the handoff says `success`, but nothing was changed. See that the work is done; or, if \
+                               none is needed, give the reason under `## No change`";
+
+/// Sends a worker's snapshot or a closed scope's tip on its way to landing.
+pub fn enter(state: &mut State, id: TaskId, work: Rev) {
+    state.tasks.edit_evidence(id, |evidence| evidence.measured.clear());
+    if state.tree.spec(id).read_only {
+        state.backoff.session_worked(state.tree.role(id));
+        land(state, id, state.tip_above(id).commit.clone());
+    } else if state.tasks[id].is_accepted() {
+        state.tasks.enqueue(id, work, None);
+    } else {
+        // The work may be the same as when it was last refused, while something outside git has been mended.
+        state.checks.invalidate(state.own_checks(id).into_iter().map(|command| (work.tree.clone(), command)));
+        // The root's changes were inspected as each of its tasks landed.
+        state.tasks.check(id, work, Vec::from_iter((id == ROOT).then(|| INSPECTION.into())));
+    }
+}
+
+/// For work that has got more checks since it passed the gates.
+pub fn check_again(state: &mut State, id: TaskId, work: Rev) {
+    let others = GATES.into_iter().map(|(name, _)| name.to_owned()).filter(|name| name != CHECKS);
+    state.tasks.check(id, work, others.collect());
+}
+
+pub fn advance(state: &mut State, id: TaskId, work: &Rev, passed: &[String]) {
+    match GATES.into_iter().find(|(name, _)| passed.iter().all(|passed| passed != name)) {
+        Some((_, gate)) => gate(state, id, work),
+        None => begin_verifying(state, id, work.clone()),
+    }
+}
+
+fn pass(state: &mut State, id: TaskId, gate: &str) {
+    if let Phase::Checking { work, passed } = state.tasks[id].phase.clone() {
+        state.tasks.check(id, work, [passed, vec![gate.into()]].concat());
+    }
+}
+
+fn inspect(state: &mut State, id: TaskId, work: &Rev) {
+    let carried = state.tasks[id].worker().and_then(|worker| worker.carries.clone());
+    let against = [state.tip_above(id).commit.clone()].into_iter().chain(carried).collect();
+    git(state, GitOp::Inspect { task: id, against, commit: work.commit.clone() });
+}
+
+pub fn inspected(state: &mut State, id: TaskId, commit: &Oid, inspection: Inspection, markers: Vec<String>) {
+    let task = &state.tasks[id];
+    if !matches!(&task.phase, Phase::Checking { work, .. } if work.commit == *commit) {
+        return;
+    }
+    // Nothing more is said of work that its keeper refused: the very name of a file may be a secret.
+    if let Some(worker) = task.worker().filter(|worker| !worker.refusals.is_empty()) {
+        let rejection = Rejection::new(worker.refusals.join("; "));
+        state.backoff.session_worked(state.tree.role(id));
+        return refuse(state, id, rejection);
+    }
+    // A planner whose scope has landed work has changed something, even if the parent has come by the same.
+    let is_work = |id: TaskId| state.tasks[id].verifier().is_none() && !state.tree.spec(id).read_only;
+    let is_excused = task.evidence().is_some_and(|evidence| evidence.no_change)
+        || task.worker().is_some_and(|worker| worker.carries.is_some())
+        || state.tree.planned(id).any(|child| state.tasks[child].phase.is_landed() && is_work(child));
+    if inspection.changes.is_empty() && !is_excused {
+        let session = task.handoff.map(JobOutput::job);
+        refuse(state, id, Rejection::new(NOTHING_CHANGED));
+        return session.into_iter().for_each(|job| count_fast_failure(state, job, "it changed nothing"));
+    }
+    let mut faults = trespasses(state, id, &inspection);
+    faults.extend(naming("conflict markers are left in", &markers));
+    state.backoff.session_worked(state.tree.role(id));
+    state.tasks.edit_worker(id, |worker| worker.conflicted = markers.into_iter().collect());
+    state.tasks.edit_evidence(id, |it| {
+        (it.changed_tests, it.changed_protected) = (inspection.tests, inspection.protected)
+    });
+    if faults.is_empty() {
+        pass(state, id, INSPECTION)
+    } else {
+        refuse(state, id, Rejection::new(faults.join("; ")))
+    }
+}
+
+/// The changes that the task's own lane, or that of a planner above it, does not allow.
+fn trespasses(state: &State, id: TaskId, inspection: &Inspection) -> Vec<String> {
+    let tree = &state.tree;
+    let bounds = || tree.lineage(id).filter(|&id| id != ROOT);
+    let outside = bounds().filter_map(|bound| {
+        let lane = Lane::new(tree.spec(bound), &state.plans.shared_paths(tree[bound].parent, tree));
+        let whose =
+            if bound == id { "the task's lane".into() } else { format!("the lane of {}", tree.name(bound)) };
+        naming(
+            &format!("these paths are outside {whose}, so undo their changes:"),
+            &lane.strays(&inspection.changes),
+        )
+    });
+    let is_unnamed = |path: &&String| bounds().any(|bound| !plan::names_exactly(tree.spec(bound), path));
+    let protected = inspection.protected.iter().filter(is_unnamed).collect::<Vec<_>>();
+    outside.chain(naming("these paths are protected, so undo their changes:", &protected)).collect()
+}
+
+fn naming(fault: &str, paths: &[impl AsRef<str>]) -> Option<String> {
+    (!paths.is_empty()).then(|| format!("{fault} {}", text::list(paths, NAMED)))
+}
+
+fn check(state: &mut State, id: TaskId, work: &Rev) {
+    if let Some(clash) = state.clash(id) {
+        if matches!(clash, Clash::Resource(..)) {
+            state.locks.release_all_but_lane(id);
+        }
+        return state.locks.wait(id);
+    }
+    state.locks.take(state.lock_request(id));
+    let commands = state.own_checks(id);
+    if have_results(state, id, Needed::all(Purpose::Task, work, &commands)) {
+        match state.checks.red(
+            &work.tree,
+            &commands,
+            if id == ROOT { "the result" } else { "the task's commit" },
+        ) {
+            Some(rejection) => refuse(state, id, rejection),
+            None => pass(state, id, CHECKS),
+        }
+    }
+}
+
+fn measure(state: &mut State, id: TaskId, work: &Rev) {
+    match state.tree.spec(id).measurements.iter().map(|it| it.command.clone()).collect::<Vec<_>>() {
+        commands if commands.is_empty() => pass(state, id, MEASUREMENTS),
+        commands => checks::run(state, id, Purpose::Measure, work, commands, Freshness::Warm),
+    }
+}
+
+/// Each of `findings` is a line of evidence or a refusal. `outputs` are those of the commands that failed.
+pub fn measured(
+    state: &mut State,
+    id: TaskId,
+    findings: Vec<Result<String, String>>,
+    outputs: Vec<JobOutput>,
+) {
+    let refusals = findings.iter().filter_map(|finding| finding.clone().err()).collect::<Vec<_>>();
+    if !refusals.is_empty() {
+        return refuse(state, id, Rejection::new(refusals.join("; ")).showing(outputs));
+    }
+    state.tasks.edit_evidence(id, |evidence| evidence.measured = findings.into_iter().flatten().collect());
+    pass(state, id, MEASUREMENTS);
+}

@@ -1,0 +1,197 @@
+//! Driving a scope's merge queue: merge, check, move the ref, and send back what cannot land.
+
+use std::path::PathBuf;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::checks::{Needed, have_results};
+use super::effects::git;
+use super::failure::fail;
+use super::tasks::land;
+use crate::git::{Merge, Oid, Rev};
+use crate::run::event::GitOp;
+use crate::run::model::*;
+use crate::run::queue::BatchEntry;
+use crate::run::state::State;
+use crate::text;
+
+const SHORTEST_GATHERING: SignedDuration = SignedDuration::from_millis(200);
+const LONGEST_GATHERING: SignedDuration = SignedDuration::from_secs(30);
+
+pub fn advance(state: &mut State, id: TaskId) {
+    offer_early(state, id);
+    let gathering = state.queue.gather(id, None);
+    sync_ref(state, id);
+    if state.jobs.of_scope(id).is_some()
+        || state.queue[id].landing.is_some()
+        || state.runtime.git_ops.contains(&id)
+    {
+        return;
+    }
+    state.queue.trim(id, |entry| queued(&state.tasks[entry.task]) == Some(&entry.work));
+    let waiting = state.queue.waiting(id).filter(|&task| state.machine_wait(task).is_none());
+    let work =
+        waiting.filter_map(|task| Some((task, queued(&state.tasks[task])?.clone()))).collect::<Vec<_>>();
+    if work.is_empty() || !ratchet(state, id) {
+        return;
+    }
+    let binding = Vec::from_iter(state.queue[id].green.clone());
+    match state.queue.bisect(id, |merged| state.checks.red(&merged.tree, &binding, "").is_some()) {
+        Some((index, entry)) => judge(state, id, index, &entry, &binding),
+        None => match gather_until(state, id, gathering) {
+            None => git(state, GitOp::Merge { scope: id, tip: state.queue[id].tip.clone(), work }),
+            until => _ = state.queue.gather(id, until),
+        },
+    }
+}
+
+fn queued(task: &Task) -> Option<&Oid> {
+    if let Phase::Queued { work, .. } = &task.phase { Some(&work.commit) } else { None }
+}
+
+/// Where checks are slow, a batch waits a little for siblings that are about to finish.
+fn gather_until(state: &State, id: TaskId, so_far: Option<Timestamp>) -> Option<Timestamp> {
+    let pause = (state.jobs.pace(None) / 4).min(LONGEST_GATHERING);
+    let is_worth_it = pause >= SHORTEST_GATHERING && state.run.halt.is_none() && !state.runtime.winding;
+    let is_coming = |task: TaskId| matches!(state.tasks[task].phase, Phase::Running | Phase::Checking { .. });
+    let until = so_far.unwrap_or(state.now + pause);
+    (is_worth_it && state.now < until && state.runtime.live(id).any(is_coming)).then_some(until)
+}
+
+/// Makes binding every check that is green on the tip. False until each has a result there.
+fn ratchet(state: &mut State, id: TaskId) -> bool {
+    let Branch { tip, green, .. } = state.queue[id].clone();
+    let loose = || state.checks.iter().filter(|check| !green.contains(&check.command));
+    // A check that was never expected red is not let off on the strength of one bad run.
+    let decisive =
+        loose().filter(|check| !check.expect_red).map(|check| check.command.clone()).collect::<Vec<_>>();
+    let loose = loose().map(|check| check.command.clone()).collect::<Vec<_>>();
+    let is_known =
+        have_results(state, id, Needed { decisive: &decisive, ..Needed::all(Purpose::Scope, &tip, &loose) });
+    loose
+        .into_iter()
+        .filter(|check| state.checks.passed(&tip.tree, check))
+        .for_each(|it| state.queue.bind(id, it));
+    is_known
+}
+
+pub fn merged(
+    state: &mut State,
+    id: TaskId,
+    tip: &Rev,
+    work: Vec<(TaskId, Oid)>,
+    merges: Vec<Result<Merge, String>>,
+) {
+    if state.queue[id].tip != *tip {
+        return;
+    }
+    let mut batch = Vec::<BatchEntry>::new();
+    for ((task, work), merge) in work.into_iter().zip(merges) {
+        match merge {
+            Ok(Merge::Clean(merged)) => batch.push(BatchEntry { task, work, merged }),
+            _ if queued(&state.tasks[task]) != Some(&work) => {}
+            Err(error) => fail(state, task, Blame::Machine, Rejection::new(error)),
+            // A conflict with an entry that may never land is not yet the task's to resolve.
+            Ok(_) if batch.last().is_some_and(|entry| entry.merged != *tip) => {}
+            Ok(Merge::Conflict(paths)) => {
+                let reason = format!("it conflicts with work that has landed, in {}", text::list(&paths, 20));
+                turn_back(state, task, Retry::Conflict, Rejection::new(reason));
+            }
+        }
+    }
+    state.queue.set_batch(id, batch);
+}
+
+/// Only the first entry of a batch can be blamed, since each of the others is on top of unchecked work.
+fn judge(state: &mut State, id: TaskId, index: usize, entry: &BatchEntry, binding: &[String]) {
+    let (commands, decisive) = (state.checks.commands(), if index == 0 { binding } else { &[] });
+    if !have_results(state, id, Needed { decisive, ..Needed::all(Purpose::Scope, &entry.merged, &commands) })
+    {
+        return;
+    }
+    match state.checks.red(&entry.merged.tree, binding, "the merged commit") {
+        Some(rejection) => turn_back(state, entry.task, Retry::Attempt, rejection),
+        None => state
+            .queue
+            .promise(id, index)
+            .into_iter()
+            .for_each(|it| state.tasks.promise(it.task, Some(it.merged.commit))),
+    }
+}
+
+/// The task's work does not go on top of the tip. It goes back, with the tip merged in.
+fn turn_back(state: &mut State, id: TaskId, retry: Retry, rejection: Rejection) {
+    if !return_early(state, id, &rejection.reason) {
+        let tip = Some(state.tip_above(id).commit.clone());
+        state.tasks.edit_worker(id, |worker| worker.catch_up = true);
+        state.tasks.edit_scope(id, |scope| scope.behind = tip.filter(|tip| scope.from.as_ref() != Some(tip)));
+        fail(state, id, Blame::Task(retry), rejection);
+    }
+}
+
+/// Near the deadline, puts an open scope's tip in its parent's queue, once all below it has landed.
+fn offer_early(state: &mut State, id: TaskId) {
+    let (task, Branch { tip, offered, .. }) = (&state.tasks[id], &state.queue[id]);
+    let early = match task.phase {
+        _ if !state.runtime.winding || id == ROOT || state.tree.spec(id).read_only => return,
+        Phase::Open => Early::Open,
+        Phase::Verifying { .. } => Early::Verifying,
+        _ => return,
+    };
+    let is_new =
+        ![offered.as_ref(), task.scope().and_then(|it| it.from.as_ref())].contains(&Some(&tip.commit));
+    if is_new && state.is_quiet(id) && !state.is_busy(id) {
+        state.tasks.enqueue(id, state.queue.offer(id), Some(early));
+    }
+}
+
+fn return_early(state: &mut State, id: TaskId, outcome: &str) -> bool {
+    let was_early = state.tasks.return_early(id);
+    was_early.then(|| state.note(Tone::Plain, id, format!("offered its finished tasks early: {outcome}")));
+    was_early
+}
+
+/// Sees that the scope's ref is where the journal says, and once it is, lands what was promised.
+fn sync_ref(state: &mut State, id: TaskId) {
+    let (branch, phase) = (&state.queue[id], &state.tasks[id].phase);
+    // The result branch is made only once work can start, so that a refused run leaves nothing behind.
+    let has_begun = state.run.approved && state.plans[id].phases > 0 || phase.is_over();
+    let is_kept = branch.landing.is_some() || if id == ROOT { has_begun } else { *phase == Phase::Open };
+    if let Some(to) = state.queue.ref_target(id) {
+        let op = is_kept.then(|| GitOp::MoveRef { scope: id, from: branch.tip.commit.clone(), to });
+        return op.into_iter().for_each(|op| git(state, op));
+    }
+    for task in state.queue.end_landing(id, true) {
+        if return_early(state, task, "they have landed") {
+            state.queue.deliver(task, state.now);
+        } else if let Some(commit) = state.tasks[task].phase.commit().cloned() {
+            land(state, task, commit);
+        }
+    }
+}
+
+pub fn ref_moved(state: &mut State, id: TaskId, to: Oid, held: Option<PathBuf>, displaced: Option<String>) {
+    state.queue.set_ref(id, Some(to));
+    let branch = state.config.result_branch();
+    let mut news = Vec::from_iter(displaced.map(|kept| {
+        format!("someone else moved {branch}. It is put right, and their commit is kept as {kept}")
+    }));
+    if id == ROOT && held != state.run.result_held {
+        news.extend(
+            held.iter()
+                .map(|it| format!("{branch} is checked out in {}, so it will catch up later", it.display())),
+        );
+        state.run.edit().result_held = held;
+    }
+    news.into_iter().for_each(|line| state.note(Tone::Attention, ROOT, line));
+}
+
+/// A merged commit is merged again from its tasks' work. For a tip there is no such cure.
+pub fn commit_gone(state: &mut State, id: TaskId, commit: &Oid) {
+    match state.queue.end_landing(id, false) {
+        tasks if tasks.is_empty() => {
+            fail(state, id, Blame::Machine, Rejection::new(format!("the commit {commit} is gone")))
+        }
+        tasks => tasks.into_iter().for_each(|task| state.tasks.promise(task, None)),
+    }
+}
