@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::trial::Trial;
 use super::{Exit, context, print};
 use crate::git::{Oid, Repo, Worktree};
-use crate::job::{JobDir, Slot};
+use crate::job::{Home, JobDir, Slot};
 use crate::run::{ROOT, RunStatus, State};
 use crate::settings::Executor;
 use crate::store::{Folder, Lock};

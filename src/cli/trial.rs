@@ -62,7 +62,7 @@ impl Trial {
             slot: SLOT,
             port: PORT,
             commit: commit.clone(),
-            base: Some(charter.base.commit.clone()),
+            base: Some(config.base.commit.clone()),
             merge: None,
             fresh: false,
             empty_cache: false,

@@ -41,7 +41,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
         slot: job.slot,
         port: job.port,
         commit: job.rev.commit.clone(),
-        base: Some(charter.base.commit.clone()),
+        base: Some(config.base.commit.clone()),
         merge: job.merge.clone(),
         fresh: freshness >= Freshness::Fresh,
         empty_cache: freshness == Freshness::EmptyCache,
