@@ -133,12 +133,8 @@ impl Facts<'_> {
                     _ if state.tasks[*id].phase.is_landed() => landed.push(&state.tree.spec(*id).name),
                     _ => {}
                 },
-                Notification::Question(number) => {
-                    reasons.push(format!("{} has been asked.", number.to_string()))
-                }
-                Notification::Answer(number) => {
-                    reasons.push(format!("Your {} is answered, above.", number.to_string()))
-                }
+                Notification::Question(number) => reasons.push(format!("{} has been asked.", number)),
+                Notification::Answer(number) => reasons.push(format!("Your {} is answered, above.", number)),
                 Notification::Message(_) => {
                     reasons.push("The person has written to you: the last message above.".into())
                 }

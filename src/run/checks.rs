@@ -94,7 +94,7 @@ impl Checks {
             self.results.insert((tree.clone(), command.to_owned()), new);
             return false;
         };
-        let stands = old.fresh > new.fresh || old.fresh == new.fresh && old.passed;
+        let stands = old.fresh && !new.fresh || old.fresh == new.fresh && old.passed;
         let is_flaky = old.passed != new.passed && if stands { old.passed } else { new.passed };
         if !stands {
             new.reds += if old.passed && !new.passed { 0 } else { old.reds };
