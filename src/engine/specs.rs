@@ -2,6 +2,7 @@
 
 use crate::git::Repo;
 use crate::job::{ChecksSpec, JobSpec, SessionSpec, Work};
+use crate::plan;
 use crate::run::{Freshness, JobId, JobKind, State};
 use crate::slurm::RemoteJob;
 use crate::store::Folder;
@@ -28,6 +29,9 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
             idle_timeout: settings.limits.idle_timeout,
             work_ref: config.work_ref(&job.name),
             from: state.tasks[job.task].worker().and_then(|worker| worker.from.clone()),
+            lane_files: plan::exact_paths(state.tree.spec(job.task)),
+            left_out: Vec::new(),
+            unresolved: Vec::new(),
         })),
     };
     let freshness =

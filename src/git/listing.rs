@@ -40,11 +40,12 @@ impl<'a> Entry<'a> {
         self.line.starts_with(b"160000")
     }
 
-    /// An index entry of a conflict. Its stage is the last word before the path.
-    pub fn is_unmerged(&self) -> bool {
-        [b" 1\t", b" 2\t", b" 3\t"]
-            .iter()
-            .any(|stage| self.line[..self.line.len() - self.path.len()].ends_with(*stage))
+    /// In a conflict 1 for the base, 2 for our side and 3 for theirs. Otherwise 0.
+    pub fn stage(&self) -> u8 {
+        match self.line[..self.line.len() - self.path.len()] {
+            [.., b' ', stage, b'\t'] => stage - b'0',
+            _ => 0,
+        }
     }
 
     pub fn is_named(&self, base_name: &str) -> bool {

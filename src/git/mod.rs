@@ -15,6 +15,7 @@ mod refs;
 mod remote;
 mod repo;
 mod tree;
+mod unmarked;
 mod worktree;
 
 pub use command::INHERITED_ENV;
@@ -27,4 +28,5 @@ pub use preflight::version;
 pub use remote::{Remote, Swap};
 pub use repo::{Change, ChangeKind, Repo};
 pub use tree::Blob;
+pub use unmarked::UnmarkedConflict;
 pub use worktree::{SaveAs, SlotOptions, Snapshot, Worktree, abandoned_ref, files_to_copy};

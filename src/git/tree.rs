@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::command::joined;
+use super::id::Oid;
 use super::listing::entries;
-use super::{Oid, Repo};
+use super::repo::Repo;
 
 /// A file or a symbolic link in a commit.
 #[derive(Clone, Debug)]

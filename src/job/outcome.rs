@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Overage, ProviderError, Usage};
-use crate::git::Rev;
+use crate::git::{Rev, UnmarkedConflict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +43,12 @@ pub struct SessionOutcome {
     pub unsaved: Option<String>,
     /// Files that were in conflict at the start and still hold conflict markers.
     pub markers: Vec<String>,
+    /// Conflicts with no markers that the worker has neither changed nor named in its handoff. Each is refused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unresolved: Vec<UnmarkedConflict>,
+    /// Ignored files that the task wrote and its change refers to. They are not in `work`, and each is refused once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     pub conversation: Option<String>,
     /// Of this session alone.
     pub usage: Usage,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::paths::Home;
 use super::slot::Slot;
 use crate::agent::{Agent, Usage};
-use crate::git::Oid;
+use crate::git::{Oid, UnmarkedConflict};
 
 /// Ports are leased in tens, below the range from which systems pick their own.
 pub const PORTS: Range<u16> = 10_000..32_000;
@@ -83,6 +83,14 @@ pub struct SessionSpec {
     /// For a worker, the landed commit that its task builds on.
     #[serde(default)]
     pub from: Option<Oid>,
+    /// For a worker, the paths that its lane names exactly. A file there is work even if git ignores it.
+    #[serde(default)]
+    pub lane_files: Vec<String>,
+    /// For a worker, these two as its last session's outcome had them.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+    #[serde(default)]
+    pub unresolved: Vec<UnmarkedConflict>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -92,9 +92,13 @@ fn manifest_of(path: &str) -> Option<(&str, &'static str)> {
     LOCKFILES.iter().find(|(lockfile, _)| *lockfile == name).map(|(_, manifest)| (directory, *manifest))
 }
 
+/// The paths that `pathsAllowed` spells out. A glob among them is the name of no file.
+pub fn exact_paths(spec: &TaskSpec) -> Vec<String> {
+    let patterns = spec.paths_allowed.iter().flat_map(|pattern| alternatives(pattern).unwrap_or_default());
+    patterns.map(|pattern| names(&pattern).collect::<Vec<_>>().join("/")).collect()
+}
+
 /// Whether `pathsAllowed` names that very file, and not just a directory or glob that covers it.
 pub fn names_exactly(spec: &TaskSpec, path: &str) -> bool {
-    let mut patterns =
-        spec.paths_allowed.iter().flat_map(|pattern| alternatives(pattern).unwrap_or_default());
-    patterns.any(|pattern| names(&pattern).eq(path.split('/')))
+    exact_paths(spec).iter().any(|exact| exact == path)
 }

@@ -19,7 +19,7 @@ mod values;
 pub use fault::Fault;
 pub use glob::{Globs, glob_fault};
 pub use graph::chain_lengths;
-pub use lane::{Lane, names_exactly};
+pub use lane::{Lane, exact_paths, names_exactly};
 pub use name::{is_name, slug_of};
 pub use overlap::{Serialised, overlap, serialised};
 pub use read::{Draft, PLAN_LIMIT, read_plan, read_revision};

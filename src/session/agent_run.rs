@@ -14,9 +14,9 @@ use super::output::{Lines, Log};
 use super::supervisor::{Stop, Stream, Termination};
 use super::{outbox, screening, setup};
 use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
-use crate::disk;
 use crate::git::{SaveAs, Snapshot};
 use crate::job::{Ending, JobResult, SessionOutcome, SessionSpec};
+use crate::{disk, text};
 
 /// How much of the agent's standard error its adapter sees.
 const STDERR_TAIL: usize = 8 * 1024;
@@ -162,21 +162,37 @@ fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: Sess
         questions,
         ..SessionOutcome::default()
     };
-    match save(job, session) {
-        Ok(Snapshot { work, markers, refusals, stayed }) => {
-            (outcome.work, outcome.markers, outcome.refusals) = (Some(work), markers, refusals);
-            if !stayed || !job.supervisor.secrets.is_empty() {
-                screening::screen(job.spec, session, job.supervisor.secrets, &mut outcome);
-            }
-        }
-        Err(error) => outcome.unsaved = Some(format!("{error:#}")),
-    }
+    let saved = save(job, session);
     if outcome.ending == Ending::Finished {
         outcome.outbox_faults = outbox::collect(&job.scratch.outbox, job.dir, job.supervisor.secrets);
     } else {
         outbox::keep_draft(&job.scratch.outbox, job.dir, job.supervisor.secrets);
     }
+    match saved {
+        Ok(snapshot) => judge_work(job, session, snapshot, &mut outcome),
+        Err(error) => outcome.unsaved = Some(format!("{error:#}")),
+    }
     JobResult::Session(Box::new(outcome))
+}
+
+fn judge_work(job: &ActiveJob, session: &SessionSpec, snapshot: Snapshot, outcome: &mut SessionOutcome) {
+    let Snapshot { work, markers, mut unresolved, left_out, mut refusals, stayed } = snapshot;
+    // Only a session that finished has a handoff, and only such a one is sent back with the refusals.
+    let handoff = fs::read_to_string(job.dir.handoff()).unwrap_or_default();
+    outcome.left_out = if outcome.ending == Ending::Finished { left_out } else { session.left_out.clone() };
+    unresolved.retain(|conflict| session.from.is_some() && !conflict.is_named_in(&handoff));
+    if !unresolved.is_empty() {
+        refusals.push(format!(
+            "these conflicts have no markers, and you have not decided them. Change each path, or name it in your \
+             handoff and say why it is right as it is: {}",
+            text::list(&Vec::from_iter(unresolved.iter().map(ToString::to_string)), 20)
+        ));
+    }
+    (outcome.work, outcome.markers) = (Some(work), markers);
+    (outcome.unresolved, outcome.refusals) = (unresolved, refusals);
+    if !stayed || !job.supervisor.secrets.is_empty() {
+        screening::screen(job.spec, session, job.supervisor.secrets, outcome);
+    }
 }
 
 /// Tries again, since git may have been killed, and waits out a full disk. The work exists nowhere else.
@@ -187,9 +203,10 @@ fn save(job: &ActiveJob, session: &SessionSpec) -> Result<Snapshot> {
     let is_full = |dir: &PathBuf| {
         rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_TO_SAVE)
     };
-    let (work_ref, from) = (&session.work_ref, session.from.as_ref());
+    let SessionSpec { work_ref, from, lane_files, left_out, unresolved, .. } = session;
+    let (message, placeholders, from) = (&message, &placeholders, from.as_ref());
     let snapshot =
-        || job.snapshot(&SaveAs { work_ref, message: &message, placeholders: &placeholders, from });
+        || job.snapshot(&SaveAs { work_ref, message, placeholders, from, lane_files, left_out, unresolved });
     let again = |_| {
         while [&job.spec.git_dir, &job.path].into_iter().any(is_full) && job.supervisor.stop().is_none() {
             job.supervisor.pause();

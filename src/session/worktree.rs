@@ -21,15 +21,19 @@ impl ActiveJob<'_> {
     /// Gives the job a worktree at its commit and an empty scratch directory. Says why if the commit cannot be checked
     /// out, which may be the fault of the work.
     pub fn prepare(&self) -> Result<Option<String>> {
-        let JobSpec { commit, merge, workspace, checkout, .. } = self.spec;
+        let JobSpec { commit, merge, workspace, checkout, fresh, .. } = self.spec;
         self.scratch.create(self.dir)?;
+        if *fresh {
+            // With the slot's record goes all memory of a set-up.
+            self.worktree.remove()?;
+        }
         if let Err(error) =
             self.with_options(|options| self.worktree.prepare(commit, merge.as_ref(), options))
         {
             return Ok(Some(format!("{error:#}")));
         }
         if let Some(checkout) = checkout {
-            self.worktree.copy_ignored(checkout, &workspace.copy)?;
+            self.worktree.copy_ignored(checkout, &workspace.copy, *fresh)?;
         }
         Ok(None)
     }

@@ -13,8 +13,8 @@ use signal_hook::consts::SIGTERM;
 use super::lease::{Lease, is_unsaved};
 use super::route::job_ref;
 use super::{commands, payload, probe};
-use crate::git::{Oid, Remote, Repo, Swap};
-use crate::job::{Ending, Home, JobDir, JobResult, JobSpec, Outcome, PORTS, Slot};
+use crate::git::{Oid, Remote, Repo, Swap, abandoned_ref};
+use crate::job::{Ending, Home, JobDir, JobResult, JobSpec, Outcome, PORTS, Slot, Work};
 use crate::{disk, session, settings};
 
 /// How long a remote that is away is waited for. Before the claim, nothing is lost by giving up.
@@ -90,15 +90,29 @@ impl Node {
             outcome.unwrap_or_else(|error| session::without_keeper(&self.dir, format!("{error:#}")));
         let outcome = as_seen_from_afar(outcome, &self.name, &self.dir, terminated.load(Ordering::Relaxed));
 
-        let result = payload::result(&self.repo, &self.dir, &claim, &outcome)?;
         drop(leases);
-        let is_returned = self.advance(&claim, &result, TO_RETURN);
+        let give_back = |abandoned: Option<&Oid>| {
+            let result = payload::result(&self.repo, &self.dir, &claim, &outcome, abandoned)?;
+            self.advance(&claim, &result, TO_RETURN)
+        };
+        let is_returned = match self.abandoned() {
+            // It may hold a file that is too large for the remote, and that must not cost the work.
+            Some(abandoned) => give_back(Some(&abandoned)).or_else(|_| give_back(None)),
+            None => give_back(None),
+        };
         let is_returned =
             is_returned.with_context(|| format!("the result is left in {}", self.home.0.display()))?;
         if is_returned && !is_unsaved(&outcome) {
             let _ = fs::remove_dir_all(if is_probe { &self.home.0 } else { &self.dir.0 });
         }
         Ok(())
+    }
+
+    fn abandoned(&self) -> Option<Oid> {
+        let Work::Session(session) = disk::read_json::<JobSpec>(&self.dir.spec()).ok()?.work else {
+            return None;
+        };
+        Some(self.repo.resolve(&abandoned_ref(&session.work_ref)).ok()??.commit)
     }
 
     /// False if the job was claimed by a twin, or taken back.

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, ensure};
 
 use crate::git::{Oid, Repo, abandoned_ref};
-use crate::job::{JobDir, JobResult, JobSpec, Outcome, Work};
+use crate::job::{JobDir, JobResult, Outcome};
 use crate::{disk, text};
 
 /// Stands in for the spec of a job that only looks around its node.
@@ -71,16 +71,17 @@ pub fn closed(repo: &Repo) -> Result<Oid> {
     repo.remark(&[], CLOSED)
 }
 
-/// Its parents are the claim, a session's work, and the commits that the session abandoned.
-pub fn result(repo: &Repo, dir: &JobDir, claim: &Oid, outcome: &Outcome) -> Result<Oid> {
+/// Its parents are the claim, a session's work, and what the session left out of that.
+pub fn result(
+    repo: &Repo,
+    dir: &JobDir,
+    claim: &Oid,
+    outcome: &Outcome,
+    abandoned: Option<&Oid>,
+) -> Result<Oid> {
     disk::replace_durably(&dir.exit(), disk::json(outcome)?)?;
-    let mut parents = [claim].into_iter().chain(work(outcome)).cloned().collect::<Vec<_>>();
-    if let Ok(JobSpec { work: Work::Session(session), .. }) = disk::read_json(&dir.spec())
-        && work(outcome).is_some()
-    {
-        parents.extend(repo.resolve(&abandoned_ref(&session.work_ref))?.map(|rev| rev.commit));
-    }
-    repo.pack(&dir.0, comes_back, &parents, RETURNED)
+    let after_claim = work(outcome).into_iter().flat_map(|work| [work].into_iter().chain(abandoned));
+    repo.pack(&dir.0, comes_back, &Vec::from_iter([claim].into_iter().chain(after_claim).cloned()), RETURNED)
 }
 
 /// Stores the papers and the work. The exit record, which says that they are whole, is left to the caller.

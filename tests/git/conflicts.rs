@@ -1,8 +1,8 @@
 //! A merge that is left for a session to finish.
 
-use orchestrate::git::{Merge, Oid, Rev};
+use orchestrate::git::{Merge, Oid, Rev, SaveAs, UnmarkedConflict};
 
-use crate::project::{Project, with_project};
+use crate::project::{Project, SAVE, with_project};
 
 fn in_conflict(p: &Project) -> (Oid, Rev) {
     let work = p.commit(&p.base, "echo work > a.txt").commit;
@@ -99,5 +99,34 @@ fn a_file_that_one_side_deleted_can_be_kept_or_deleted() {
             p.agent(script);
             assert_eq!(p.changes(&tip, &p.snapshot().work.commit), expected);
         }
+    });
+}
+
+#[test]
+fn a_conflict_with_no_markers_stays_open_until_its_path_is_changed() {
+    with_project(|p| {
+        let start = p.commit(&p.base, "printf 'A\\0' > logo; seq 50 > old; echo t > text").commit;
+        let work =
+            p.commit(&start, "echo w > a.txt; printf 'W\\0' > logo; mv old mine; echo w > text").commit;
+        let tip = p.commit(&start, "rm a.txt; printf 'T\\0' > logo; mv old theirs; echo x > text").commit;
+        let paths =
+            |open: &[UnmarkedConflict]| Vec::from_iter(open.iter().map(|it| it.path.clone())).join(" ");
+        let told = p.repo.unmarked_conflicts(&work, &tip).unwrap();
+        assert_eq!(paths(&told), "a.txt logo mine theirs");
+        assert!(told[0].to_string().contains("the other side has no file there"), "{}", told[0]);
+
+        for script in ["git add -A; git commit -qm done", "git merge --abort"] {
+            p.prepare_merge(&work, &tip);
+            p.agent(script);
+            assert_eq!(paths(&p.snapshot().unresolved), paths(&told), "{script}");
+        }
+        let first = p.snapshot();
+        p.prepare(&first.work.commit);
+        let show_theirs = told[1].to_string().split('`').nth(5).unwrap().to_owned();
+        p.agent(&format!("rm a.txt; {show_theirs} > logo; grep -aq T logo"));
+        assert_eq!(
+            paths(&p.snapshot_as(SaveAs { unresolved: &first.unresolved, ..SAVE }).unresolved),
+            "mine theirs"
+        );
     });
 }

@@ -25,6 +25,7 @@ fn a_half_made_worktree_is_never_saved_and_is_mended() {
 #[test]
 fn a_torn_index_of_ours_is_made_again() {
     with_project(|p| {
+        p.person("echo target >> .git/info/exclude");
         p.session(&p.base, "mkdir target; touch target/x; : > ~/état/slots/work-0/git/scratch-index");
         p.person(": > ~/état/slots/work-0/git/index");
         p.prepare(&p.base);

@@ -61,3 +61,13 @@ fn a_pointer_to_nothing_is_refused_and_a_new_address_gets_no_login() {
         assert_eq!(asked(), "base.invalid login");
     });
 }
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn a_huge_file_may_land_through_it() {
+    with_project(|p| {
+        let p = with_lfs(p);
+        let saved = p.worker(&p.base, "head -c 53000000 /dev/zero > huge.bin");
+        assert_eq!((p.changes(&p.base, &saved.work.commit), saved.refusals), ("A:huge.bin".into(), vec![]));
+    });
+}

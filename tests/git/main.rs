@@ -7,6 +7,7 @@ mod encryption;
 mod fingerprint;
 mod kills;
 mod large_files;
+mod left_out;
 mod merging;
 mod migration;
 mod own_git_dir;

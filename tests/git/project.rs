@@ -9,7 +9,15 @@ use std::{env, fs, thread};
 use orchestrate::git::{Oid, Repo, Rev, SaveAs, SlotOptions, Snapshot, Worktree, session_env};
 
 pub const WORK_REF: &str = "refs/orchestrate/run/work";
-pub const SAVE: SaveAs = SaveAs { work_ref: WORK_REF, message: "Save work", placeholders: &[], from: None };
+pub const SAVE: SaveAs = SaveAs {
+    work_ref: WORK_REF,
+    message: "Save work",
+    placeholders: &[],
+    from: None,
+    lane_files: &[],
+    left_out: &[],
+    unresolved: &[],
+};
 const ROOT: &str = "GIT_TEST_ROOT";
 const NOBODY: u32 = 65534;
 

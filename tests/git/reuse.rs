@@ -10,6 +10,7 @@ use crate::project::with_project;
 fn only_caches_survive() {
     with_project(|p| {
         let start = p.commit(&p.base, "mkdir -p packages/a; echo '{}' > packages/a/package.json").commit;
+        p.person("echo target >> .git/info/exclude");
         let declared = ["out/cache/".to_owned(), ".ccache".to_owned()];
         let options = SlotOptions { caches: &declared, ..p.options() };
         p.worktree.prepare(&start, None, &options).unwrap();
@@ -40,6 +41,7 @@ fn a_cache_goes_when_the_commit_has_files_in_its_place() {
 #[test]
 fn build_tools_see_which_files_changed() {
     with_project(|p| {
+        p.person("echo target >> .git/info/exclude");
         let modified = |name| fs::metadata(p.slot.join(name)).unwrap().modified().unwrap();
         p.prepare(&p.base);
         let first = modified("src/b.txt");

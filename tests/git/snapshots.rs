@@ -111,14 +111,15 @@ fn closed_files_and_directories() {
 }
 
 #[test]
-fn caches_that_nobody_ignored_stay_out_but_source_of_the_same_name_does_not() {
+fn only_what_is_surely_generated_stays_out() {
     with_project(|p| {
-        let start =
-            p.commit(&p.base, "mkdir -p test/node_modules; echo x > test/node_modules/fixture").commit;
-        let script = "for d in target p/node_modules src/__pycache__ .venv src/target test/node_modules; do
-                        mkdir -p $d; echo x > $d/new
-                      done";
-        assert_eq!(p.changes(&start, &p.session(&start, script)), "A:src/target/new A:test/node_modules/new");
+        let start = p.commit(&p.base, "mkdir app crate; touch app/package.json crate/Cargo.toml").commit;
+        let script = "for d in node_modules app/node_modules crate/target src/__pycache__ .venv out py \
+                        target src/target fixtures/node_modules env; do mkdir -p $d; echo x > $d/new; done
+                      touch out/CACHEDIR.TAG py/pyvenv.cfg src/old.pyc";
+        let expected = "A:env/new A:fixtures/node_modules/new A:src/target/new A:target/new";
+        assert_eq!(p.changes(&start, &p.session(&start, script)), expected);
+        assert_eq!(p.session(&start, "test -e crate/target/new; test ! -e target"), start);
     });
 }
 

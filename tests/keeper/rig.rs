@@ -132,6 +132,9 @@ impl Rig {
             idle_timeout: GENEROUS,
             work_ref: format!("refs/orchestrate/demo/work/{}", self.jobs.get()),
             from: None,
+            lane_files: Vec::new(),
+            left_out: Vec::new(),
+            unresolved: Vec::new(),
         };
         adjust(&mut session);
         self.job(Pool::Work, Work::Session(Box::new(session)))

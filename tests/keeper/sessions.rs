@@ -128,3 +128,23 @@ fn a_keeper_whose_run_is_deleted_saves_the_work_and_leaves() {
     let saved = rig.git(&["for-each-ref", "--format=%(refname)", "refs/orchestrate"]);
     assert_eq!(rig.git(&["show", &format!("{saved}:b.txt")]), "by hand");
 }
+
+#[test]
+fn a_conflict_with_no_markers_is_refused_unless_the_handoff_names_it() {
+    let rig = Rig::new();
+    let commit = |logo: &str| {
+        rig.commit(&[("logo.bin", logo)]);
+        Oid::new(rig.git(&["rev-parse", "HEAD"]))
+    };
+    let (start, tip) = (commit("A\0"), commit("T\0"));
+    rig.git(&["switch", "-qc", "task", start.as_str()]);
+    commit("W\0");
+    for (handoff, is_refused) in [("Done.", true), ("I kept my logo.bin.", false)] {
+        let script = format!("echo '{handoff}' > $ORCHESTRATE_OUTBOX/handoff.md");
+        let mut job = rig.session_with(&script, |session| session.from = Some(tip.clone()));
+        job.spec.merge = Some(tip.clone());
+        let JobResult::Session(outcome) = job.keep() else { panic!("no session") };
+        assert_eq!(outcome.refusals.iter().any(|why| why.contains("`logo.bin`")), is_refused);
+        assert_eq!(outcome.unresolved.len(), usize::from(is_refused));
+    }
+}

@@ -65,3 +65,20 @@ fn the_lockfile_picks_the_default_and_planners_go_without() {
     rig.session("true").outcome();
     assert_eq!(rig.line("npm"), "ci");
 }
+
+#[test]
+fn a_fresh_job_has_no_earlier_build_no_copied_dependency_and_its_own_setup() {
+    let mut rig = with_script("mkdir -p node_modules");
+    rig.commit(&[(".gitignore", "node_modules\ntarget\n.env\n"), ("web/package.json", "{}")]);
+    rig.write("repo/.env", "");
+    rig.write("repo/web/node_modules/copied/index.js", "");
+    rig.workspace.copy = vec![".env".into(), "node_modules".into()];
+    assert_eq!(runs_after(&rig, "test -d web/node_modules && mkdir target && touch node_modules/old"), 1);
+
+    let mut job =
+        rig.checks(&["test -e .env -a ! -e target -a ! -e node_modules/old -a ! -e web/node_modules"]);
+    job.spec.fresh = true;
+    job.assert_green();
+
+    assert_eq!(read(&rig.root.join("runs")).len(), 2);
+}

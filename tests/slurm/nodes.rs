@@ -139,3 +139,14 @@ fn a_sessions_own_commits_and_its_stash_come_back() {
         assert!(cluster.keeps("aside"));
     });
 }
+
+#[test]
+#[ignore = "needs Slurm and root"]
+fn what_is_too_large_for_the_remote_does_not_cost_the_work() {
+    on_a_cluster(|cluster| {
+        cluster.git(&["-C", &cluster.remote, "config", "receive.maxInputSize", "100k"]);
+        cluster.script("head -c 500000 /dev/urandom >aside; git stash -qu");
+        cluster.start_workers(json!([worker("a")]), &[]).finish().exits(0);
+        assert_eq!(cluster.landed(), ["README.md", "a.txt"]);
+    });
+}

@@ -1,13 +1,14 @@
-//! Which untracked paths are build caches: they stay in a slot, and out of commits.
+//! Which untracked paths are generated, and so stay out of commits; and which are caches, and stay in a slot.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobSet};
 
-/// Names that mean a cache wherever they are.
+use super::files::is_dir;
+
+/// Names that only tools give to a directory.
 const WELL_KNOWN: &[&str] = &[
-    "node_modules",
     ".venv",
     ".tox",
     ".nox",
@@ -24,8 +25,15 @@ const WELL_KNOWN: &[&str] = &[
 /// Python checks bytecode against whole seconds and sizes, so it may take another commit's for current.
 const BYTECODE: &str = "__pycache__";
 
-/// The files beside which `target` is build output. Anywhere else below the top it may be source.
+/// The files beside which `target` is build output. Anywhere else it may be source.
 const BUILDS_INTO_TARGET: [&str; 3] = ["Cargo.toml", "pom.xml", "build.sbt"];
+
+/// Files by which a directory says that a tool made it.
+const TAGS: [&str; 5] =
+    ["CACHEDIR.TAG", "pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity"];
+
+/// Where other package managers install, in a project that ignores these.
+const DEPENDENCIES: [&str; 3] = ["vendor", "Pods", "bower_components"];
 
 pub struct Caches<'a> {
     root: &'a Path,
@@ -50,19 +58,32 @@ impl<'a> Caches<'a> {
         Ok(Caches { root, declared: set.build()?, anchored })
     }
 
-    /// Whether this path, from the top of the worktree, is a cache. The caller knows that nothing in it is tracked.
-    pub fn is_cache(&self, path: &Path) -> bool {
-        let full = self.root.join(path);
-        let well_known = match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
-            "target" => {
-                path == Path::new("target")
-                    || full.join("CACHEDIR.TAG").exists()
-                    || BUILDS_INTO_TARGET.iter().any(|manifest| full.with_file_name(manifest).exists())
-            }
-            "venv" | "env" | ".env" => full.join("pyvenv.cfg").exists(),
+    /// Whether a tool surely made this path, from the top of the worktree. The caller knows that nothing in it is tracked.
+    pub fn is_generated(&self, path: &Path) -> bool {
+        let (full, name) = (self.root.join(path), path.file_name().unwrap_or_default().to_string_lossy());
+        let is_beside = |names: &[&str]| names.iter().any(|name| full.with_file_name(name).exists());
+        let by_name = || match &*name {
+            "target" => is_beside(&BUILDS_INTO_TARGET),
+            // Tests of tools keep one among their fixtures.
+            "node_modules" => path == Path::new("node_modules") || is_beside(&["package.json"]),
             name => WELL_KNOWN.contains(&name),
         };
-        self.declared.is_match(path) || (well_known && super::files::is_dir(&full))
+        let is_tagged = || TAGS.iter().any(|tag| full.join(tag).exists());
+        self.declared.is_match(path)
+            || if is_dir(&full) { by_name() || is_tagged() } else { name.ends_with(".pyc") }
+    }
+
+    /// Whether it is generated, or has a name that makes it a cache if git ignores it.
+    pub fn is_cache(&self, path: &Path) -> bool {
+        let is_likely = path == Path::new("target") || path.ends_with("node_modules");
+        self.is_generated(path) || (is_likely && is_dir(&self.root.join(path)))
+    }
+
+    /// Whether a build or an install made this ignored path.
+    pub fn is_installed(&self, path: &Path) -> bool {
+        let is_dependencies =
+            DEPENDENCIES.iter().any(|name| path.ends_with(name)) && is_dir(&self.root.join(path));
+        is_dependencies || (path.parent().is_some() && self.is_cache(path))
     }
 
     /// Whether a declared cache is further down, so that this untracked directory cannot be deleted whole.
@@ -71,6 +92,6 @@ impl<'a> Caches<'a> {
     }
 
     pub fn outlives_tenant(&self, path: &Path) -> bool {
-        !path.ends_with(BYTECODE) && self.is_cache(path)
+        !path.ends_with(BYTECODE) && path.extension().is_none_or(|end| end != "pyc") && self.is_cache(path)
     }
 }

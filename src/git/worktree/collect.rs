@@ -1,16 +1,19 @@
 //! Reading a worktree's files into a tree, whatever the session did with git.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
+use std::path::Component;
 
 use anyhow::{Result, ensure};
 
 use super::caches::Caches;
 use super::crypt::{self, Crypt};
 use super::files;
+use super::import::NewFile;
 use super::record::{Access, COPIES, Tenancy};
-use super::slot::Worktree;
+use super::slot::{SaveAs, Worktree};
+use super::unfit::LARGEST_FILE;
 use crate::git::command::{Git, Output, fields, joined, path};
 use crate::git::id::Oid;
 use crate::git::listing::{Entry, Layout, entries, parents};
@@ -33,8 +36,7 @@ pub struct Collector<'a> {
     /// Files that no commit may hold.
     copies: HashSet<Vec<u8>>,
     pointers: &'a Pointers,
-    /// Untracked paths that are not the session's work.
-    pub placeholders: &'a [&'a str],
+    pub save: SaveAs<'a>,
 }
 
 pub struct Collected {
@@ -42,6 +44,10 @@ pub struct Collected {
     /// The tree is known not to be the prepared one, so nobody need ask git.
     pub surely_changed: bool,
     pub refusals: Vec<String>,
+    /// The files that were taken out as unfit to land, each with the reason.
+    pub unfit: HashMap<NewFile, String>,
+    /// The files that the session wrote and git ignores.
+    pub ignored: Vec<String>,
 }
 
 /// What a session tracks, once it has touched its index: each entry after a letter and a space. `S` marks one that
@@ -90,7 +96,16 @@ impl<'a> Collector<'a> {
         files::copy_index(&worktree.record.index(), &worktree.record.scratch_index())?;
         let caches = Caches::new(&worktree.path, &tenancy.caches)?;
         let copies = fields(&worktree.record.read(COPIES)?).map(Vec::from).collect();
-        Ok(Collector { worktree, access, tenancy, listing, caches, copies, pointers, placeholders: &[] })
+        Ok(Collector {
+            worktree,
+            access,
+            tenancy,
+            listing,
+            caches,
+            copies,
+            pointers,
+            save: SaveAs::default(),
+        })
     }
 
     fn git(&self) -> Result<Git> {
@@ -104,12 +119,83 @@ impl<'a> Collector<'a> {
         let untouched = self.untouched(staged)?;
         changed.retain(|name| !absent.contains(name.as_slice()) && !untouched.contains(name));
         changed.extend(added.into_iter().map(Vec::from));
+        let ignored = self.take_lane_files(&mut changed, &untouched);
         let refusals = self.keep_encrypted(&mut changed)?;
         if !changed.is_empty() {
             self.add(&changed)?;
         }
-        let tree = self.git()?.arg("write-tree").run()?.oid();
-        Ok(Collected { tree, surely_changed: staged.is_none() && !changed.is_empty(), refusals })
+        let unfit = self.take_out_unfit(&changed)?;
+        let surely_changed = staged.is_none() && !changed.is_empty() && unfit.is_empty();
+        Ok(Collected {
+            tree: self.git()?.arg("write-tree").run()?.oid(),
+            surely_changed,
+            refusals,
+            unfit,
+            ignored,
+        })
+    }
+
+    /// The collected files, and these too.
+    pub fn tree_with(&self, mut names: Vec<Vec<u8>>) -> Result<Oid> {
+        self.keep_encrypted(&mut names)?;
+        self.add(&names)?;
+        Ok(self.git()?.arg("write-tree").run()?.oid())
+    }
+
+    /// Adds the ignored files that a worker wrote and its lane names. Returns the others that it wrote.
+    fn take_lane_files(&self, changed: &mut Vec<Vec<u8>>, given: &HashSet<Vec<u8>>) -> Vec<String> {
+        if self.save.from.is_none() {
+            return Vec::new();
+        }
+        let (layout, is_written) = (Layout::of(self.listing), self.worktree.written_by_session());
+        let mut taken: HashSet<_> = changed.iter().chain(&self.copies).chain(given).cloned().collect();
+        for name in self.save.lane_files.iter().map(String::as_bytes) {
+            let is_new = !layout.files.contains(name) && files::within(&self.worktree.path, name).is_some();
+            let is_inside =
+                path(name).components().all(|part| matches!(part, Component::Normal(it) if it != ".git"))
+                    && !parents(name).any(|dir| self.pointers.contains_key(dir));
+            if is_new
+                && is_inside
+                && is_written(path(name))
+                && !self.is_placeholder(name)
+                && taken.insert(name.into())
+            {
+                changed.push(name.into());
+            }
+        }
+        let mut ignored = self.worktree.new_files(&layout, &self.caches);
+        ignored.retain(|name| {
+            let name = name.as_bytes();
+            !taken.contains(name)
+                && !self.is_placeholder(name)
+                && !parents(name).any(|dir| self.pointers.contains_key(dir))
+        });
+        ignored
+    }
+
+    /// Puts the entries of a worker's unfit files back as they were prepared.
+    fn take_out_unfit(&self, changed: &[Vec<u8>]) -> Result<HashMap<NewFile, String>> {
+        let is_suspect = |name: &&Vec<u8>| {
+            let found = fs::symlink_metadata(self.worktree.path.join(path(name)));
+            self.save.from.is_some()
+                && found.is_ok_and(|found| found.is_symlink() || found.len() > LARGEST_FILE)
+        };
+        let suspects: HashSet<_> = changed.iter().filter(is_suspect).map(Vec::as_slice).collect();
+        if suspects.is_empty() {
+            return Ok(HashMap::new());
+        }
+        // What counts is what git stores, which for a file of LFS is a pointer.
+        let index = self.git()?.args(["ls-files", "--stage", "-z"]).run()?.stdout;
+        let stored = || entries(&index).filter(|entry| suspects.contains(entry.path));
+        let as_file =
+            |it: Entry| NewFile { path: it.path.into(), blob: it.oid(), is_link: it.line.starts_with(b"12") };
+        let unfit = self.worktree.unfit(&Vec::from_iter(stored().map(as_file)), self.listing)?;
+        let is_unfit = |entry: &Entry| unfit.keys().any(|file| file.path == entry.path);
+        let removals = stored().filter(is_unfit).map(|entry| entry.removal());
+        self.edit_index(joined(
+            removals.chain(entries(self.listing).filter(is_unfit).map(|entry| entry.merged())),
+        ))?;
+        Ok(unfit)
     }
 
     /// The given files that the session has neither changed nor staged.
@@ -148,12 +234,13 @@ impl<'a> Collector<'a> {
             } else if !entry.is_submodule()
                 && !layout.files.contains(entry.path)
                 && !self.is_placeholder(entry.path)
+                && !files::is_dir(&self.worktree.path.join(path(entry.path)))
             {
                 added.push(entry);
             }
         }
         let removals = entries(self.listing).filter(|entry| !theirs.contains(entry.path));
-        let additions = added.iter().chain(&hidden).map(Entry::merged);
+        let additions = hidden.iter().map(Entry::merged);
         self.edit_index(joined(removals.map(|entry| entry.removal()).chain(additions)))?;
         added.extend(self.reveal(hidden, kept)?);
         Ok([absent, added.iter().map(|entry| entry.path).collect()])
@@ -206,7 +293,7 @@ impl<'a> Collector<'a> {
             for (tag, name) in listed.fields().filter_map(|line| line.split_at_checked("? ".len())) {
                 if tag == b"? " {
                     let mut caches =
-                        parents(name).chain([name]).filter(|place| self.caches.is_cache(path(place)));
+                        parents(name).chain([name]).filter(|place| self.caches.is_generated(path(place)));
                     let in_cache =
                         caches.any(|place| !layout.dirs.contains(place) && !layout.files.contains(place));
                     if !in_cache && !self.copies.contains(name) && !self.is_placeholder(name) {
@@ -262,7 +349,8 @@ impl<'a> Collector<'a> {
 
     /// A file with contents is someone's work, whatever its name.
     fn is_placeholder(&self, name: &[u8]) -> bool {
-        self.placeholders
+        self.save
+            .placeholders
             .iter()
             .any(|placeholder| path(name).starts_with(placeholder.trim_start_matches('/')))
             && !fs::symlink_metadata(self.worktree.path.join(path(name))).is_ok_and(|found| found.len() > 0)

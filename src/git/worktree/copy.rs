@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::caches::Caches;
 use super::files;
 use super::slot::Worktree;
 use crate::disk;
 use crate::git::command::{Git, joined, path};
-use crate::git::listing::parents;
+use crate::git::listing::{Layout, parents};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const INCLUDE_LIMIT: u64 = 1 << 20;
@@ -33,9 +34,18 @@ pub fn files_to_copy(checkout: &Path, patterns: &[String]) -> Result<Vec<PathBuf
 }
 
 impl Worktree {
-    /// Copies the ignored files that match `patterns` or `.worktreeinclude`, and returns their names.
-    pub fn copy_ignored(&self, checkout: &Path, patterns: &[String]) -> Result<Vec<String>> {
-        let files = files_to_copy(checkout, patterns)?;
+    /// Copies the ignored files that match `patterns` or `.worktreeinclude`, and returns their names. A `fresh` worktree
+    /// gets no dependency and no build output.
+    pub fn copy_ignored(&self, checkout: &Path, patterns: &[String], fresh: bool) -> Result<Vec<String>> {
+        let mut files = files_to_copy(checkout, patterns)?;
+        if fresh && !files.is_empty() {
+            let (declared, listing) = (self.record.tenancy()?.caches, self.record.listing()?);
+            let (caches, layout) = (Caches::new(checkout, &declared)?, Layout::of(&listing));
+            let is_tracked = |dir: &Path| layout.dirs.contains(dir.as_os_str().as_bytes());
+            files.retain(|file| {
+                !file.ancestors().any(|place| !is_tracked(place) && caches.is_installed(place))
+            });
+        }
         let names: Vec<_> =
             files.iter().map(|file| file.as_os_str().as_bytes()).filter(|name| self.is_free(name)).collect();
         if !names.is_empty() {

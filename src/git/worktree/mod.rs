@@ -14,6 +14,7 @@ mod files;
 mod furnish;
 mod git_dir;
 mod given;
+mod ignored;
 mod import;
 mod installed;
 mod lfs;
@@ -26,6 +27,7 @@ mod restore;
 mod slot;
 mod snapshot;
 mod submodule;
+mod unfit;
 
 pub use copy::files_to_copy;
 pub use slot::{SaveAs, SlotOptions, Worktree};

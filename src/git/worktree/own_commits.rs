@@ -16,7 +16,7 @@ pub struct OwnCommits {
     commits: Commits,
     /// Where the session ended. The repository may never get this one.
     pub head: Oid,
-    /// The nearest commit to `head` that the repository has.
+    /// The nearest commit to `head` that the work may be built on.
     pub kept: Oid,
     /// The same for where an unfinished rebase began.
     pub before_rebase: Option<Oid>,
@@ -59,7 +59,14 @@ impl OwnCommits {
     }
 
     /// History that holds a secret or a malformed object is left behind. Its files are in the snapshot all the same.
-    pub fn import(&mut self, worktree: &Worktree, access: &Access, tenancy: &Tenancy) -> Result<()> {
+    /// History that is to land and holds an unfit file is brought in, but as no part of the work.
+    pub fn import(
+        &mut self,
+        worktree: &Worktree,
+        access: &Access,
+        tenancy: &Tenancy,
+        is_to_land: bool,
+    ) -> Result<()> {
         let Worktree { git_dir, repo, record, .. } = worktree;
         let (source, known, committed) = (git_dir.objects_over(repo), tenancy.known(), self.commits.files());
         let copies = record.read(COPIES)?;
@@ -81,6 +88,10 @@ impl OwnCommits {
             }
             let earlier = std::mem::replace(&mut self.tips, self.commits.tips(&unfit));
             waiting = self.tips.iter().filter(|tip| !earlier.contains(tip)).cloned().collect();
+        }
+        if is_to_land && !committed.is_empty() {
+            let files = worktree.unfit(committed, &record.listing()?)?;
+            unfit.extend(self.commits.with(|file| files.contains_key(file)));
         }
         self.kept = self.commits.last_fit(&self.head, &unfit).unwrap_or(&tenancy.head).clone();
         self.before_rebase =

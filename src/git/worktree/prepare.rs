@@ -58,6 +58,7 @@ impl Worktree {
                 tenancy.head = tree.clone();
             } else {
                 (tenancy.merging, tenancy.conflicts) = (Some(other.clone()), merged.conflicts());
+                tenancy.unmarked = self.repo.unmarked_in(&merged)?;
                 self.record.write(STAGES, merged.stages)?;
             }
         }
@@ -135,7 +136,7 @@ impl Worktree {
             git.args(["read-tree", "--reset", "-u", tree.as_str()]).run().map(drop)
         };
         if let Some((before, moved_in)) = last {
-            let kept = self.sweep(&Layout::of(&before), moved_in, caches)?;
+            let mut kept = self.sweep(&Layout::of(&before), moved_in, caches)?;
             // A power cut may have torn the index.
             if read_tree().is_ok() {
                 // A cache or a submodule has no place where the new commit lacks its directory, or has files in it.
@@ -143,15 +144,35 @@ impl Worktree {
                     kept.iter().all(|path| layout.has_place_for(path, caches.is_cache(path)))
                 };
                 if !kept.is_empty() && !in_place(Layout::of(listing)) {
-                    self.sweep(&Layout::of(listing), NEVER, caches)?;
+                    kept = self.sweep(&Layout::of(listing), NEVER, caches)?;
                 }
-                return Ok(());
+                return self.remove_lookalikes(git, &kept, listing, caches);
             }
         }
         disk::remove_all(&self.record.index())?;
         // The new commit's directories may have caches.
-        self.sweep(&Layout { dirs: Layout::of(listing).dirs, ..Layout::default() }, NEVER, caches)?;
-        read_tree()
+        let kept =
+            self.sweep(&Layout { dirs: Layout::of(listing).dirs, ..Layout::default() }, NEVER, caches)?;
+        read_tree()?;
+        self.remove_lookalikes(git, &kept, listing, caches)
+    }
+
+    /// Deletes the `kept` directories that have only the name of a cache. Git does not ignore them, so they were the
+    /// last tenant's work, and would be taken for this one's.
+    fn remove_lookalikes(
+        &self,
+        git: &dyn Fn() -> Result<Git>,
+        kept: &[PathBuf],
+        listing: &[u8],
+        caches: &Caches,
+    ) -> Result<()> {
+        for dir in kept.iter().filter(|dir| caches.is_cache(dir) && !caches.is_generated(dir)) {
+            let is_tracked = Layout::of(listing).submodules.contains(dir.as_os_str().as_bytes());
+            if !is_tracked && git()?.args(["check-ignore", "--quiet", "--"]).arg(dir).ask()?.is_none() {
+                disk::remove_all(&self.path.join(dir))?;
+            }
+        }
+        Ok(())
     }
 
     /// What the run has changed must be seen and checked, even outside the sparse patterns.

@@ -12,6 +12,7 @@ use crate::disk;
 use crate::git::command::Git;
 use crate::git::id::Oid;
 use crate::git::repo::Repo;
+use crate::git::unmarked::UnmarkedConflict;
 
 /// Settings under which the index tells the truth about every file, and can be copied as one file.
 const PLAIN_INDEX: [(&str, &str); 9] = [
@@ -52,6 +53,9 @@ pub struct Tenancy {
     /// The commit whose merge was left in conflict.
     pub merging: Option<Oid>,
     pub conflicts: Vec<String>,
+    /// Those of the conflicts that have no markers.
+    #[serde(default)]
+    pub unmarked: Vec<UnmarkedConflict>,
     pub caches: Vec<String>,
     /// The submodules that were checked out.
     #[serde(default)]
@@ -73,8 +77,16 @@ pub struct Submodule {
 
 impl Tenancy {
     pub fn at(head: Oid, caches: &[String]) -> Tenancy {
-        let (conflicts, modules) = Default::default();
-        Tenancy { head, merging: None, conflicts, caches: caches.to_vec(), modules, plaintexts: None }
+        let (conflicts, unmarked, modules) = Default::default();
+        Tenancy {
+            head,
+            merging: None,
+            conflicts,
+            unmarked,
+            caches: caches.to_vec(),
+            modules,
+            plaintexts: None,
+        }
     }
 
     /// The commits that the job started from, which the run holds.

@@ -11,6 +11,7 @@ use crate::git::id::Oid;
 use crate::git::listing::entries;
 use crate::git::refs::read_line;
 use crate::git::repo::Repo;
+use crate::git::unmarked::UnmarkedConflict;
 
 #[derive(Clone, Debug)]
 pub struct Worktree {
@@ -38,7 +39,7 @@ pub struct SlotOptions<'a> {
 }
 
 /// How a session's work is to be saved.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct SaveAs<'a> {
     /// The full name of its ref.
     pub work_ref: &'a str,
@@ -48,6 +49,11 @@ pub struct SaveAs<'a> {
     /// For a worker, the landed commit that its task builds on. A move of `HEAD` does not undo that, and what is
     /// refused is judged against it.
     pub from: Option<&'a Oid>,
+    /// The paths that its lane names exactly. A file there is work even if git ignores it.
+    pub lane_files: &'a [String],
+    /// What the task's last session ended with; see [`Snapshot`](super::Snapshot).
+    pub left_out: &'a [String],
+    pub unresolved: &'a [UnmarkedConflict],
 }
 
 impl Worktree {

@@ -1,6 +1,6 @@
 //! Saving what a session left as a commit under a ref.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use anyhow::{Context, Result};
@@ -11,20 +11,34 @@ use super::own_commits::OwnCommits;
 use super::record::{Access, CONFIG, Tenancy};
 use super::slot::{SaveAs, SlotOptions, Worktree};
 use super::{crypt, files};
-use crate::disk;
 use crate::git::gc::NewRef;
 use crate::git::id::{Oid, Rev};
 use crate::git::listing::entries;
+use crate::git::merge::MergedTree;
+use crate::git::unmarked::UnmarkedConflict;
+use crate::{disk, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     pub work: Rev,
     /// The files that were in conflict and still hold markers.
     pub markers: Vec<String>,
+    /// The conflicts with no markers whose paths are still as the merge left them.
+    pub unresolved: Vec<UnmarkedConflict>,
+    /// Ignored files that the task wrote and its change refers to. Each is refused once.
+    pub left_out: Vec<String>,
     /// Why the work must not land as it is, in words for its worker.
     pub refusals: Vec<String>,
     /// The session stayed on the prepared commit, so no commit of the work has its words.
     pub stayed: bool,
+}
+
+struct Committed {
+    work: Rev,
+    /// The commits that it was made on.
+    parents: Vec<Oid>,
+    /// Those that were made for a session that left other people's work behind.
+    merges: Vec<MergedTree>,
 }
 
 impl Worktree {
@@ -53,54 +67,63 @@ impl Worktree {
         files::ensure_dir(&self.path)?;
         self.git_dir.attach(&self.path)?;
         self.import_lfs()?;
-        own.import(self, &access, &tenancy)?;
+        own.import(self, &access, &tenancy, save.from.is_some())?;
 
         let staged = Staged::read(self, &access, &own.head)?;
         let pointers = self.save_submodules(&tenancy, &listing, staged.as_ref(), save, options)?;
         let mut collector = Collector::new(self, &access, &tenancy, &listing, &pointers)?;
-        collector.placeholders = save.placeholders;
-        let collected = collector.files(staged.as_ref(), &own.kept)?;
-        let mut refusals = collected.refusals.clone();
-        let mut conflicts = BTreeSet::from_iter(tenancy.conflicts.clone());
-        let (work, parents) = self.commit_work(collected, &own, &tenancy, save, &mut conflicts)?;
-
+        collector.save = *save;
+        let Collected { tree, surely_changed, mut refusals, unfit, ignored } =
+            collector.files(staged.as_ref(), &own.kept)?;
+        let made = self.commit_work(tree, surely_changed, &own, &tenancy, save)?;
+        let work = &made.work.commit;
         let held: Vec<_> = tenancy.known().into_iter().cloned().collect();
         let mut refs = vec![(save.work_ref.to_owned(), held.clone())];
-        self.repo.set_ref(save.work_ref, &work.commit)?;
-        let abandoned: Vec<_> = own.tips.iter().filter(|tip| !parents.contains(tip)).collect();
-        if !abandoned.is_empty() {
-            let message = "Keep the commits that a session abandoned";
-            let holder = self.repo.commit(work.tree.clone(), abandoned, message)?;
-            self.repo.set_ref(&abandoned_ref(save.work_ref), &holder.commit)?;
+        self.repo.set_ref(save.work_ref, work)?;
+
+        let mut left_out = Vec::new();
+        if let Some(from) = save.from {
+            refusals.extend(self.unpublished_submodules(from, work, &pointers, options)?);
+            refusals.extend(self.dangling_lfs(&access, from, work)?);
+            left_out = self.missed([&ignored, save.left_out].concat(), from, work)?;
+        }
+        let aside =
+            left_out.iter().filter(|name| ignored.contains(name)).map(|name| name.clone().into_bytes());
+        let aside: Vec<_> = aside.chain(unfit.keys().map(|file| file.path.clone())).collect();
+        let mut abandoned: Vec<_> = own.tips.iter().filter(|tip| !made.parents.contains(tip)).collect();
+        if !abandoned.is_empty() || !aside.is_empty() {
+            abandoned.extend(abandoned.is_empty().then_some(&tenancy.head));
+            let tree = if aside.is_empty() { made.work.tree.clone() } else { collector.tree_with(aside)? };
+            let holder =
+                self.repo.commit(tree, abandoned, "Keep what a session left out of its work")?.commit;
+            self.repo.set_ref(&abandoned_ref(save.work_ref), &holder)?;
             refs.push((abandoned_ref(save.work_ref), held));
+            let new = left_out.iter().filter(|name| !save.left_out.contains(name));
+            refusals.extend(set_aside(unfit.into_values().collect(), new.collect(), &holder));
         }
 
-        if let Some(from) = save.from {
-            refusals.extend(self.unpublished_submodules(from, &work.commit, &pointers, options)?);
-            refusals.extend(self.dangling_lfs(&access, from, &work.commit)?);
-        }
+        let (markers, unresolved) = self.open_conflicts(&made, &tenancy, save)?;
         let stayed = own.kept == tenancy.head && own.before_rebase.is_none();
-        let markers = self.with_markers(&tenancy, &work.commit, conflicts)?;
-        Ok((Snapshot { work, markers, refusals, stayed }, refs))
+        Ok((Snapshot { work: made.work, markers, unresolved, left_out, refusals, stayed }, refs))
     }
 
-    /// Returns the work, and the commits that it was made on. The paths of any merge's conflicts are added.
     fn commit_work(
         &self,
-        Collected { mut tree, surely_changed, .. }: Collected,
+        mut tree: Oid,
+        surely_changed: bool,
         own: &OwnCommits,
         tenancy: &Tenancy,
         SaveAs { message, from, .. }: &SaveAs,
-        conflicts: &mut BTreeSet<String>,
-    ) -> Result<(Rev, Vec<Oid>)> {
+    ) -> Result<Committed> {
+        let mut merges = Vec::new();
         if let Some(landed) = from
             && !own.is_on_top(tenancy)
             && self.has_left(&own.kept, landed, tenancy)?
         {
             let merged =
                 self.repo.merge_trees(&self.repo.commit(tree, [&own.kept], message)?.commit, landed)?;
-            conflicts.extend(merged.conflicts());
-            tree = merged.tree;
+            tree = merged.tree.clone();
+            merges.push(merged);
         }
         let mut parents = self.parents(tenancy, own)?;
         let mut unmerged = None;
@@ -120,10 +143,10 @@ impl Worktree {
         // The session gave the merge up. To name it as a parent all the same would undo the other side's changes.
         if let Some(other) = unmerged {
             let merged = self.repo.merge_trees(&work.commit, other)?;
-            conflicts.extend(merged.conflicts());
-            work = self.repo.commit(merged.tree, [&work.commit, other], &merge_message(other))?;
+            work = self.repo.commit(merged.tree.clone(), [&work.commit, other], &merge_message(other))?;
+            merges.push(merged);
         }
-        Ok((work, parents))
+        Ok(Committed { work, parents, merges })
     }
 
     /// Puts the files of `head` in the worktree's place, in one step. A merge in progress has then been given up.
@@ -171,24 +194,50 @@ impl Worktree {
         Ok(parents)
     }
 
-    fn with_markers(
+    /// The files that still hold markers, and the conflicts without any that nobody has touched.
+    fn open_conflicts(
         &self,
+        made: &Committed,
         tenancy: &Tenancy,
-        work: &Oid,
-        conflicts: BTreeSet<String>,
-    ) -> Result<Vec<String>> {
+        save: &SaveAs,
+    ) -> Result<(Vec<String>, Vec<UnmarkedConflict>)> {
+        let mut conflicts = BTreeSet::from_iter(tenancy.conflicts.clone());
+        let mut unmarked = [save.unresolved, &tenancy.unmarked].concat();
+        for merged in &made.merges {
+            conflicts.extend(merged.conflicts());
+            unmarked.extend(self.repo.unmarked_in(merged)?);
+        }
         let mut marked = Vec::new();
         for path in conflicts {
-            if self.repo.has_leftover_markers(
-                work,
-                &path,
-                [&tenancy.head].into_iter().chain(&tenancy.merging),
-            )? {
+            if self.repo.has_leftover_markers(&made.work.commit, &path, tenancy.known())? {
                 marked.push(path);
             }
         }
-        Ok(marked)
+        // The latest merge has the last word on a path.
+        let unmarked: BTreeMap<_, _> = unmarked.into_iter().map(|it| (it.path.clone(), it)).collect();
+        Ok((marked, self.repo.untouched(&made.work.tree, unmarked.into_values().collect())?))
     }
+}
+
+/// Refusals for the files that only `holder` has: the unfit ones by their reasons, and the ignored ones by name.
+fn set_aside(mut unfit: Vec<String>, ignored: Vec<&String>, holder: &Oid) -> Vec<String> {
+    unfit.sort();
+    let restore = format!("`git restore --source {} -- PATH`", holder.short());
+    let unfit = (!unfit.is_empty()).then(|| {
+        format!(
+            "{}. This was taken out of your work, so do without it; {restore} brings a file back",
+            text::list(&unfit, 10)
+        )
+    });
+    let names: Vec<_> = ignored.iter().map(|name| format!("`{}`", text::one_line(name, 300))).collect();
+    let ignored = (!names.is_empty()).then(|| {
+        format!(
+            "your change refers to {}, which you wrote and git ignores, so no other checkout would have it. If it is \
+             source, bring it back with {restore}, and `git add -f` it. If a build makes it, just hand off again",
+            text::list(&names, 10)
+        )
+    });
+    unfit.into_iter().chain(ignored).collect()
 }
 
 /// The ref under which the commits are kept that a session made and left out of its work.

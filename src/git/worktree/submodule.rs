@@ -148,7 +148,7 @@ impl Worktree {
             |staged| {
                 let links = staged.entries().map(|(entry, _)| entry).filter(Entry::is_submodule);
                 // In a conflict, ours is the one that was checked out.
-                let at = |entry: &Entry| prepared.get(entry.path).filter(|_| entry.is_unmerged()).cloned();
+                let at = |entry: &Entry| prepared.get(entry.path).filter(|_| entry.stage() > 0).cloned();
                 links.map(|entry| (entry.path.to_vec(), at(&entry).unwrap_or(entry.oid()))).collect()
             },
         );
@@ -194,7 +194,7 @@ impl Worktree {
             inner.adopt(&opened.store, named, &options)?;
         }
         let work_ref = format!("{}-{}", save.work_ref, Digest::default().field(&module.path).hex());
-        let save = SaveAs { work_ref: &work_ref, placeholders: &[], from: None, ..*save };
+        let save = SaveAs { work_ref: &work_ref, message: save.message, ..SaveAs::default() };
         let work = inner.snapshot(&save, &options)?.work.commit;
         let is_untouched = prepared.as_ref() == Some(&work) && !inner.git_dir.0.join("logs/HEAD").exists();
         Ok(if is_untouched { named.clone() } else { work })

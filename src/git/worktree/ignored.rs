@@ -1,0 +1,179 @@
+//! Ignored files that a session wrote and its change refers to. They would be missing from every other checkout.
+
+use std::collections::{HashSet, VecDeque};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::caches::Caches;
+use super::record::{GIVEN, TENANCY};
+use super::slot::Worktree;
+use crate::git::id::Oid;
+use crate::git::listing::Layout;
+
+/// A session that wrote more has run a build, and this many of its files will do.
+const MOST_FILES: usize = 20_000;
+
+/// Words with which languages name a module, and leave out its file's extension.
+const IMPORTS: [&str; 9] =
+    ["import", "from", "require", "require_relative", "include", "mod", "use", "using", "load"];
+
+/// The files that stand for their directory in an import.
+const ENTRY_POINTS: [&str; 4] = ["index", "__init__", "mod", "init"];
+
+impl Worktree {
+    /// Tells whether a path is a file that was written after the checkout and the set-up.
+    pub(super) fn written_by_session(&self) -> impl Fn(&Path) -> bool {
+        let changed =
+            |path: &Path| fs::symlink_metadata(path).map(|it| (it.ctime(), it.ctime_nsec(), it.file_type()));
+        let began = [TENANCY, GIVEN]
+            .iter()
+            .flat_map(|name| changed(&self.record.file(name)))
+            .map(|it| (it.0, it.1))
+            .max();
+        move |name| {
+            changed(&self.path.join(name)).is_ok_and(|(seconds, nanos, kind)| {
+                (kind.is_file() || kind.is_symlink()) && Some((seconds, nanos)) >= began
+            })
+        }
+    }
+
+    /// The files that the session wrote at paths that were not prepared, generated ones aside. This starts no process.
+    pub(super) fn new_files(&self, prepared: &Layout, caches: &Caches) -> Vec<String> {
+        let (is_written, mut found) = (self.written_by_session(), Vec::new());
+        // Breadth first, so that a deep build directory is what the limit cuts.
+        let mut pending = VecDeque::from([PathBuf::new()]);
+        while let Some(dir) = pending.pop_front() {
+            for entry in fs::read_dir(self.path.join(&dir)).into_iter().flatten().flatten() {
+                let path = dir.join(entry.file_name());
+                let name = path.as_os_str().as_bytes();
+                let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                if is_dir && prepared.dirs.contains(name) {
+                    pending.push_back(path);
+                    continue;
+                }
+                let is_prepared = prepared.files.contains(name) || prepared.submodules.contains(name);
+                if is_prepared
+                    || found.len() >= MOST_FILES
+                    || path.ends_with(".git")
+                    || caches.is_generated(&path)
+                {
+                    continue;
+                }
+                if is_dir {
+                    pending.push_back(path);
+                } else if is_written(&path) {
+                    found.extend(path.to_str().map(String::from));
+                }
+            }
+        }
+        found
+    }
+
+    /// Those of these paths that `work` lacks, and that a line refers to which it has added since `from`.
+    pub(super) fn missed(&self, mut paths: Vec<String>, from: &Oid, work: &Oid) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(paths);
+        }
+        let diff =
+            self.repo.git().args(["diff-tree", "-p", "-U0", "--no-renames", from.as_str(), work.as_str()]);
+        // To ignore a file is not to need it.
+        let diff = diff.args(["--", ":(exclude,glob)**/.*ignore"]).run()?.text();
+        let added =
+            diff.lines().filter(|line| !line.starts_with("+++ ")).filter_map(|line| line.strip_prefix('+'));
+        let lines: Vec<_> = added.map(|text| Line { text, words: words(text).collect() }).collect();
+        let all_words: HashSet<_> = lines.iter().flat_map(|line| &line.words).collect();
+        let listing = self.repo.listing(work)?;
+        let layout = Layout::of(&listing);
+        paths.sort();
+        paths.dedup();
+        paths.retain(|path| {
+            let file = IgnoredFile::at(path, &layout);
+            let might_be = words(file.stem).chain(words(file.dir)).any(|word| all_words.contains(&word));
+            might_be
+                && !layout.files.contains(path.as_bytes())
+                && lines.iter().any(|line| file.is_named_by(line))
+        });
+        Ok(paths)
+    }
+}
+
+struct Line<'a> {
+    text: &'a str,
+    words: HashSet<&'a str>,
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-')).filter(|word| !word.is_empty())
+}
+
+struct IgnoredFile<'a> {
+    name: &'a str,
+    stem: &'a str,
+    /// The name of its directory, if all of that is ignored. A reference to the file then has that name too.
+    dir: &'a str,
+}
+
+impl<'a> IgnoredFile<'a> {
+    fn at(path: &'a str, tracked: &Layout) -> IgnoredFile<'a> {
+        let (above, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let dir = if tracked.dirs.contains(above.as_bytes()) {
+            ""
+        } else {
+            above.rsplit('/').next().unwrap_or(above)
+        };
+        let stem =
+            name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name);
+        IgnoredFile { name, stem, dir }
+    }
+
+    fn is_named_by(&self, line: &Line) -> bool {
+        let has = |name: &str| words(name).all(|word| line.words.contains(word)) && line.text.contains(name);
+        let is_import = IMPORTS.iter().any(|word| line.words.contains(word));
+        let by_dir = || {
+            (is_import && ENTRY_POINTS.contains(&self.stem))
+                || (has(self.stem) && line.text.contains(&format!("{}/{}", self.dir, self.stem)))
+                || (self.name.ends_with(".go") && line.text.contains(&format!("/{}\"", self.dir)))
+        };
+        has(self.dir)
+            && (has(self.name) || (is_import && has(self.stem)) || (!self.dir.is_empty() && by_dir()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(path: &str, text: &str) -> bool {
+        let tracked = Layout { dirs: HashSet::from([&b"src"[..]]), ..Layout::default() };
+        IgnoredFile::at(path, &tracked).is_named_by(&Line { text, words: words(text).collect() })
+    }
+
+    #[test]
+    fn a_file_is_referred_to_as_its_language_would() {
+        for (path, line) in [
+            ("src/lib/api.js", "import { api } from './lib/api.js'"),
+            ("src/lib/api.ts", "} from '@/lib/api';"),
+            ("src/lib/index.ts", "const lib = require('./lib')"),
+            ("pkg/build/steps.py", "from pkg.build import steps"),
+            ("src/local.rs", "mod local;"),
+            ("data/seed.csv", "open(os.path.join('data', 'seed.csv'))"),
+            ("cmd/build/plan.go", "\t\"example.com/app/cmd/build\""),
+            ("src/logo.png", "![](logo.png)"),
+        ] {
+            assert!(names(path, line), "{path}");
+        }
+        for (path, line) in [
+            ("dist/index.js", "import x from './index.js'"),
+            ("dist/api.js", "import { api } from './api'"),
+            ("debug.log", "log.debug('started')"),
+            ("out.txt", "write(layout.txt)"),
+            ("build/index.html", "run the build first"),
+        ] {
+            assert!(!names(path, line), "{path}");
+        }
+    }
+}
