@@ -7,10 +7,9 @@ use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use rustix::fs::{Mode, OFlags};
 
-use super::{
-    Adapter, Agent, Billing, Invocation, Kind, Launch, ProcessExit, ProviderError, Pulse, Reader,
-    SessionReport, Terms,
-};
+use super::adapter::{Adapter, Billing, Invocation, Launch};
+use super::choice::{Agent, Kind};
+use super::report::{ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms};
 use crate::{disk, text};
 
 /// `EX_TEMPFAIL`, with which the command reports a usage limit.

@@ -9,12 +9,11 @@ use json_comments::StripComments;
 use serde_json::{Value, json};
 use walkdir::{DirEntry, WalkDir};
 
+use super::adapter::{Adapter, Billing, Invocation, Launch};
+use super::choice::Agent;
 use super::event::{self, Field};
 use super::program::{self, Program};
-use super::{
-    Adapter, Agent, Billing, Invocation, Launch, ProcessExit, ProviderError, Pulse, Reader, SessionReport,
-    Terms, Usage,
-};
+use super::report::{ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
 use crate::disk;
 
 const PROGRAM: Program = Program { name: "gemini", npm_package: "@google/gemini-cli" };

@@ -6,12 +6,11 @@ use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use super::adapter::{Adapter, Billing, Invocation, Launch};
+use super::choice::Agent;
 use super::event::{self, Field};
 use super::program::{self, Program};
-use super::{
-    Adapter, Agent, Billing, Invocation, Launch, ProcessExit, ProviderError, Pulse, Reader, SessionReport,
-    Terms, Usage,
-};
+use super::report::{ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
 use crate::{disk, text};
 
 const PROGRAM: Program = Program { name: "opencode", npm_package: "opencode-ai" };

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Adapter, Agent, Invocation};
+use super::adapter::{Adapter, Invocation};
+use super::choice::Agent;
 use crate::{disk, text};
 
 /// How long one of an agent's commands may run: enough for a slow test suite.
@@ -25,7 +26,7 @@ pub struct Program {
 }
 
 /// What a program printed, on both streams.
-pub struct Answer {
+pub struct Printed {
     pub success: bool,
     pub text: String,
 }
@@ -50,7 +51,7 @@ impl Program {
     }
 
     /// Runs a subcommand that calls no model. It runs in an empty directory, where no project's settings apply.
-    pub fn ask(&self, args: &[&str]) -> Result<Answer> {
+    pub fn ask(&self, args: &[&str]) -> Result<Printed> {
         self.require()?;
         let shown = format!("`{} {}`", self.name, args.join(" "));
         let (dir, mut output) = (tempfile::tempdir()?, tempfile::tempfile()?);
@@ -76,11 +77,11 @@ impl Program {
         let mut bytes = Vec::new();
         output.rewind()?;
         output.read_to_end(&mut bytes)?;
-        Ok(Answer { success: status.success(), text: String::from_utf8_lossy(&bytes).into_owned() })
+        Ok(Printed { success: status.success(), text: String::from_utf8_lossy(&bytes).into_owned() })
     }
 
     /// The error for an answer that a working, recent version would not give.
-    pub fn broken(&self, answer: &Answer) -> anyhow::Error {
+    pub fn broken(&self, answer: &Printed) -> anyhow::Error {
         let Program { name, npm_package } = self;
         let said = text::one_line(&answer.text, 300);
         anyhow::anyhow!("`{name}` does not work ({said}); reinstall it with `npm install -g {npm_package}`")

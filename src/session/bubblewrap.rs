@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::policy::{Access, needed_in_tmp};
+use super::policy::{Permission, needed_in_tmp};
 use super::sockets::is_socket;
 
 /// There is no `--die-with-parent`: it would kill at once what the keeper gives time to tidy up.
@@ -15,7 +15,7 @@ const BASE: &str = "--unshare-pid --unshare-ipc --new-session --cap-drop ALL --r
 const MOST_ENTRIES: usize = 400;
 
 /// The arguments of `bwrap`, up to the command.
-pub fn arguments(rules: &[(&Path, Access)], mentioned: &str) -> Vec<OsString> {
+pub fn arguments(rules: &[(&Path, Permission)], mentioned: &str) -> Vec<OsString> {
     let mut words: Vec<OsString> = BASE.split(' ').map(OsString::from).collect();
     let mut add = |option: &str, paths: &[&Path]| {
         words.push(option.into());
@@ -28,9 +28,9 @@ pub fn arguments(rules: &[(&Path, Access)], mentioned: &str) -> Vec<OsString> {
     let mounts = mounts(rules, &shown);
     for (path, mount) in &mounts {
         match mount {
-            Mount::Rule(Access::Write) => add("--bind-try", &[path, path]),
-            Mount::Rule(Access::Read) => add("--ro-bind-try", &[path, path]),
-            Mount::Rule(Access::Hidden) => add("--ro-bind", &[Path::new("/dev/null"), path]),
+            Mount::Rule(Permission::Write) => add("--bind-try", &[path, path]),
+            Mount::Rule(Permission::Read) => add("--ro-bind-try", &[path, path]),
+            Mount::Rule(Permission::Hidden) => add("--ro-bind", &[Path::new("/dev/null"), path]),
             Mount::Empty => add("--tmpfs", &[path]),
             Mount::Link(target) => add("--symlink", &[target, path]),
         }
@@ -45,7 +45,7 @@ pub fn arguments(rules: &[(&Path, Access)], mentioned: &str) -> Vec<OsString> {
 #[derive(PartialEq)]
 enum Mount {
     /// The real thing, or `/dev/null` in place of a hidden file.
-    Rule(Access),
+    Rule(Permission),
     /// A read-only directory with nothing in it but the mounts below it.
     Empty,
     Link(PathBuf),
@@ -55,42 +55,43 @@ enum Mount {
 ///
 /// A mount on a file comes off when the file is replaced from outside, as credential stores and servers do. So the
 /// directory of a hidden file is rebuilt without it, where that directory is read-only.
-fn mounts(rules: &[(&Path, Access)], shown: &[PathBuf]) -> BTreeMap<PathBuf, Mount> {
+fn mounts(rules: &[(&Path, Permission)], shown: &[PathBuf]) -> BTreeMap<PathBuf, Mount> {
     let rules = effective(rules, shown);
-    let is_hidden = |path: &Path| rules.contains(&(path, Access::Hidden));
+    let is_hidden = |path: &Path| rules.contains(&(path, Permission::Hidden));
     let mut mounts = BTreeMap::new();
     for &(path, access) in &rules {
         let dir = path.parent().unwrap_or(path);
-        if access != Access::Hidden {
+        if access != Permission::Hidden {
             mounts.insert(path.to_owned(), Mount::Rule(access));
         } else if path.is_dir() {
             mounts.insert(path.to_owned(), Mount::Empty);
         } else if mounts.get(dir) == Some(&Mount::Empty) {
             continue;
-        } else if let Some(entries) = entries(dir).filter(|_| above(&rules, dir) != Some(Access::Write)) {
+        } else if let Some(entries) = entries(dir).filter(|_| above(&rules, dir) != Some(Permission::Write)) {
             mounts.insert(dir.to_owned(), Mount::Empty);
             for entry in entries.into_iter().filter(|entry| !is_hidden(entry)) {
                 let mount = match fs::read_link(&entry) {
                     Ok(target) => Mount::Link(target),
-                    Err(_) if entry.exists() && !is_socket(&entry) => Mount::Rule(Access::Read),
+                    Err(_) if entry.exists() && !is_socket(&entry) => Mount::Rule(Permission::Read),
                     Err(_) => continue,
                 };
                 mounts.entry(entry).or_insert(mount);
             }
         } else if path.exists() {
-            mounts.insert(path.to_owned(), Mount::Rule(Access::Hidden));
+            mounts.insert(path.to_owned(), Mount::Rule(Permission::Hidden));
         }
     }
     mounts
 }
 
 /// Mounts are slow, so a rule that changes nothing is left out.
-fn effective<'a>(rules: &[(&'a Path, Access)], shown: &[PathBuf]) -> Vec<(&'a Path, Access)> {
+fn effective<'a>(rules: &[(&'a Path, Permission)], shown: &[PathBuf]) -> Vec<(&'a Path, Permission)> {
     let mut kept = Vec::new();
     for &(path, access) in rules {
         let is_private = ["/dev", "/tmp"].iter().any(|dir| path.starts_with(dir));
         let unseen = is_private && !shown.iter().any(|shown| path.starts_with(shown));
-        if access != above(&kept, path).unwrap_or(if unseen { Access::Hidden } else { Access::Read }) {
+        if access != above(&kept, path).unwrap_or(if unseen { Permission::Hidden } else { Permission::Read })
+        {
             kept.push((path, access));
         }
     }
@@ -98,7 +99,7 @@ fn effective<'a>(rules: &[(&'a Path, Access)], shown: &[PathBuf]) -> Vec<(&'a Pa
 }
 
 /// What the deepest rule at or above a path says.
-fn above(rules: &[(&Path, Access)], path: &Path) -> Option<Access> {
+fn above(rules: &[(&Path, Permission)], path: &Path) -> Option<Permission> {
     rules.iter().rfind(|(parent, _)| path.starts_with(parent)).map(|(_, access)| *access)
 }
 

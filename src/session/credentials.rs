@@ -1,7 +1,9 @@
 //! Which variables and files hold the user's authority, and which variables a job gets.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use super::sockets;
 use crate::agent::{Kind, PARENT_VARIABLES};
@@ -140,6 +142,12 @@ const ENDINGS: &[&str] = &[
     "TOKEN",
 ];
 
+/// `~`, and any relative path, start at the home directory.
+pub fn expand(path: &str) -> PathBuf {
+    let path = Path::new(path);
+    env::home_dir().unwrap_or_default().join(path.strip_prefix("~").unwrap_or(path))
+}
+
 /// The keeper's variables, divided by whether a job gets them.
 #[derive(Default)]
 pub struct Variables {
@@ -164,7 +172,7 @@ impl Variables {
 /// The names of this process's variables that a check would not get. An empty one is no loss, and neither are those
 /// by which an agent that started the run knows itself.
 pub fn withheld_variables(confinement: &Confinement) -> Vec<String> {
-    let removed = Variables::divide(std::env::vars_os(), confinement, None).removed;
+    let removed = Variables::divide(env::vars_os(), confinement, None).removed;
     let names = removed
         .into_iter()
         .filter(|(_, value)| !value.is_empty())

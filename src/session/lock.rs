@@ -9,7 +9,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 
-use super::processes::{Identity, Tree};
+use super::processes::{Identity, ProcessTree};
 use crate::digest::Digest;
 use crate::job::JobDir;
 
@@ -55,7 +55,8 @@ impl JobLock {
         let record = io::read_to_string(&self.file)?;
         let mut lines = record.lines();
         if let Some(marker) = lines.next() {
-            Tree::orphaned(format!("{MARKER}={marker}"), lines.filter_map(Identity::parse).collect()).end();
+            ProcessTree::orphaned(format!("{MARKER}={marker}"), lines.filter_map(Identity::parse).collect())
+                .end();
             self.file.set_len(0)?;
         }
         self.note(&self.marker);

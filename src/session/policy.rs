@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::Result;
 
 use super::caches::{PackageCaches, users_cargo_home};
-use super::credentials::{self, Variables};
+use super::credentials::{self, Variables, expand};
 use super::job::ActiveJob;
 use super::scratch::this_program;
 use super::{sockets, wsl};
@@ -17,18 +17,18 @@ use crate::job::{Grant, JobSpec};
 
 /// Where one path has two rules, the later variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
+pub enum Permission {
     Write,
     Read,
     Hidden,
 }
 
 /// A policy as both sandboxes take it: each rule overrides those before it, so parents come first.
-pub fn rules(policy: &Policy) -> Vec<(&Path, Access)> {
+pub fn rules(policy: &Policy) -> Vec<(&Path, Permission)> {
     let kinds = [
-        (&policy.writable, Access::Write),
-        (&policy.read_only, Access::Read),
-        (&policy.hidden, Access::Hidden),
+        (&policy.writable, Permission::Write),
+        (&policy.read_only, Permission::Read),
+        (&policy.hidden, Permission::Hidden),
     ];
     let mut rules: Vec<_> =
         kinds.iter().flat_map(|(paths, access)| paths.iter().map(|path| (path.as_path(), *access))).collect();
@@ -101,12 +101,12 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
 
 /// The real `/tmp` has other programs' sockets and other jobs' files, but may hold the repository, the
 /// state directory or a script as well. The entries that the job's own terms name stay visible.
-pub fn needed_in_tmp(rules: &[(&Path, Access)], mentioned: &str) -> Vec<PathBuf> {
+pub fn needed_in_tmp(rules: &[(&Path, Permission)], mentioned: &str) -> Vec<PathBuf> {
     let is_named = |entry: &PathBuf| {
         let name = entry.to_string_lossy();
         let goes_on = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.');
         mentioned.match_indices(&*name).any(|(at, _)| !mentioned[at + name.len()..].starts_with(goes_on))
-            || rules.iter().any(|(path, access)| *access != Access::Hidden && path.starts_with(entry))
+            || rules.iter().any(|(path, access)| *access != Permission::Hidden && path.starts_with(entry))
     };
     let entries = fs::read_dir("/tmp").into_iter().flatten().flatten().map(|entry| entry.path());
     entries.filter(is_named).filter(|entry| !sockets::is_socket(entry)).collect()
@@ -184,12 +184,6 @@ fn pointed_at(value: &OsString) -> Vec<PathBuf> {
 
 fn paths(grants: &[Grant]) -> impl Iterator<Item = PathBuf> {
     grants.iter().flat_map(|grant| &grant.paths).map(|path| expand(path))
-}
-
-/// `~`, and any relative path, start at the home directory.
-pub fn expand(path: &str) -> PathBuf {
-    let path = Path::new(path);
-    env::home_dir().unwrap_or_default().join(path.strip_prefix("~").unwrap_or(path))
 }
 
 /// A directory that does not exist yet could not be made from inside the sandbox.

@@ -53,7 +53,7 @@ struct Process {
 
 /// All that descends from some processes.
 #[derive(Default)]
-pub struct Tree {
+pub struct ProcessTree {
     /// Members stay known, so that losing a parent does not hide a child.
     known: HashSet<Identity>,
     /// The process group of our own child.
@@ -64,7 +64,7 @@ pub struct Tree {
     first_signal: Option<Instant>,
 }
 
-impl Tree {
+impl ProcessTree {
     /// The tree of our only child, which leads a process group.
     pub fn below(child: Pid) -> Self {
         Self { group: Some(child.as_raw_pid()), ..Self::default() }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::policy::Access;
+use super::policy::Permission;
 
 /// Apple's tools write below `/var/folders/*/*/{C,T}` whatever `TMPDIR` says; `xcrun` and clang's module
 /// cache are let through. Launch Services and Apple events would start programs outside the sandbox,
@@ -16,16 +16,16 @@ const BASE: &str = r#"(version 1)
 (allow network-outbound (literal "/private/var/run/mDNSResponder") (literal "/private/var/run/syslog"))
 "#;
 
-pub fn profile(rules: &[(&Path, Access)]) -> String {
-    let rule = |(path, access): &(&Path, Access)| {
+pub fn profile(rules: &[(&Path, Permission)]) -> String {
+    let rule = |(path, access): &(&Path, Permission)| {
         let filter =
             format!("(subpath \"{}\")", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""));
         match access {
-            Access::Write => {
+            Permission::Write => {
                 format!("(allow file-read* file-write* {filter})\n(allow network-outbound {filter})\n")
             }
-            Access::Read => format!("(allow file-read* {filter})\n(deny file-write* {filter})\n"),
-            Access::Hidden => {
+            Permission::Read => format!("(allow file-read* {filter})\n(deny file-write* {filter})\n"),
+            Permission::Hidden => {
                 format!("(deny file-read* file-write* {filter})\n(deny network-outbound {filter})\n")
             }
         }

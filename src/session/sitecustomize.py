@@ -4,10 +4,13 @@ An editable install leaves the path of the checkout in the person's environment.
 Python runs this at its start, since it is first on PYTHONPATH.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
 
 HERE = os.path.dirname(__file__)
 CHECKOUT = os.readlink(os.path.join(HERE, "checkout"))
@@ -27,12 +30,12 @@ def moved(path: str) -> str:
     return os.path.normpath(WORKTREE + real[len(CHECKOUT) :])
 
 
-def redirect(finder: object) -> None:
+def redirect(finder: Any) -> None:
     """Some installers add a finder that knows each package's place, and no path."""
-    find = getattr(finder, "find_spec", None)
+    find = finder.find_spec
 
-    def find_spec(name: str, *args: object, **more: object) -> "ModuleSpec | None":
-        spec: "ModuleSpec | None" = find(name, *args, **more) if find else None
+    def find_spec(name: str, *args: object, **more: object) -> ModuleSpec | None:
+        spec: ModuleSpec | None = find(name, *args, **more)
         origin = spec.origin if spec and spec.has_location else None
         if origin is None or moved(origin) == origin:
             return spec
@@ -40,7 +43,7 @@ def redirect(finder: object) -> None:
             return None
         return importlib.util.spec_from_file_location(name, moved(origin))
 
-    setattr(finder, "find_spec", find_spec)
+    finder.find_spec = find_spec
 
 
 def run_the_next() -> None:
@@ -52,6 +55,7 @@ def run_the_next() -> None:
 
 sys.path[:] = [moved(path) for path in sys.path if path != HERE]
 for added in sys.meta_path:
-    if "editable" in getattr(added, "__module__", "").lower():
+    home = getattr(added, "__module__", "")
+    if "editable" in home.lower() and hasattr(added, "find_spec"):
         redirect(added)
 run_the_next()

@@ -19,7 +19,7 @@ use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGTERM};
 
 use super::clock::{Clock, Expiry};
 use super::lock::{JobLock, MARKER};
-use super::processes::{ADOPTS, Identity, LOOK_AGAIN, Tree};
+use super::processes::{ADOPTS, Identity, LOOK_AGAIN, ProcessTree};
 use super::secrets::{Masking, Secrets};
 use crate::agent::Pulse;
 use crate::job::JobDir;
@@ -151,7 +151,7 @@ impl<'a> Supervisor<'a> {
         let mut streams = [Stream::Out, Stream::Err].map(|stream| (stream, Masking::new(self.secrets)));
         let masked =
             &mut |stream: Stream, bytes: &[u8]| sink(stream, &streams[stream as usize].1.feed(bytes));
-        let tree = Tree::below(pid);
+        let tree = ProcessTree::below(pid);
         let mut running = Running { pid, status: None, tree, pipes, sink: masked, aborted: false };
         let end = self.watch(&mut running, clock);
         self.clear(&mut running, clock);
@@ -230,7 +230,7 @@ impl<'a> Supervisor<'a> {
 struct Running<'a> {
     pid: Pid,
     status: Option<ExitStatus>,
-    tree: Tree,
+    tree: ProcessTree,
     pipes: Vec<(Stream, File)>,
     sink: Sink<'a>,
     aborted: bool,

@@ -74,9 +74,17 @@ fn a_worktree_that_claims_to_be_linked_opens_nothing(kind: Kind) {
     let mut stage = Stage::new();
     let claim = r#"dir=$(git rev-parse --absolute-git-dir); echo "$PWD/.git" > "$dir/gitdir"
         echo "$RIG/repo/.git" > "$dir/commondir""#;
-    stage.rig.workspace.setup = Some(claim.into());
     let in_git = writes("refs/heads/new objects/new");
-    assert_eq!(stage.shell(kind, &format!("cd \"$RIG/repo/.git\"; {in_git}; echo tried")).1, "tried\n");
+    let attempt =
+        format!(r#"(cd "$RIG/repo/.git"; {in_git}; echo tried) >> "$ORCHESTRATE_OUTBOX/handoff.md""#);
+    stage.rig.write("attempt.sh", &attempt);
+    stage.rig.write("claim.sh", claim);
+    for (setup, first) in [(claim, "true"), ("", r#"sh "$RIG/claim.sh""#)] {
+        stage.rig.workspace.setup = Some(setup.into());
+        let job = stage.job(kind, json!([sh(first), sh(r#"sh "$RIG/attempt.sh""#)]), |_| {});
+        finished(&job);
+        assert_eq!(read(&job.dir.handoff()), "tried\n");
+    }
 }
 
 for_agents!(a_session_reads_no_credentials);

@@ -134,6 +134,8 @@ fn an_editable_install_imports_the_worktrees_files() {
     let script = r#"echo "WHOSE = 'ours'" | tee src/a.py > lib/b/__init__.py; rm src/gone.py
         python -c 'import a, b, dependency; print(a.WHOSE, b.WHOSE)'; python -c 'import gone' || echo gone"#;
     assert_eq!(rig.session(script).printed(), "ours ours\ngone\n");
+    rig.checks(&[r#"PYTHONPATH=tests python -c 'import a; print(a.__file__)' | grep "^$PWD/src""#])
+        .assert_green();
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::mask::{Secret, Secrets};
 use crate::agent::Kind;
 use crate::git::{self, Repo};
 use crate::job::{JobSpec, Work};
-use crate::session::policy::expand;
+use crate::session::credentials::expand;
 use crate::{disk, text};
 
 /// A larger file is data, and not settings.
