@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::expect::{assert_has, assert_lacks};
-use crate::harness::{Project, RESULT, task};
+use crate::harness::{Project, RESULT, task, worker};
 
 #[test]
 fn a_commit_message_and_a_filed_handoff_direct_nobody() {
@@ -21,4 +21,28 @@ fn a_commit_message_and_a_filed_handoff_direct_nobody() {
     let handoff = project.read("handoffs/a.md");
     assert_has(&handoff, &["Closes #7, @someone"]);
     assert_lacks(&handoff, &["\x1b", "\x07"]);
+}
+
+#[test]
+fn work_that_adds_a_secret_is_sent_back_and_nothing_repeats_it() {
+    const SECRET: &str = "madeup-9f3a7c1e5b2d8046aa";
+    let project = Project::new();
+    project.write(".gitignore", ".env\n");
+    project.write("orchestrate.toml", "copy = ['.env']\n");
+    project.commit();
+    project.write(".env", &format!("PORT=3000\nAPI_TOKEN={SECRET}\n"));
+    project.script(
+        r#"case $WHO.$N in
+        worker:a.1) cp .env .env.example; handoff success "Ran with $(cat .env)";;
+        worker:a.2) grep PORT .env > .env.example; handoff success "Ran with $(cat .env)";;
+        verifier:a.*) verdict unit-test-verified "$(cat .env)";;
+        esac"#,
+    );
+    project.run_tasks(json!([worker("a")]), &["--check", "cat .env"]).exits(0);
+
+    assert_has(&project.prompt("worker:a", 2), &["`.env.example` holds a secret: API_TOKEN, from .env"]);
+    assert_eq!(project.delivered(".env.example"), "PORT=3000");
+    assert_has(&project.git(&["log", "-p", RESULT]), &["API_TOKEN=[secret: API_TOKEN]"]);
+    assert_lacks(&project.git(&["log", "-p", RESULT]), &[SECRET]);
+    assert_eq!(project.shell(&format!("grep -rl {SECRET} .orchestrate/t/ \"$STAGE/prompts\" || true")), "");
 }

@@ -1,9 +1,10 @@
 //! A provider that turns sessions away delays or stops the run, and fails no task.
 
-use serde_json::json;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 
 use crate::harness::machine::UNVERIFIED;
-use crate::harness::{Project, task, worker};
+use crate::harness::{Project, task, wait_until, worker};
 
 fn limited(seconds: u32) -> String {
     format!("echo {seconds} >$ORCHESTRATE_OUTBOX/retry-after; exit 75")
@@ -115,4 +116,48 @@ fn a_subscription_is_not_used_past_four_fifths_of_its_week() {
 
     project.write_user_config("weekly_limit = 0.95");
     project.orchestrate(&["resume"]).exits(0);
+}
+
+/// A script's command that reports the subscription's limits, which reset in a day.
+fn limits(mut info: Value) -> String {
+    info["resetsAt"] = (Timestamp::now().as_second() + 86_400).into();
+    format!("echo '{}'", json!({ "type": "rate_limit_event", "rate_limit_info": info }))
+}
+
+#[test]
+fn paid_overage_is_a_usage_limit_until_the_person_gives_a_budget() {
+    let mut project = Project::billed();
+    project.set_variable("ANTHROPIC_API_KEY", "");
+    let overage = limits(json!({ "status": "allowed", "isUsingOverage": true }));
+    project.script(&format!("touch early; {overage}; [ -n \"$ALLOWANCE\" ] || await never"));
+    let run = project.start_billed_tasks(json!([worker("a"), worker("b")]), &[UNVERIFIED, "-j1"]);
+    run.finish().exits(3);
+    assert_eq!((project.sessions().len(), &project.task("a")["attempts"]), (1, &json!(0)));
+
+    project.script(&overage);
+    project.orchestrate(&["resume", "--budget", "50"]).exits(0);
+    assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "early"]);
+}
+
+#[test]
+fn a_limit_on_the_verifiers_model_lets_the_workers_go_on() {
+    let project = Project::billed();
+    project.write_user_config("max_wait = '48h'");
+    let limit = limits(json!({ "status": "rejected", "rateLimitType": "seven_day_opus" }));
+    project.script(&format!(
+        "case $WHO.$N in verifier:*) {limit}; refuse rate_limit;; worker:b.1) await go; exit 1;; esac"
+    ));
+    let _run = project.start_billed_tasks(json!([worker("a"), worker("b")]), &[]);
+    wait_until("a verifier was refused", || project.read("attention.log").contains("usage limit"));
+    project.signal("go");
+    wait_until("a worker starts all the same", || project.times("worker:b") == 2);
+    assert_eq!(project.sessions().iter().filter(|who| who.starts_with("verifier")).count(), 1);
+}
+
+#[test]
+fn a_login_that_is_refused_once_is_tried_again() {
+    let project = Project::billed();
+    project.script("[ $N != 1 ] || refuse authentication_failed");
+    project.start_billed_tasks(json!([worker("a")]), &[UNVERIFIED]).finish().exits(0);
+    assert_eq!((project.sessions().len(), &project.task("a")["attempts"]), (2, &json!(0)));
 }

@@ -36,7 +36,8 @@ fn a_job_gets_only_its_own_and_its_given_credentials() {
 
 #[test]
 fn a_shared_target_directory_becomes_the_worktrees_own_and_enters_no_commit() {
-    let script = r#"mkdir "$CARGO_TARGET_DIR" && touch target/CACHEDIR.TAG target/app && touch b.txt && git add -A"#;
+    let script =
+        r#"mkdir "$CARGO_TARGET_DIR" && touch target/CACHEDIR.TAG target/app && touch b.txt && git add -A"#;
     let mut inherited = Rig::new();
     inherited.set("CARGO_TARGET_DIR", inherited.root.join("shared").display());
     let configured = Rig::new();

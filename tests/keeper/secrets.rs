@@ -104,3 +104,16 @@ fn a_sessions_own_commit_messages_are_masked_and_inert() {
     let untouched = rig.git(&["rev-parse", &format!("{}~2", outcome.work.unwrap().commit)]);
     assert_eq!((untouched.as_str(), outcome.refusals.len()), (job.printed().trim(), 0));
 }
+
+#[test]
+fn a_copied_files_secret_is_known_however_it_was_saved() {
+    let line = format!("API_TOKEN={COPIED}\r\n");
+    let utf16 = format!("\u{feff}{line}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in
+        [utf16, [b"\xef\xbb\xbf", line.as_bytes()].concat(), [b"# caf\xe9\n", line.as_bytes()].concat()]
+    {
+        let rig = rig();
+        std::fs::write(rig.repo.join(".env"), saved).unwrap();
+        assert_eq!(rig.session(&format!("echo {COPIED}")).printed(), "[secret: API_TOKEN]\n");
+    }
+}

@@ -39,7 +39,7 @@ pub fn in_value(name: &str, value: &str, is_given: bool) -> Vec<String> {
     }
     let words = words(name);
     if let Some((_, address)) = value.split_once("://") {
-        return in_address(address, words.iter().any(|word| is_among(word, "DSN WEBHOOK")));
+        return in_address(address, is_given || words.iter().any(|word| is_among(word, "DSN WEBHOOK")));
     }
     let value = ["Bearer ", "Basic "].iter().fold(value, |value, scheme| value.trim_start_matches(scheme));
     let last = words.last().map_or("", String::as_str);
@@ -123,7 +123,8 @@ fn private_key(text: &str) -> Vec<String> {
     lines.filter(|line| line.len() >= 32 && !line.starts_with("b3BlbnNzaC1rZXk")).map(String::from).collect()
 }
 
-/// The login in an address without its scheme, the tokens in its query, and those in the path of a webhook's.
+/// The login in an address without its scheme, the tokens in its query, and those in its path if to know it
+/// is authority enough, as with a webhook's.
 fn in_address(address: &str, is_capability: bool) -> Vec<String> {
     let (place, query) = address.split_once('?').unwrap_or((address, ""));
     let (authority, path) = place.split_once('/').unwrap_or((place, ""));

@@ -1,7 +1,7 @@
 //! Where a run's secrets come from: variables, copied files, the files that grants open, and agents' logins.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::find;
 use super::mask::{Secret, Secrets};
@@ -9,7 +9,7 @@ use crate::agent::Kind;
 use crate::git::{self, Repo};
 use crate::job::{JobSpec, Work};
 use crate::session::credentials::expand;
-use crate::{disk, text};
+use crate::text;
 
 /// A larger file is data, and not settings.
 const FILE_LIMIT: u64 = 256 << 10;
@@ -51,9 +51,9 @@ pub fn secrets_of(spec: &JobSpec) -> Secrets {
 
 fn in_file(file: &Path, shown: &Path) -> Vec<Secret> {
     let is_small = file.metadata().is_ok_and(|it| it.is_file() && it.len() <= FILE_LIMIT);
-    let Some(Ok(contents)) = is_small.then(|| disk::read_text_file(file, FILE_LIMIT)) else {
-        return Vec::new();
-    };
+    let Some(Ok(bytes)) = is_small.then(|| fs::read(file)) else { return Vec::new() };
+    // One comment in another encoding must not hide a file's secrets.
+    let (contents, ..) = encoding_rs::UTF_8.decode(&bytes);
     let source = text::one_line(&shown.to_string_lossy(), 200);
     find::in_file(file, &contents)
         .into_iter()
