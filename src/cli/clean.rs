@@ -31,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, slug: Option<&str>) -> Result<Exit> {
-        let repo = context::repo()?;
+        let repo = context::repo_of_runs()?;
         let folders = if slug.is_some() { vec![Folder::select(&repo, slug)?] } else { Folder::all(&repo) };
         if folders.is_empty() {
             print::result("This repository has no run.");

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 
 use crate::engine;
-use crate::git::Repo;
+use crate::git::{Repo, Worktree};
+use crate::job::Home;
 use crate::run::{Request, State, TaskId};
 use crate::store::{Folder, Lock};
 
@@ -23,9 +24,20 @@ pub fn repo() -> Result<Repo> {
     Repo::discover(&std::env::current_dir().context("the current directory is gone")?)
 }
 
+/// The repository whose runs are meant. In one of their worktrees, that is the person's.
+pub fn repo_of_runs() -> Result<Repo> {
+    let here = std::env::current_dir().context("the current directory is gone")?;
+    let outer = Home::slots_above(&here).find_map(|(worktree, record)| {
+        let is_nested =
+            here.ancestors().take_while(|dir| *dir != worktree).any(|dir| dir.join(".git").is_dir());
+        Worktree::repository(&record).filter(|_| !is_nested)
+    });
+    outer.map_or_else(repo, Ok)
+}
+
 impl RunContext {
     pub fn find(slug: Option<&str>) -> Result<RunContext> {
-        let repo = repo()?;
+        let repo = repo_of_runs()?;
         let folder = Folder::select(&repo, slug)?;
         if let Some(checkout) = repo.checkout() {
             // The link is a convenience, and a checkout may be read-only.

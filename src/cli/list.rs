@@ -13,7 +13,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        let folders = Folder::all(&context::repo()?);
+        let folders = Folder::all(&context::repo_of_runs()?);
         let runs = folders.iter().rev().map(|folder| (folder.slug.clone(), Snapshot::read(folder)));
         let runs = runs.collect::<Vec<_>>();
         if runs.is_empty() {

@@ -83,11 +83,13 @@ impl Trial {
 
     /// Ends the checks of a `merge` that was killed, and frees the worktree.
     pub fn clear(&self, repo: &Repo, state: &State) -> Result<()> {
-        if self.dir.spec().exists() && !self.dir.exit().exists() {
+        let home = Trial::home(state);
+        // In a copy of the repository, the job and the processes that its lock names are the original's.
+        let is_ours = disk::read_json::<JobSpec>(&self.dir.spec()).is_ok_and(|spec| spec.home == home);
+        if is_ours && !self.dir.exit().exists() {
             fs::write(self.dir.cancel(), "")?;
             session::spawn_keeper(&self.dir).status()?;
         }
-        let home = Trial::home(state);
         if home.0.exists() {
             Worktree::new(repo, &home.worktree(SLOT), &home.slot_record(SLOT)).remove()?;
         }

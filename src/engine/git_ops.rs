@@ -3,9 +3,9 @@
 //! A commit is under a ref before the step hears of it, so no `git gc` can take one that the journal names.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::input::{Input, Sender, on_thread};
 use super::machine::panic_point;
@@ -88,30 +88,49 @@ impl GitOps {
     }
 
     fn merge(&self, scope: TaskId, tip: &Rev, candidates: Vec<Candidate>) -> Result<GitResult> {
+        let name = format!("{}/queue/{}", self.config.refs(), scope.0);
+        let mut with_failures = None;
+        let merged = self.repo.despite_gc(|| {
+            with_failures = None;
+            let (head, merges) = self.merge_each(tip, &candidates);
+            let is_new = head != *tip;
+            is_new.then(|| self.hold_batch(scope, &name, &tip.commit, &head.commit)).transpose()?;
+            if merges.iter().any(Result::is_err) {
+                // It counts only if no collection could have caused it.
+                with_failures = Some((head, merges));
+                bail!("a merge failed");
+            }
+            Ok(((head, merges), Vec::from_iter(is_new.then(|| (name.clone(), vec![tip.commit.clone()])))))
+        });
+        let (head, merges) = merged.or_else(|error| with_failures.ok_or(error))?;
+        if head != *tip {
+            self.queue_refs().insert(scope, head.commit);
+        }
+        Ok(GitResult::Merged(merges))
+    }
+
+    fn merge_each(&self, tip: &Rev, candidates: &[Candidate]) -> (Rev, Vec<Result<Merge, String>>) {
         let (mut head, mut merges) = (tip.clone(), Vec::new());
         for Candidate { work, message, keeps_history } in candidates {
-            let merge = self.repo.merge(&head, &work, &message.text(), keeps_history);
+            let merge = self.repo.merge(&head, work, &message.text(), *keeps_history);
             if let Ok(Merge::Clean(merged)) = &merge {
                 head = merged.clone();
             }
             merges.push(merge.map_err(|error| format!("{error:#}")));
         }
-        if head != *tip {
-            self.hold_batch(scope, &tip.commit, head.commit)?;
-        }
-        Ok(GitResult::Merged(merges))
+        (head, merges)
     }
 
     /// One ref a scope holds its latest batch. A batch that has not landed whole gets a ref of its own.
-    fn hold_batch(&self, scope: TaskId, tip: &Oid, head: Oid) -> Result<()> {
-        let name = format!("{}/queue/{}", self.config.refs(), scope.0);
-        let known = || self.queue_refs.lock().unwrap_or_else(PoisonError::into_inner);
-        let last = known().remove(&scope);
-        let last = if last.is_some() { last } else { self.repo.resolve(&name)?.map(|rev| rev.commit) };
+    fn hold_batch(&self, scope: TaskId, name: &str, tip: &Oid, head: &Oid) -> Result<()> {
+        let last = self.queue_refs().remove(&scope);
+        let last = if last.is_some() { last } else { self.repo.resolve(name)?.map(|rev| rev.commit) };
         let unlanded = last.filter(|last| last != tip).map(|last| (self.config.kept_ref(&last), last));
-        self.repo.set_refs(&Vec::from_iter(unlanded.into_iter().chain([(name, head.clone())])))?;
-        known().insert(scope, head);
-        Ok(())
+        self.repo.set_refs(&Vec::from_iter(unlanded.into_iter().chain([(name.to_owned(), head.clone())])))
+    }
+
+    fn queue_refs(&self) -> MutexGuard<'_, HashMap<TaskId, Oid>> {
+        self.queue_refs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Moves a scope's ref. A commit that it would let go of is first given a ref of its own.

@@ -63,7 +63,7 @@ impl Repo {
     fn is_whole(&self, name: &str, held: &[Oid]) -> bool {
         let input = held.iter().fold(format!("{name}\n"), |input, commit| format!("{input}^{commit}\n"));
         let walk =
-            self.git().args(["rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin"]);
+            self.git().args(["rev-list", "--objects", "--quiet", "--exclude-promisor-objects", "--stdin"]);
         walk.input(input).run().is_ok()
     }
 }

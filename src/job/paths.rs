@@ -1,6 +1,6 @@
 //! Where a job's files are.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -101,6 +101,16 @@ impl JobDir {
 pub struct Home(pub PathBuf);
 
 impl Home {
+    /// Each directory above `path` that is named like a worktree, with the place of its record. The outermost comes
+    /// first, since a job can make a lookalike only further down.
+    pub fn slots_above(path: &Path) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+        let slot = |worktree: &Path| {
+            let home = worktree.parent().filter(|dir| dir.ends_with("worktrees"))?.parent()?;
+            Some((worktree.to_owned(), home.join("slots").join(worktree.file_name()?)))
+        };
+        Vec::from_iter(path.ancestors().filter_map(slot)).into_iter().rev()
+    }
+
     pub fn worktree(&self, slot: Slot) -> PathBuf {
         self.0.join("worktrees").join(slot.to_string())
     }

@@ -163,7 +163,9 @@ fn conclude(job: &ActiveJob, session: &SessionSpec, ending: Ending, report: Sess
         ..SessionOutcome::default()
     };
     let saved = save(job, session);
-    if outcome.ending == Ending::Finished {
+    if !job.dir.spec().exists() {
+        // The repository has moved, and nothing may be written where it was.
+    } else if outcome.ending == Ending::Finished {
         outcome.outbox_faults = outbox::collect(&job.scratch.outbox, job.dir, job.supervisor.secrets);
     } else {
         outbox::keep_draft(&job.scratch.outbox, job.dir, job.supervisor.secrets);

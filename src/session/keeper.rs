@@ -75,6 +75,10 @@ fn carry_out(job: &ActiveJob) -> Result<JobResult> {
 
 /// Waits out a full disk, because the outcome exists nowhere else.
 fn record(job: &ActiveJob, outcome: &Outcome) -> Result<()> {
+    // If the repository has moved, a keeper in the new place saves the work and records that.
+    if !job.dir.spec().exists() {
+        return Ok(());
+    }
     let text = disk::json(outcome)?;
     let is_full =
         |error: &io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);

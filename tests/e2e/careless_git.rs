@@ -172,6 +172,28 @@ fn a_setup_can_install_hooks_and_a_session_can_branch_and_stash() {
 }
 
 #[test]
+fn a_collection_just_before_any_commit_gets_its_ref_costs_nothing() {
+    let mut project = Project::new();
+    let git = project.shell("command -v git");
+    project.install(
+        "git",
+        &format!(
+            r#"#!/bin/sh
+            case $* in *update-ref*--stdin) ;; *) exec {git} "$@" ;; esac
+            cat >$STAGE/input.$$
+            name=$(tr '\0' '\n' <$STAGE/input.$$ | head -1 | tr '/ ' ..)
+            mkdir $STAGE/met.$name 2>/dev/null && env -i PATH=$PATH {git} -C '{}' gc -q --prune=now
+            exec {git} "$@" <$STAGE/input.$$"#,
+            project.root.display()
+        ),
+    );
+    let run = project.run_tasks(chain(&["a", "b"]), &[UNVERIFIED, "--check=true"]).exits(0);
+    assert_eq!((project.sessions().len(), project.landed().len()), (2, 3));
+    assert!(!run.stderr.contains("trying again"), "{}", run.stderr);
+    assert_eq!(project.shell("git fsck --no-dangling 2>&1"), "");
+}
+
+#[test]
 fn a_spoiled_config_or_a_collection_of_garbage_loses_no_work() {
     for (deed, words) in [
         ("in_repository config core.bare true", "core.bare"),

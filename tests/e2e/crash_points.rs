@@ -1,4 +1,4 @@
-//! The engine is killed at every durable step of a run, and the run comes out the same.
+//! The engine is killed at every durable step of a run, the person collects garbage, and the run comes out the same.
 #![cfg(debug_assertions)]
 
 use serde_json::json;
@@ -49,10 +49,12 @@ fn assert_survives(least_kills: usize, next: impl Fn(usize, bool) -> usize) {
         }
         kills += 1;
         assert!(kills < 1000, "the run does not get on:\n{}", output.stderr);
-        tips.extend(std::fs::read_to_string(project.root.join(".git/refs/heads").join(RESULT)));
+        tips.push(project.git(&["for-each-ref", "--format=%(objectname)", &format!("refs/heads/{RESULT}")]));
+        project.git(&["gc", "-q", "--prune=now"]);
         crash_at = next(crash_at, steps(&project) > before);
     }
 
+    assert_eq!(project.shell("git fsck --no-dangling 2>&1; git log --all -p >/dev/null"), "");
     assert!(kills >= least_kills, "only {kills} kills");
     let mut sessions = project.sessions();
     sessions.sort();

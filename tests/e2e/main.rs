@@ -24,6 +24,7 @@ mod main_job;
 mod manual;
 mod merge;
 mod merge_queue;
+mod moves;
 mod ordinary_files;
 mod ordinary_repositories;
 mod pr;

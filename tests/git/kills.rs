@@ -104,19 +104,21 @@ fn a_collection_in_the_middle_of_a_snapshot_loses_nothing() {
 }
 
 #[test]
-fn a_commit_that_loses_a_file_after_its_ref_is_set_is_made_again() {
+fn a_commit_that_loses_an_object_after_its_ref_is_set_is_made_again() {
     with_project(|p| {
-        let mut tries = 0;
-        let write = || {
-            let commit = p.commit(&p.base, "echo n > n").commit;
-            p.repo.set_ref(WORK_REF, &commit)?;
-            tries += 1;
-            if tries == 1 {
-                p.person(&format!("rm -f .git/objects/$(git rev-parse {commit}:n | sed 's|..|&/|')"));
-            }
-            Ok((commit, vec![(WORK_REF.to_owned(), vec![p.base.clone()])]))
-        };
-        assert_eq!(p.read(&p.repo.despite_gc(write).unwrap(), "n"), "n\n");
+        for lost in [":n", "^{tree}", ""] {
+            let mut tries = 0;
+            let write = || {
+                let commit = p.commit(&p.base, "echo n > n").commit;
+                p.repo.set_ref(WORK_REF, &commit)?;
+                tries += 1;
+                if tries == 1 {
+                    p.person(&format!("rm -f .git/objects/$(git rev-parse {commit}{lost} | sed 's|..|&/|')"));
+                }
+                Ok((commit, vec![(WORK_REF.to_owned(), vec![p.base.clone()])]))
+            };
+            assert_eq!(p.read(&p.repo.despite_gc(write).unwrap(), "n"), "n\n");
+        }
     });
 }
 

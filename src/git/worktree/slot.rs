@@ -68,6 +68,12 @@ impl Worktree {
         }
     }
 
+    /// The repository that the worktree with this record was made from.
+    pub fn repository(record: &Path) -> Option<Repo> {
+        let git_dir = PathBuf::from(read_line(&Record::new(record).file("commondir")));
+        git_dir.is_dir().then(|| Repo::open(&git_dir))
+    }
+
     /// The job's own git directory, which holds those of its submodules too.
     pub fn git_dir(&self) -> &Path {
         &self.git_dir.0
