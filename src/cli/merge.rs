@@ -5,9 +5,8 @@ use anyhow::{Context, Result};
 use super::context::RunContext;
 use super::offer::{self, Offer};
 use super::trial::Trial;
-use super::{Exit, print};
+use super::{Exit, merge_checks, print};
 use crate::git::{Merge, Rev};
-use crate::run::{ROOT, State};
 use crate::text;
 
 /// Bring the result into the base branch. If that has moved, the merged commit is checked first
@@ -52,10 +51,10 @@ impl Args {
         };
         // Checks can take long, so what would stop the merge anyway is found first.
         repo.clear_way(&into, &from.commit, &to.commit)?;
-        let checks = required_checks(&state);
+        let checks = merge_checks::required(&state);
         if !checks.is_empty() {
             print::aside(format!("{into} has moved. Checking the merged commit: {}", text::list(&checks, 3)));
-            match trial.run(repo, &state, &to.commit, &checks)? {
+            match merge_checks::check(context, &state, &trial, [&from.commit, &to.commit])? {
                 Exit::Done => {}
                 exit => {
                     print::result(format!(
@@ -74,17 +73,6 @@ impl Args {
         };
         Ok(merged(context, &into, &to, how))
     }
-}
-
-/// As in the merge queue, a check that began red blocks nothing until it has once been green.
-fn required_checks(state: &State) -> Vec<String> {
-    let root = &state.queue[ROOT];
-    let has_passed = |command: &String| {
-        root.green.contains(command)
-            || state.checks.result(&root.tip.tree, command).is_some_and(|result| result.passed)
-    };
-    let checks = state.checks.iter().filter(|check| !check.expect_red || has_passed(&check.command));
-    checks.map(|check| check.command.clone()).collect()
 }
 
 fn merged(context: &RunContext, into: &str, to: &Rev, how: &str) -> Exit {

@@ -18,6 +18,7 @@ mod limits;
 mod list;
 mod logs;
 mod merge;
+mod merge_checks;
 mod offer;
 mod outcome;
 mod pr;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::context::POLL;
-use super::{Exit, print};
+use super::print;
 use crate::git::{Oid, Repo, Worktree};
 use crate::job::{ChecksSpec, Home, JobDir, JobResult, JobSpec, Outcome, Pool, Slot, Work};
 use crate::run::State;
@@ -20,12 +20,9 @@ const SLOT: Slot = Slot { pool: Pool::Check, number: 0 };
 /// The ten ports just below those that the engine leases.
 const PORT: u16 = 9_990;
 
-/// How much of a red check's output is shown.
-const OUTPUT_TAIL: usize = 3_000;
-
 /// The right to merge a run. It is not the run's lock, since an engine may be live.
 pub struct Trial {
-    dir: JobDir,
+    pub dir: JobDir,
     _lock: File,
 }
 
@@ -48,8 +45,14 @@ impl Trial {
         Home(state.config.home.0.with_added_extension("merge"))
     }
 
-    /// Says what went wrong, unless all pass. The output stays in the run's folder.
-    pub fn run(&self, repo: &Repo, state: &State, commit: &Oid, commands: &[String]) -> Result<Exit> {
+    /// `None` if it was interrupted. The output stays in the run's folder, until the next.
+    pub fn run(
+        &self,
+        repo: &Repo,
+        state: &State,
+        commit: &Oid,
+        commands: &[String],
+    ) -> Result<Option<JobResult>> {
         let (config, settings) = (&state.config, state.settings());
         self.clear(repo, state)?;
         disk::remove_all(&self.dir.0)?;
@@ -64,7 +67,7 @@ impl Trial {
             commit: commit.clone(),
             base: Some(config.base.commit.clone()),
             merge: None,
-            fresh: false,
+            fresh: true,
             empty_cache: false,
             workspace: settings.workspace.clone(),
             confinement: settings.confinement(&[]),
@@ -78,7 +81,14 @@ impl Trial {
         disk::replace(&self.dir.spec(), disk::json(&spec)?)?;
         let kept = self.keep();
         self.clear(repo, state)?;
-        self.tell(kept?, commands)
+        match kept? {
+            JobResult::Broken(error) => bail!("{} could not be checked: {error}", commit.short()),
+            result @ (JobResult::Checks(_) | JobResult::SetupFailed(_)) => Ok(Some(result)),
+            _ => {
+                print::result("The checks were interrupted.");
+                Ok(None)
+            }
+        }
     }
 
     /// Ends the checks of a `merge` that was killed, and frees the worktree.
@@ -114,32 +124,5 @@ impl Trial {
         }
         let outcome = disk::read_json::<Outcome>(&self.dir.exit());
         Ok(outcome.context("the keeper of the checks died; merge again")?.result)
-    }
-
-    fn tell(&self, result: JobResult, commands: &[String]) -> Result<Exit> {
-        match result {
-            JobResult::Checks(outcomes) => {
-                for (index, outcome) in outcomes.iter().enumerate().filter(|(_, outcome)| !outcome.passed) {
-                    let (command, ending, log) =
-                        (&commands[index], &outcome.ending, self.dir.check_output(index));
-                    print::aside(disk::read_tail(&log, OUTPUT_TAIL));
-                    print::result(format!(
-                        "The check `{command}` failed ({ending}). Its output is {}.",
-                        log.display()
-                    ));
-                }
-                Ok(if outcomes.iter().all(|outcome| outcome.passed) { Exit::Done } else { Exit::Failed })
-            }
-            JobResult::SetupFailed(output) => {
-                print::aside(output);
-                print::result("The set-up failed on the merged commit.");
-                Ok(Exit::Failed)
-            }
-            JobResult::Interrupted | JobResult::Withdrawn | JobResult::Session(_) => {
-                print::result("The checks were interrupted.");
-                Ok(Exit::Stopped)
-            }
-            JobResult::Broken(error) => bail!("the merged commit could not be checked: {error}"),
-        }
     }
 }

@@ -53,6 +53,10 @@ impl GitOps {
                 let candidates = work.into_iter().map(candidate).collect();
                 Box::new(move || this.merge(scope, &tip, candidates))
             }
+            GitOp::Compare { requests, .. } => {
+                let all: Vec<_> = requests.into_iter().map(|it| folder.comparer(state, it)).collect();
+                Box::new(|| all.into_iter().map(|it| it()).collect::<Result<_>>().map(GitResult::Compared))
+            }
             GitOp::MoveRef { scope, from, to } => {
                 let name = if scope == ROOT { self.config.result_ref() } else { state.scope_ref(scope) };
                 Box::new(move || this.move_ref(&name, &from, &to))

@@ -1,4 +1,4 @@
-//! HandoffSummary the files that a job left, and filing handoffs where people look for them.
+//! Reading the files that a job left, and filing handoffs where people look for them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -103,6 +103,7 @@ fn summary(handoff: &Handoff) -> HandoffSummary {
         status,
         verdict,
         no_change: handoff.section("No change").is_some(),
+        removals: handoff.section("Removed tests").map(|_| handoff.removed_tests()),
         gist: text::one_line(gist, 400),
     }
 }

@@ -10,6 +10,10 @@ use crate::text;
 /// How many tests of one kind a refusal names. A worker must be able to declare them all at its first try.
 const NAMED: usize = 60;
 
+/// It ends a reason that a declaration could answer.
+pub const HOW_TO_DECLARE: &str = "bring them back or, if the task calls for it, declare each under `## Removed tests` in \
+                                  the handoff, as `- ID: reason`, where an id may end in `*` after a file or a module";
+
 /// One run of a command on one tree.
 #[derive(Clone, Debug, Default)]
 pub struct CheckRun {
@@ -17,6 +21,8 @@ pub struct CheckRun {
     pub passed: bool,
     /// `exit 1`, `timed out after 30m`.
     pub ending: String,
+    /// Whether it started from nothing.
+    pub is_fresh: bool,
     pub set: TestSet,
 }
 
@@ -38,7 +44,7 @@ pub enum Leeway {
     KnownFailures,
 }
 
-/// Each reason follows the words "the check `COMMAND` failed on PLACE". The variants go from best to worst.
+/// Each reason starts with how the command ended. The variants go from best to worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Comparison {
     Green,
@@ -51,10 +57,22 @@ pub enum Comparison {
     },
 }
 
-/// The best that any of the candidate's runs shows.
+impl Comparison {
+    /// Why it will not do.
+    pub fn fault(&self, may_stay_red: bool) -> Option<&str> {
+        match self {
+            Comparison::Red { reason, .. } => Some(reason),
+            Comparison::StillRed(reason) if !may_stay_red => Some(reason),
+            _ => None,
+        }
+    }
+}
+
+/// The best that any of the candidate's runs shows. A run from nothing outweighs those that are not.
 pub fn compare(runs: CheckRuns, removals: &[Removal], leeway: Leeway) -> Comparison {
     let rule = Rule::new(runs, removals, leeway);
-    let best = runs.candidate.iter().map(|run| rule.judge(run)).min();
+    let has_fresh = runs.candidate.iter().any(|run| run.is_fresh);
+    let best = runs.candidate.iter().filter(|run| run.is_fresh == has_fresh).map(|run| rule.judge(run)).min();
     best.unwrap_or(Comparison::Red { doubts_tip: false, reason: "it has not run".into() })
 }
 
@@ -184,7 +202,7 @@ impl<'a> Rule<'a> {
                 run.failed_suite(id).is_some() && !run.passed.keys().any(|test| test.suite == id.suite)
             };
             before().any(|run| count <= times(&run.failed, id) || self.has_kin(id, &run.failed))
-                || self.tip.iter().any(was_unloaded)
+                || if self.tip.is_empty() { &self.base } else { &self.tip }.iter().any(was_unloaded)
         };
         faults
             .failing
@@ -298,11 +316,7 @@ impl Faults<'_> {
         let mut parts: Vec<_> =
             found.map(|(kind, ids)| format!("{kind}: {}", names(ids.iter().copied()))).collect();
         if !self.skipped.is_empty() || !self.gone.is_empty() {
-            parts.push(
-                "bring them back or, if the task calls for it, declare each under `## Removed tests` in the handoff, as \
-                 `- ID: reason`, where an id may end in `*` after a file or a module"
-                    .into(),
-            );
+            parts.push(HOW_TO_DECLARE.into());
         }
         let is_red = !parts.is_empty() || self.ending.is_some();
         let opening = [ending].into_iter().chain(self.ending.as_deref().filter(|more| !more.is_empty()));

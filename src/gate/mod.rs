@@ -14,7 +14,7 @@ mod test_files;
 #[cfg(test)]
 mod tests;
 
-pub use comparison::{CheckRun, CheckRuns, Comparison, Leeway, compare};
+pub use comparison::{CheckRun, CheckRuns, Comparison, HOW_TO_DECLARE, Leeway, compare};
 pub use guard::{Guard, Inspection};
 pub use measurement::judge_measurement;
 pub use protected::REPO_CONFIG;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::gate::Leeway;
 use crate::job::{JobDir, Role};
 use crate::run::{Author, Job, JobId, JobKind, JobOutput, ROOT, Rejection, State, TaskId};
 use crate::store::Folder;
@@ -61,8 +62,12 @@ impl Facts<'_> {
         let scope = &state.queue[if state.tree.role(id).plans() { id } else { state.tree[id].parent }];
         let checks = state.checks.iter().map(|check| {
             let on_tip = state.checks.result(&scope.tip.tree, &check.command);
+            let has_known = state.leeway(ROOT, &check.command) == Leeway::KnownFailures;
             let words = match on_tip.map(|result| result.passed) {
                 Some(true) => "green",
+                Some(false) if has_known => {
+                    "red on the base, and the person accepts those tests as known failures. List it in `expectRed` only if the goal is to mend them all"
+                }
                 Some(false) if check.expect_red => "red, as expected so far; it must be green at the end",
                 Some(false) if state.plans[ROOT].phases == 0 && id == ROOT => {
                     "red on the base. If the goal is to mend that, list its exact command in `expectRed`; if you do not, the run stops"
@@ -71,7 +76,7 @@ impl Facts<'_> {
                 None => "not yet run on your tip",
             };
             let binding = on_tip.map_or(!check.expect_red || scope.green.contains(&check.command), |result| result.passed);
-            json!({ "command": check.command, "state": words, "binding": binding })
+            json!({ "command": check.command, "state": words, "binding": binding, "hasKnownFailures": has_known })
         });
         let grants = job.grants.iter().filter_map(|name| {
             Some(json!({ "name": name, "meaning": state.settings().grants.get(name)?.meaning }))

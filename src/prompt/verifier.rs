@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::facts::Facts;
 use crate::run::{Evidence, JobOutput, ROOT};
+use crate::text;
 
 /// How many changed tests or protected files are listed.
 const LISTED: usize = 100;
@@ -34,7 +35,7 @@ impl Facts<'_> {
             .chain(task.evidence().into_iter().flat_map(|it| it.measured.clone()));
         let to_come = |command: &String| match state.checks.result(&state.tip_above(id).tree, command) {
             Some(result) if !result.passed => {
-                format!("`{command}`, which was red before this work, and does not hold it back")
+                format!("`{command}`, which was red before this work, and may get no worse")
             }
             _ => format!("`{command}`"),
         };
@@ -61,6 +62,7 @@ impl Facts<'_> {
             "proven": proven.collect::<Vec<_>>(),
             "unproven": unproven.into_iter().map(to_come).collect::<Vec<_>>(),
             "changedTests": changed(|it| &it.changed_tests),
+            "removedTests": state.removals(id).iter().map(|(_, it)| text::one_line(&it.to_string(), 600)).collect::<Vec<_>>().join("\n"),
             "changedProtected": changed(|it| &it.changed_protected),
             "reports": self.reports(task.handoff.into_iter().chain(earlier)),
         });

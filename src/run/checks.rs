@@ -1,6 +1,6 @@
 //! The run's checks, and what each command did on each tree.
 
-use super::model::{Changes, Check, CheckResult, Rejection};
+use super::model::{Changes, Check, CheckResult};
 use super::table::Table;
 use crate::git::Oid;
 
@@ -14,9 +14,9 @@ pub struct Checks {
 }
 
 impl CheckResult {
-    /// It is red, but has not had its second run.
+    /// It has not had the second run that must come before any blame.
     pub(super) fn is_unconfirmed(&self) -> bool {
-        !self.passed && self.reds < CONFIRMED
+        if self.passed { self.runs.len() < CONFIRMED as usize } else { self.reds < CONFIRMED }
     }
 }
 
@@ -75,17 +75,6 @@ impl Checks {
             .map(|((_, command), _)| command)
     }
 
-    /// The refusal for those of `commands` that failed on the tree, if any did.
-    pub(super) fn red(&self, tree: &Oid, commands: &[String], place: &str) -> Option<Rejection> {
-        let results = commands.iter().filter_map(|command| Some((command, self.result(tree, command)?)));
-        let line = |(command, result): (_, &CheckResult)| {
-            (format!("the check `{command}` failed on {place} ({})", result.ending), result.output)
-        };
-        let (lines, outputs): (Vec<_>, Vec<_>) =
-            results.filter(|(_, result)| !result.passed).map(line).unzip();
-        (!lines.is_empty()).then(|| Rejection::new(lines.join("; ")).showing(outputs))
-    }
-
     /// Takes in one run, whose `reds` are its own, and says whether it shows the check to be flaky.
     ///
     /// A run from nothing outweighs a warm one. Otherwise green stands, since a ref may have moved on its strength.
@@ -96,18 +85,20 @@ impl Checks {
         };
         let stands = old.fresh && !new.fresh || old.fresh == new.fresh && old.passed;
         let is_flaky = old.passed != new.passed && if stands { old.passed } else { new.passed };
-        if !stands {
-            new.reds += if old.passed && !new.passed { 0 } else { old.reds };
-            self.results.insert((tree.clone(), command.to_owned()), new);
-        }
+        new.reds += if old.passed && !new.passed { 0 } else { old.reds };
+        let (runs, tests) = ([&old.runs[..], &new.runs].concat(), old.tests.max(new.tests));
+        let standing = if stands { old.clone() } else { new };
+        self.results.insert((tree.clone(), command.to_owned()), CheckResult { runs, tests, ..standing });
         is_flaky
     }
 
-    /// Lets the red results that `chosen` picks by tree and command run once more.
+    /// Lets the results that `chosen` picks by tree and command run once more before anyone is blamed for them.
     pub(super) fn invalidate(&mut self, chosen: impl IntoIterator<Item = (Oid, String)>) {
         for key in chosen {
-            if self.results.get(&key).is_some_and(|result| !result.passed && result.reds >= CONFIRMED) {
-                self.results[key].reds = CONFIRMED - 1;
+            match self.results.get(&key).filter(|result| !result.is_unconfirmed()) {
+                Some(result) if !result.passed => self.results[key].reds = CONFIRMED - 1,
+                Some(&CheckResult { output, .. }) => self.results[key].runs = vec![output],
+                None => {}
             }
         }
     }
@@ -119,7 +110,68 @@ impl Checks {
     /// The machine has been failing these commands, so a single red run of one says nothing about its tree.
     pub(super) fn forget_unconfirmed(&mut self, commands: &[String], base: &Oid) {
         self.results.retain(|(tree, command), it| {
-            tree == base || !it.is_unconfirmed() || !commands.contains(command)
+            tree == base || it.passed || !it.is_unconfirmed() || !commands.contains(command)
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::model::{JobId, JobOutput};
+
+    fn tree() -> Oid {
+        Oid::new("tree")
+    }
+
+    /// The checks after these runs of one command, each as whether it passed and whether it was fresh.
+    fn after(runs: &[(bool, bool)]) -> Checks {
+        let mut checks = Checks::load(&mut Changes::default());
+        for (job, &(passed, fresh)) in (0..).zip(runs) {
+            let (output, reds, ending) = (JobOutput::Check(JobId(job), 0), u32::from(!passed), String::new());
+            checks.record(
+                &tree(),
+                "c",
+                CheckResult { passed, fresh, reds, ending, output, runs: vec![output], tests: 1 },
+            );
+        }
+        checks
+    }
+
+    #[test]
+    fn a_run_from_nothing_outweighs_a_warm_one_and_otherwise_green_stands() {
+        for (runs, passed, flaky) in [
+            ([(true, false), (false, false)], true, 0),
+            ([(true, false), (false, true)], false, 0),
+            ([(false, true), (true, false)], false, 0),
+            ([(false, false), (true, true)], true, 1),
+        ] {
+            let checks = after(&runs);
+            assert_eq!((checks.passed(&tree(), "c"), checks.flaky().count()), (passed, flaky), "{runs:?}");
+            assert_eq!(checks.result(&tree(), "c").unwrap().runs.len(), 2);
+        }
+    }
+
+    #[test]
+    fn blame_takes_two_runs_and_one_more_after_the_result_is_invalidated() {
+        let is_unconfirmed = |checks: &Checks| checks.result(&tree(), "c").unwrap().is_unconfirmed();
+        for passed in [false, true] {
+            assert!(is_unconfirmed(&after(&[(passed, false)])));
+            let mut checks = after(&[(passed, false), (passed, true)]);
+            assert!(!is_unconfirmed(&checks));
+            checks.invalidate_all();
+            assert!(is_unconfirmed(&checks));
+        }
+    }
+
+    #[test]
+    fn the_machines_trouble_takes_back_only_a_single_red_run() {
+        for (runs, is_kept) in
+            [(&[(false, false)][..], false), (&[(true, false)], true), (&[(false, true); 2], true)]
+        {
+            let mut checks = after(runs);
+            checks.forget_unconfirmed(&["c".into()], &Oid::new("base"));
+            assert_eq!(checks.result(&tree(), "c").is_some(), is_kept, "{runs:?}");
+        }
     }
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::model::{JobId, Note, Response, Revision, TaskId};
-use crate::gate::Inspection;
+use super::model::{ComparisonRequest, JobId, Note, Response, Revision, TaskId};
+use crate::gate::{Comparison, Inspection};
 use crate::git::{Merge, Oid, Rev};
-use crate::handoff::{Status, Verdict};
+use crate::handoff::{Removal, Status, Verdict};
 use crate::job::{Grant, Home, JobResult};
 use crate::settings::{Mode, Settings};
 
@@ -76,6 +76,8 @@ pub struct HandoffSummary {
     pub status: Result<Status, String>,
     pub verdict: Result<Verdict, String>,
     pub no_change: bool,
+    /// `None` without that section.
+    pub removals: Option<Vec<Removal>>,
     /// Its point, on one line.
     pub gist: String,
 }
@@ -135,7 +137,7 @@ pub enum Action {
     Exit,
 }
 
-/// Quick work with git. It is not journalled: after a restart the state asks for it again.
+/// Quick work with git, or with files. It is not journalled: after a restart the state asks for it again.
 #[derive(Clone, Debug, PartialEq)]
 pub enum GitOp {
     Inspect {
@@ -149,6 +151,10 @@ pub enum GitOp {
         tip: Rev,
         work: Vec<(TaskId, Oid)>,
     },
+    Compare {
+        task: TaskId,
+        requests: Vec<ComparisonRequest>,
+    },
     MoveRef {
         scope: TaskId,
         from: Oid,
@@ -160,6 +166,7 @@ impl GitOp {
     /// The task or scope that waits for it.
     pub fn owner(&self) -> TaskId {
         let (Self::Inspect { task: id, .. }
+        | Self::Compare { task: id, .. }
         | Self::Merge { scope: id, .. }
         | Self::MoveRef { scope: id, .. }) = self;
         *id
@@ -174,6 +181,7 @@ pub enum GitResult {
     },
     /// One for each task, in order.
     Merged(Vec<Result<Merge, String>>),
+    Compared(Vec<Comparison>),
     /// `held` is a checkout of the result branch. `displaced` is a ref that keeps what someone else had put there.
     RefMoved {
         held: Option<PathBuf>,

@@ -6,6 +6,7 @@
 mod backoff;
 mod budget;
 mod checks;
+mod comparisons;
 mod event;
 mod inbox;
 mod jobs;

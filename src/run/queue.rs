@@ -96,9 +96,13 @@ impl Queue {
     }
 
     /// The entry to check next, and how many come before it: the last, or else the middle one before the first red.
-    pub(super) fn bisect(&self, scope: TaskId, is_red: impl Fn(&Rev) -> bool) -> Option<(usize, BatchEntry)> {
+    pub(super) fn bisect(
+        &self,
+        scope: TaskId,
+        is_red: impl Fn(&BatchEntry) -> bool,
+    ) -> Option<(usize, BatchEntry)> {
         let batch = self.batches.get(&scope)?;
-        let first_red = batch.iter().position(|entry| is_red(&entry.merged));
+        let first_red = batch.iter().position(is_red);
         let index =
             first_red.map_or(batch.len().checked_sub(1)?, |first_red| first_red.saturating_sub(1) / 2);
         Some((index, batch[index].clone()))

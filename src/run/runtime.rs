@@ -1,12 +1,13 @@
 //! What this engine has in hand. None of it is journalled: a restart works it out again.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::event::Step;
-use super::model::TaskId;
+use super::model::{ComparisonRequest, TaskId};
+use crate::gate::Comparison;
 
 /// Lower goes first: finishing before starting, and then the workflow's priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +33,7 @@ pub(super) struct Runtime {
     pub live: BTreeSet<(TaskId, TaskId)>,
     /// The owners of the git operations that are out.
     pub git_ops: BTreeSet<TaskId>,
+    pub comparisons: BTreeMap<ComparisonRequest, Comparison>,
     pub out: Step,
 }
 

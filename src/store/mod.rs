@@ -1,5 +1,6 @@
 //! A run's folder: where its files are, its journal, and the lock that makes one process its writer.
 
+mod check_runs;
 mod folder;
 mod format;
 mod journal;
@@ -9,6 +10,7 @@ mod mailbox;
 mod replay;
 mod select;
 
+pub use check_runs::StoredRuns;
 pub use folder::Folder;
 pub use format::FORMAT_VERSION;
 pub use journal::Journal;

@@ -7,6 +7,7 @@ use textwrap::Options;
 
 use super::screen::Screen;
 use super::shape::suitable_mode;
+use crate::gate::Leeway;
 use crate::plan::{self, Plan, TaskSpec, TaskType};
 use crate::run::{ROOT, State};
 use crate::text;
@@ -103,10 +104,22 @@ fn done_when(page: &mut Page, state: &State, plan: &Plan) {
     }
     for check in state.checks.iter() {
         page.command(&check.command);
-        if let Some(red) =
-            state.checks.result(&state.config.base.tree, &check.command).filter(|result| !result.passed)
-        {
-            page.prose("      ", &format!("BEGAN RED ({}): the run has to make it pass.", red.ending));
+        let Some(on_base) = state.checks.result(&state.config.base.tree, &check.command) else { continue };
+        let ending = &on_base.ending;
+        if state.leeway(ROOT, &check.command) == Leeway::KnownFailures {
+            page.prose(
+                "      ",
+                &format!("KNOWN FAILURES ({ending}): the tests that are red now may stay red."),
+            );
+        } else if !on_base.passed {
+            page.prose("      ", &format!("BEGAN RED ({ending}): the run has to make it pass."));
+        }
+        match on_base.tests {
+            0 => page.prose("      ", "It names no test, so its exit code decides."),
+            tests => page.prose(
+                "      ",
+                &format!("It names {}. Each that passes must go on passing.", text::count(tests, "test")),
+            ),
         }
     }
     for task in &plan.tasks {

@@ -39,7 +39,7 @@ fn the_screen_has_every_part_of_the_plan_that_a_person_consents_to() {
         .says("    after:  a, b\n    grant:  staging: May deploy to staging.\n    NEEDS APPROVAL")
         .says("a and b will not run together")
         .says("  - Both files exist\n")
-        .says(&format!("    $ {long}\n    $ test -e a.txt\n      BEGAN RED (exit 1)"))
+        .says(&format!("    $ {long}\n      It names no test, so its exit code decides.\n    $ test -e a.txt\n      BEGAN RED (exit 1)"))
         .says("    $ true #\\u{d}\\u{1b}[2K\\u{200b}\n    > echo two\n      It has HIDDEN CHARACTERS")
         .says("    $ wc -c <b\n")
         .says("30 sessions in all")

@@ -43,6 +43,7 @@ mod stopping;
 mod stored_runs;
 mod subplanners;
 mod terminal;
+mod test_sets;
 mod time_limits;
 mod usage_limits;
 mod variables;

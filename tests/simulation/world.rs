@@ -73,8 +73,13 @@ pub fn worker(name: impl Into<String>) -> TaskSpec {
 }
 
 pub fn handoff(status: Status, verdict: Verdict) -> Left {
-    let reading =
-        HandoffSummary { status: Ok(status), verdict: Ok(verdict), no_change: true, gist: String::new() };
+    let reading = HandoffSummary {
+        status: Ok(status),
+        verdict: Ok(verdict),
+        no_change: true,
+        removals: None,
+        gist: String::new(),
+    };
     Left { handoff: Some(reading), ..Left::default() }
 }
 
@@ -235,6 +240,7 @@ impl World {
     /// `clashes` says whether a task's work conflicts with a tip that it does not contain.
     pub fn honest_git(&mut self, op: &GitOp, mut clashes: impl FnMut(TaskId) -> bool) -> GitResult {
         match op {
+            GitOp::Compare { .. } => unreachable!("no check here names a test"),
             GitOp::Inspect { .. } => {
                 GitResult::Inspected { inspection: Inspection::default(), markers: Vec::new() }
             }

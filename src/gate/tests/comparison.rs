@@ -136,6 +136,13 @@ fn the_tip_is_run_again_only_where_that_could_clear_the_candidate() {
 }
 
 #[test]
+fn a_run_from_nothing_outweighs_a_warm_one() {
+    let candidate = &[run("0 +a"), CheckRun { is_fresh: true, ..run("0 ~a") }];
+    let found = compare(CheckRuns { base: &[], tip: &[run("0 +a")], candidate }, &[], Leeway::None);
+    assert!(found.fault(true).is_some_and(|reason| reason.contains("now skipped")), "{found:?}");
+}
+
+#[test]
 fn a_flaky_run_of_the_tip_lets_no_test_go() {
     assert_judged(Leeway::None, ["", "1 -a stop | 0 +a +b"], &[("0 +a", "", "are gone: `t.py::b`")]);
 }

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use super::ids::TaskId;
 use super::job::JobOutput;
+use crate::gate::Leeway;
 use crate::git::{Oid, Rev};
+use crate::handoff::Removal;
 
 /// One of the run's checks.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +30,28 @@ pub struct CheckResult {
     /// `exit 1`, `timed out after 30m`.
     pub ending: String,
     pub output: JobOutput,
+    /// Every run of it, and the most tests that one of them named.
+    pub runs: Vec<JobOutput>,
+    pub tests: usize,
+}
+
+/// What a result's tests are compared with.
+#[derive(Clone, Debug, Default)]
+pub struct Reference {
+    pub scope: TaskId,
+    /// The tree whose passing tests must still pass, but for the `removals`.
+    pub tip: Option<Oid>,
+    pub removals: Vec<Removal>,
+    /// A check that is expected to be red need only be no worse.
+    pub may_stay_red: bool,
+}
+
+/// The runs on the base, the tip and the candidate, and the terms on which to compare them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ComparisonRequest {
+    pub runs: [Vec<JobOutput>; 3],
+    pub removals: Vec<Removal>,
+    pub leeway: Leeway,
 }
 
 /// What has landed in a scope.

@@ -10,7 +10,7 @@ use super::failure::{Rejection, Retry};
 use super::ids::TaskId;
 use super::job::JobOutput;
 use crate::git::{Oid, Rev};
-use crate::handoff::Verdict;
+use crate::handoff::{Removal, Verdict};
 
 /// A task's place in the tree. It never changes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -246,6 +246,8 @@ pub struct Evidence {
     /// Modified and deleted tests.
     pub changed_tests: Vec<String>,
     pub changed_protected: Vec<String>,
+    /// The tests that its handoffs have declared as removed.
+    pub removals: Vec<Removal>,
     /// What the engine measured, a line each.
     pub measured: Vec<String>,
 }

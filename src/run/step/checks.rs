@@ -1,11 +1,13 @@
 //! Running checks. Each runs once for a tree. Before anyone is blamed for a red one, a control shows that the machine
 //! can pass it, and then it runs once more, from nothing.
 
-use super::effects::issue;
+use super::effects::{git, issue};
 use super::failure::fail;
+use crate::gate::{Comparison, Leeway};
 use crate::git::{Oid, Rev};
 use crate::job::{CheckOutcome, Pool};
 use crate::run::backoff::Control;
+use crate::run::event::GitOp;
 use crate::run::limits;
 use crate::run::model::*;
 use crate::run::state::State;
@@ -13,6 +15,7 @@ use crate::run::waits::Wait;
 use crate::text;
 
 /// The results that a task or a scope waits for.
+#[derive(Clone, Copy)]
 pub struct Needed<'a> {
     pub purpose: Purpose,
     pub rev: &'a Rev,
@@ -20,40 +23,72 @@ pub struct Needed<'a> {
     /// Those of them for which someone will be blamed if they are red.
     pub decisive: &'a [String],
     pub freshness: Freshness,
+    pub reference: &'a Reference,
 }
 
 impl<'a> Needed<'a> {
-    pub fn all(purpose: Purpose, rev: &'a Rev, commands: &'a [String]) -> Self {
-        Self { purpose, rev, commands, decisive: commands, freshness: Freshness::Warm }
+    pub fn all(purpose: Purpose, rev: &'a Rev, commands: &'a [String], reference: &'a Reference) -> Self {
+        Self { purpose, rev, commands, decisive: commands, freshness: Freshness::Warm, reference }
     }
 }
 
-/// Whether the results are there. If not, sees to it.
+/// Whether the results are there, and have been compared. If not, sees to it.
 pub fn have_results(state: &mut State, id: TaskId, needed: Needed) -> bool {
-    let Needed { purpose, rev, commands, decisive, freshness } = needed;
-    let those = |fits: &dyn Fn(&String, Option<&CheckResult>) -> bool| {
-        let first = commands.iter().enumerate().filter(|&(at, command)| !commands[..at].contains(command));
-        first
-            .map(|(_, it)| it)
-            .filter(|it| fits(it, state.checks.result(&rev.tree, it)))
-            .cloned()
-            .collect::<Vec<_>>()
-    };
-    let missing =
-        those(&|_, result| result.is_none_or(|it| it.passed && !it.fresh && freshness > Freshness::Warm));
-    let red = those(&|command, result| {
-        decisive.contains(command) && result.is_some_and(CheckResult::is_unconfirmed)
-    });
+    let Needed { purpose, rev, commands, decisive, freshness, reference } = needed;
+    let (mut missing, mut requests, mut red, mut doubted) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (_, command) in commands.iter().enumerate().filter(|&(at, it)| !commands[..at].contains(it)) {
+        let is_stale =
+            |it: &&CheckResult| !it.fresh && freshness > Freshness::Warm && (it.passed || it.tests > 0);
+        let result = state.checks.result(&rev.tree, command).filter(|it| !is_stale(it));
+        match result.zip(state.comparison(&rev.tree, command, reference)) {
+            None => missing.push(command.clone()),
+            Some((_, Err(request))) => requests.push(request),
+            Some((_, Ok(it)))
+                if !decisive.contains(command) || it.fault(reference.may_stay_red).is_none() => {}
+            Some((result, _)) if result.is_unconfirmed() => red.push(command.clone()),
+            Some((_, Ok(Comparison::Red { doubts_tip: true, .. }))) => doubted.push(command.clone()),
+            Some(_) => {}
+        }
+    }
+    let failed = red.iter().filter(|it| !state.checks.passed(&rev.tree, it)).cloned().collect::<Vec<_>>();
+    let tips = [&state.queue[reference.scope].tip, &state.config.base];
+    let tip = tips.into_iter().find(|tip| Some(&tip.tree) == reference.tip.as_ref()).cloned();
     if !missing.is_empty() {
         run(state, id, purpose, rev, missing, freshness);
-    } else if red.is_empty() {
+    } else if !requests.is_empty() {
+        git(state, GitOp::Compare { task: id, requests });
+    } else if !red.is_empty() {
+        if state.backoff.is_cleared(id, &rev.tree)
+            || !call_for_control(state, id, purpose, &rev.tree, Some(&failed))
+        {
+            run(state, id, purpose, rev, red, Freshness::Fresh);
+        }
+    } else if let Some(tip) = tip.filter(|_| !doubted.is_empty()) {
+        run(state, id, purpose, &tip, doubted, Freshness::Fresh);
+    } else {
         return true;
-    } else if state.backoff.is_cleared(id, &rev.tree)
-        || !call_for_control(state, id, purpose, &rev.tree, Some(&red))
-    {
-        run(state, id, purpose, rev, red, Freshness::Fresh);
     }
     false
+}
+
+/// The refusal for those of `commands` that are known to be red on the tree, if any are.
+pub fn red(
+    state: &State,
+    tree: &Oid,
+    commands: &[String],
+    reference: &Reference,
+    place: &str,
+) -> Option<Rejection> {
+    let line = |command: &String| {
+        let comparison = state.comparison(tree, command, reference)?.ok()?;
+        let line = format!(
+            "the check `{command}` failed on {place} ({})",
+            comparison.fault(reference.may_stay_red)?
+        );
+        Some((line, state.checks.result(tree, command)?.output))
+    };
+    let (lines, outputs): (Vec<_>, Vec<_>) = commands.iter().filter_map(line).unzip();
+    (!lines.is_empty()).then(|| Rejection::new(lines.join("; ")).showing(outputs))
 }
 
 /// The set-up and the person's checks on the base, before any agent is paid.
@@ -151,19 +186,25 @@ pub fn record(state: &mut State, id: JobId, outcomes: Option<&[CheckOutcome]>) {
         return;
     };
     for (index, command) in commands.iter().enumerate() {
-        let (passed, reds, ending, output) = match outcomes.and_then(|outcomes| outcomes.get(index)) {
+        let outcome = outcomes.and_then(|outcomes| outcomes.get(index));
+        let (passed, reds, ending, output) = match outcome {
             Some(it) => (it.passed, u32::from(!it.passed), it.ending.clone(), JobOutput::Check(id, index)),
             None => (false, 2, "the set-up failed".into(), JobOutput::Setup(id)),
         };
+        let (runs, tests) = (vec![output], outcome.map_or(0, |it| it.tests));
         let (at, fresh) = (rev.commit.short(), freshness > Freshness::Warm);
         let is_red = format!("`{command}` is red on {at} ({ending})");
-        if state.checks.record(&rev.tree, command, CheckResult { passed, fresh, reds, ending, output }) {
+        if state.checks.record(
+            &rev.tree,
+            command,
+            CheckResult { passed, fresh, reds, ending, output, runs, tests },
+        ) {
             state.note(
                 Tone::Attention,
                 task,
                 format!("the check `{command}` is flaky: it failed and passed on {at}"),
             );
-        } else if !passed {
+        } else if !passed && state.leeway(ROOT, command) != Leeway::KnownFailures {
             state.note(Tone::Bad, task, is_red);
         }
     }

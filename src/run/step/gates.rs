@@ -6,6 +6,7 @@ use super::failure::{count_fast_failure, refuse};
 use super::tasks::{begin_verifying, land};
 use crate::gate::Inspection;
 use crate::git::{Oid, Rev};
+use crate::handoff::Removal;
 use crate::plan::{self, Lane};
 use crate::run::event::GitOp;
 use crate::run::locks::Clash;
@@ -41,6 +42,18 @@ pub fn enter(state: &mut State, id: TaskId, work: Rev) {
         // The root's changes were inspected as each of its tasks landed.
         state.tasks.check(id, work, Vec::from_iter((id == ROOT).then(|| INSPECTION.into())));
     }
+}
+
+/// Adds to what the task's earlier handoffs declared, or with none takes that back. Its verifiers must see each.
+pub fn declare(state: &mut State, id: TaskId, removals: &[Removal]) {
+    let known = state.tasks[id].evidence().map(|it| it.removals.clone()).unwrap_or_default();
+    let new = removals.iter().filter(|it| !known.contains(it)).cloned().collect::<Vec<_>>();
+    for verifier in state.verifiers(id).filter(|_| !new.is_empty()).collect::<Vec<_>>() {
+        state.tasks.judge_again(verifier, None);
+    }
+    state
+        .tasks
+        .edit_evidence(id, |it| it.removals = if removals.is_empty() { new } else { [known, new].concat() });
 }
 
 /// For work that has got more checks since it passed the gates.
@@ -134,12 +147,15 @@ fn check(state: &mut State, id: TaskId, work: &Rev) {
     }
     state.locks.take(state.lock_request(id));
     let commands = state.own_checks(id);
-    if have_results(state, id, Needed::all(Purpose::Task, work, &commands)) {
-        match state.checks.red(
-            &work.tree,
-            &commands,
-            if id == ROOT { "the result" } else { "the task's commit" },
-        ) {
+    // Work that is built on an older tip lacks the newer tests. The merge queue compares it.
+    let (task, tip) = (&state.tasks[id], state.tip_above(id));
+    let is_on_tip = task.worker().is_some_and(|worker| worker.from.as_ref() == Some(&tip.commit));
+    let (reference, place) = match id {
+        ROOT => (state.last_reference(), "the result"),
+        _ => (state.reference(id, is_on_tip.then_some(&tip.tree)), "the task's commit"),
+    };
+    if have_results(state, id, Needed::all(Purpose::Task, work, &commands, &reference)) {
+        match checks::red(state, &work.tree, &commands, &reference, place) {
             Some(rejection) => refuse(state, id, rejection),
             None => pass(state, id, CHECKS),
         }

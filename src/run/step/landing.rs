@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::checks::{Needed, have_results};
+use super::checks::{self, Needed, have_results};
 use super::effects::git;
 use super::failure::fail;
 use super::tasks::land;
+use crate::gate::Comparison;
 use crate::git::{Merge, Oid, Rev};
 use crate::run::event::GitOp;
 use crate::run::model::*;
@@ -30,14 +31,22 @@ pub fn advance(state: &mut State, id: TaskId) {
     }
     state.queue.trim(id, |entry| queued(&state.tasks[entry.task]) == Some(&entry.work));
     let waiting = state.queue.waiting(id).filter(|&task| state.machine_wait(task).is_none());
-    let work =
+    let mut work =
         waiting.filter_map(|task| Some((task, queued(&state.tasks[task])?.clone()))).collect::<Vec<_>>();
     if work.is_empty() || !ratchet(state, id) {
         return;
     }
-    let binding = Vec::from_iter(state.queue[id].green.clone());
-    match state.queue.bisect(id, |merged| state.checks.red(&merged.tree, &binding, "").is_some()) {
-        Some((index, entry)) => judge(state, id, index, &entry, &binding),
+    // Work that removes tests is a batch of its own, so that its declarations excuse no other.
+    let declares = work.iter().position(|&(task, _)| !state.reference(task, None).removals.is_empty());
+    work.truncate(declares.map_or(usize::MAX, |at| at.max(1)));
+    let Branch { tip, green, .. } = &state.queue[id];
+    let binding = state.checks.iter().filter(|it| it.expect_red || green.contains(&it.command));
+    let binding = binding.map(|it| it.command.clone()).collect::<Vec<_>>();
+    let reference = |task| Reference { may_stay_red: true, ..state.reference(task, Some(&tip.tree)) };
+    let is_red =
+        |it: &BatchEntry| checks::red(state, &it.merged.tree, &binding, &reference(it.task), "").is_some();
+    match state.queue.bisect(id, is_red).map(|(index, entry)| (index, reference(entry.task), entry)) {
+        Some((index, reference, entry)) => judge(state, index, &entry, &binding, &reference),
         None => match gather_until(state, id, gathering) {
             None => git(state, GitOp::Merge { scope: id, tip: state.queue[id].tip.clone(), work }),
             until => _ = state.queue.gather(id, until),
@@ -66,12 +75,14 @@ fn ratchet(state: &mut State, id: TaskId) -> bool {
     let decisive =
         loose().filter(|check| !check.expect_red).map(|check| check.command.clone()).collect::<Vec<_>>();
     let loose = loose().map(|check| check.command.clone()).collect::<Vec<_>>();
-    let is_known =
-        have_results(state, id, Needed { decisive: &decisive, ..Needed::all(Purpose::Scope, &tip, &loose) });
-    loose
-        .into_iter()
-        .filter(|check| state.checks.passed(&tip.tree, check))
-        .for_each(|it| state.queue.bind(id, it));
+    let reference = &Reference { scope: id, ..Reference::default() };
+    let needed = Needed { decisive: &decisive, ..Needed::all(Purpose::Scope, &tip, &loose, reference) };
+    let is_known = have_results(state, id, needed);
+    for command in loose {
+        if state.comparison(&tip.tree, &command, reference) == Some(Ok(Comparison::Green)) {
+            state.queue.bind(id, command);
+        }
+    }
     is_known
 }
 
@@ -103,13 +114,14 @@ pub fn merged(
 }
 
 /// Only the first entry of a batch can be blamed, since each of the others is on top of unchecked work.
-fn judge(state: &mut State, id: TaskId, index: usize, entry: &BatchEntry, binding: &[String]) {
-    let (commands, decisive) = (state.checks.commands(), if index == 0 { binding } else { &[] });
-    if !have_results(state, id, Needed { decisive, ..Needed::all(Purpose::Scope, &entry.merged, &commands) })
-    {
+fn judge(state: &mut State, index: usize, entry: &BatchEntry, binding: &[String], reference: &Reference) {
+    let (id, commands, decisive) =
+        (reference.scope, state.checks.commands(), if index == 0 { binding } else { &[] });
+    let needed = Needed { decisive, ..Needed::all(Purpose::Scope, &entry.merged, &commands, reference) };
+    if !have_results(state, id, needed) {
         return;
     }
-    match state.checks.red(&entry.merged.tree, binding, "the merged commit") {
+    match checks::red(state, &entry.merged.tree, binding, reference, "the merged commit") {
         Some(rejection) => turn_back(state, entry.task, Retry::Attempt, rejection),
         None => state
             .queue

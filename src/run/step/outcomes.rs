@@ -167,6 +167,9 @@ pub fn git_ended(state: &mut State, op: GitOp, result: Result<GitResult, String>
         (GitOp::Inspect { commit, .. }, Ok(GitResult::Inspected { inspection, markers })) => {
             gates::inspected(state, id, &commit, inspection, markers);
         }
+        (GitOp::Compare { requests, .. }, Ok(GitResult::Compared(answers))) => {
+            state.runtime.comparisons.extend(requests.into_iter().zip(answers));
+        }
         (op, Ok(result)) => unreachable!("{op:?} cannot give {result:?}"),
     }
     state.backoff.succeed(&Unavailable::Machine(id), state.now);

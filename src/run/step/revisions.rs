@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::checks::{Needed, have_results};
+use super::checks::{self, Needed, have_results};
 use super::effects::halt;
 use super::failure::fail;
 use super::{gates, planner, questions, tasks};
@@ -73,21 +73,30 @@ pub fn vet(state: &mut State, scope: TaskId) {
             all.iter().filter(|it| !plan.expect_red.contains(it)).cloned().collect::<Vec<_>>()
         };
         let (base, all) = (state.config.base.clone(), [&persons[..], &new].concat());
+        let none = &Reference::default();
         if !have_results(
             state,
             ROOT,
-            Needed { decisive: &unlisted(&all), ..Needed::all(Purpose::Scope, &base, &all) },
+            Needed { decisive: &unlisted(&all), ..Needed::all(Purpose::Scope, &base, &all, none) },
         ) {
             return;
         }
         let persons = if proposal.source == Source::File { all } else { persons };
-        if let Some(red) = state.checks.red(&base.tree, &unlisted(&persons), "the base") {
+        if let Some(red) = checks::red(state, &base.tree, &unlisted(&persons), none, "the base") {
             let hint =
                 "Mend the command; or, if the goal is to make it pass, list it in the plan's `expectRed`";
-            halt(state, Cause::Refused, format!("{}. {hint}", red.reason));
+            let known = match state.settings().known_failures {
+                true => {
+                    "--known-failures accepts only tests that are named: see `test_reports` in the manual"
+                }
+                false => {
+                    "To accept the tests that are red already, and hold all the others, add --known-failures"
+                }
+            };
+            halt(state, Cause::Refused, format!("{}. {hint}. {known}", red.reason));
             return state.tasks.set_faults(ROOT, Vec::new(), Some(red));
         }
-        red = state.checks.red(&base.tree, &unlisted(&new), "the base");
+        red = checks::red(state, &base.tree, &unlisted(&new), none, "the base");
     }
     let hint = "Correct it, or list it in `expectRed` if the goal is to make it pass";
     faults.extend(red.iter().map(|red| Fault::new("checks", format!("{}. {hint}", red.reason))));

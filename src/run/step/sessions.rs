@@ -133,6 +133,7 @@ fn finished(
     if let Some(handoff) = &handoff {
         state.act(Action::FileHandoff(job));
         state.tasks.edit_evidence(id, |evidence| evidence.no_change = handoff.no_change);
+        handoff.removals.iter().for_each(|removals| gates::declare(state, id, removals));
     }
     let has_succeeded = handoff.as_ref().is_some_and(|handoff| handoff.status == Ok(Status::Success));
     match handoff {

@@ -1,8 +1,9 @@
 //! Verifiers: who judges a commit, and what a verdict binds.
 
-use super::checks::{Needed, have_results};
+use super::checks::{self, Needed, have_results};
 use super::failure::{count_fast_failure, fail, give_up, refuse};
 use super::{gates, tasks};
+use crate::gate::Leeway;
 use crate::git::Rev;
 use crate::handoff::Verdict;
 use crate::plan::{TaskSpec, TaskType};
@@ -14,24 +15,30 @@ pub fn advance(state: &mut State, id: TaskId, work: Rev) {
     add_implicit_verifiers(state, id);
     if id == ROOT {
         // Beside the audit, the result is checked as a fresh clone would have it.
-        let commands = state.checks.commands();
-        let needed = Needed { freshness: Freshness::Fresh, ..Needed::all(Purpose::Scope, &work, &commands) };
+        let (commands, reference) = (state.checks.commands(), state.last_reference());
+        let needed = Needed {
+            freshness: Freshness::Fresh,
+            ..Needed::all(Purpose::Scope, &work, &commands, &reference)
+        };
         if !have_results(state, ROOT, needed) {
             return;
         } else if let Some(rejection) =
-            state.checks.red(&work.tree, &commands, "a fresh checkout of the result")
+            checks::red(state, &work.tree, &commands, &reference, "a fresh checkout of the result")
         {
             tasks::void_jobs(state, ROOT);
             return refuse(state, ROOT, rejection);
         }
     }
+    // Known failures are for the merge queue to judge.
+    let has_passed =
+        |it: &String| state.checks.passed(&work.tree, it) || state.leeway(ROOT, it) == Leeway::KnownFailures;
     if state.verifiers(id).any(|verifier| !state.tasks[verifier].phase.is_landed()) {
         if state.next_verifier(id).is_none() {
             // What its verifiers wait for may be waiting for its lane.
             tasks::release_when_quiet(state, id);
         }
         state.mark_dirty(state.verifiers(id).collect::<Vec<_>>());
-    } else if state.own_checks(id).iter().all(|check| state.checks.passed(&work.tree, check)) {
+    } else if state.own_checks(id).iter().all(has_passed) {
         state.tasks.enqueue(id, work, None);
     } else {
         // A verifier that was added late has brought checks of its own.

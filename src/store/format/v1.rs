@@ -348,7 +348,8 @@ impl TaskV1 {
     fn convert(self, spec: &TaskSpec, scope: ScopeV1) -> Option<Task> {
         let phase = self.phase(scope.early)?;
         let TaskV1 { no_change, changed_tests, changed_protected, measured, work, from, start, .. } = self;
-        let evidence = Evidence { no_change, changed_tests, changed_protected, measured };
+        let evidence =
+            Evidence { no_change, changed_tests, changed_protected, measured, removals: Vec::new() };
         let kind = match spec.kind {
             TaskType::Verifier => TaskKind::Verifier(Verifier { judged: work, verdict: self.verdict }),
             TaskType::Worker => {

@@ -59,6 +59,7 @@ pub fn event_name(event: &Event) -> &'static str {
         Event::Cluster(_) => "cluster",
         Event::Ended(..) => "ended",
         Event::Git(GitOp::Inspect { .. }, _) => "inspected",
+        Event::Git(GitOp::Compare { .. }, _) => "compared",
         Event::Git(GitOp::Merge { .. }, _) => "merged",
         Event::Git(GitOp::MoveRef { .. }, _) => "ref-moved",
         Event::Request(..) => "request",
@@ -138,6 +139,7 @@ record!(Scope {;
 });
 record!(Evidence {;
     "noChange": no_change, "changedTests": changed_tests, "changedProtected": changed_protected, "measured": measured,
+    "removals": removals,
 });
 variants!(Phase {
     "pending": Pending, "running": Running, "open": Open,
@@ -184,7 +186,9 @@ variants!(Notification {
 record!(Branch { "tip": tip; "landing": landing, "green": green, "offered": offered, "delivered": delivered });
 record!(Landing { "tip": tip, "tasks": tasks; });
 record!(Check { "command": command; "byPerson": by_person, "expectRed": expect_red });
-record!(CheckResult { "passed": passed, "ending": ending, "output": output; "fresh": fresh, "reds": reds });
+record!(CheckResult {
+    "passed": passed, "ending": ending, "output": output; "fresh": fresh, "reds": reds, "runs": runs, "tests": tests,
+});
 
 record!(Job {
     "name": name, "task": task, "kind": kind, "slot": slot, "port": port, "rev": rev, "issued": issued;

@@ -1,11 +1,15 @@
 //! How the run's checks stand on the result, and which of them were red at first or are flaky.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Few, Moment};
+use super::{Few, LISTED, Moment};
+use crate::gate::Leeway;
+use crate::job::{TestId, TestOutcome};
 use crate::run::ROOT;
+use crate::store::Folder;
+use crate::text;
 
 #[derive(Serialize)]
 pub struct Checks {
@@ -23,6 +27,16 @@ pub struct Check {
     /// How it failed there.
     ending: Option<String>,
     began_red: bool,
+    /// What more there is to say, after a comma.
+    remark: Option<String>,
+}
+
+/// A test that was red on the base, under `--known-failures`.
+#[derive(Serialize)]
+pub struct KnownFailure {
+    id: String,
+    /// On the result: `still red`, `mended` or `no longer run`.
+    fate: &'static str,
 }
 
 #[derive(Serialize)]
@@ -38,11 +52,23 @@ impl Moment<'_> {
         let all = state.checks.iter().map(|check| {
             let on_result = state.checks.result(&state.queue[ROOT].tip.tree, &check.command);
             let on_base = state.checks.result(&state.config.base.tree, &check.command);
+            // The merge queue lets only known failures into the result, and the last check refuses any other.
+            let has_known = state.leeway(ROOT, &check.command) == Leeway::KnownFailures;
+            let is_accepted = has_known && state.tasks[ROOT].rejection.is_none();
+            let failed = on_result.filter(|result| !result.passed && !is_accepted);
+            let remark = on_result.map(|result| match (on_base.map_or(0, |base| base.tests), result.tests) {
+                (0, 0) => "which names no test, so its exit code decides".into(),
+                (before, now) => {
+                    let known = if has_known && !result.passed { ", apart from known failures" } else { "" };
+                    format!("with {} on the base, {now} on the result{known}", text::count(before, "test"))
+                }
+            });
             Check {
                 command: check.command.clone(),
-                result: on_result.map_or("not run", |result| if result.passed { "passed" } else { "failed" }),
-                ending: on_result.filter(|result| !result.passed).map(|result| result.ending.clone()),
+                result: on_result.map_or("not run", |_| if failed.is_some() { "failed" } else { "passed" }),
+                ending: failed.map(|result| result.ending.clone()),
                 began_red: on_base.is_some_and(|result| !result.passed),
+                remark,
             }
         });
         let all = all.collect::<Vec<_>>();
@@ -55,5 +81,41 @@ impl Moment<'_> {
             flaky: Few::of(flaky, 50, |(command, times)| Flaky { command: command.clone(), times }),
             all,
         }
+    }
+
+    pub(super) fn known_failures(&self, folder: &Folder) -> Few<KnownFailure> {
+        let state = self.state;
+        let having = |tree, command: &String, outcome| -> BTreeSet<TestId> {
+            let output = state.checks.result(tree, command).map(|result| result.output);
+            let runs = folder.check_runs(state, output.as_slice()).read().unwrap_or_default();
+            runs.into_iter()
+                .flat_map(|run| run.set.tests)
+                .filter(|(_, had)| *had == outcome)
+                .map(|(id, _)| id)
+                .collect()
+        };
+        let mut known = BTreeSet::new();
+        for command in
+            state.checks.commands().iter().filter(|it| state.leeway(ROOT, it) == Leeway::KnownFailures)
+        {
+            let [red, green] = [TestOutcome::Failed, TestOutcome::Passed]
+                .map(|it| having(&state.queue[ROOT].tip.tree, command, it));
+            for id in having(&state.config.base.tree, command, TestOutcome::Failed) {
+                let is_in = |set: &BTreeSet<TestId>| {
+                    set.contains(&id) || id.name.is_empty() && set.iter().any(|test| test.suite == id.suite)
+                };
+                known.insert((
+                    if is_in(&red) {
+                        "still red"
+                    } else if is_in(&green) {
+                        "mended"
+                    } else {
+                        "no longer run"
+                    },
+                    id,
+                ));
+            }
+        }
+        Few::of(known, LISTED, |(fate, id)| KnownFailure { id: text::one_line(&id.to_string(), 300), fate })
     }
 }

@@ -9,6 +9,7 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
+use super::checks::KnownFailure;
 use super::criteria::Judgement;
 use super::timeline::Timeline;
 use super::{Account, Few, Moment, markup};
@@ -97,6 +98,7 @@ struct Facts {
     account: Account,
     result: Judgement,
     judgements: Few<Judgement>,
+    known_failures: Few<KnownFailure>,
     prompt_bytes_per_task: Option<u64>,
     timeline: Timeline,
     handoffs: BTreeMap<TaskId, Vec<Quoted>>,
@@ -121,6 +123,7 @@ impl Report {
             result: moment.judgement(folder, ROOT),
             judgements: moment.judgements(folder, rows()),
             prompt_bytes_per_task: moment.prompt_bytes(folder).checked_div(account.tasks.score.landed as u64),
+            known_failures: moment.known_failures(folder),
             timeline: moment.timeline(&shown),
             handoffs: moment.handoffs(folder, &shown),
             account,

@@ -11,6 +11,8 @@ use crate::text;
 use crate::view::score::{Score, all_planned};
 use crate::view::why::why;
 
+const MOST_REMOVALS: usize = 2_000;
+
 #[derive(Serialize)]
 pub struct Tasks {
     /// In the order of the tree. Where there are too many, those that landed are the first to be left out.
@@ -19,6 +21,13 @@ pub struct Tasks {
     #[serde(flatten)]
     pub score: Score,
     changed: Few<Changed>,
+    removals: Few<DeclaredRemoval>,
+}
+
+#[derive(Serialize)]
+struct DeclaredRemoval {
+    line: String,
+    by: String,
 }
 
 #[derive(Serialize)]
@@ -77,6 +86,10 @@ impl Moment<'_> {
             more: all.len() - chosen.len(),
             score: Score::of(state),
             changed: self.changed(&all),
+            removals: Few::of(state.removals(ROOT), MOST_REMOVALS, |(id, removal)| DeclaredRemoval {
+                line: text::one_line(&removal.to_string(), 600),
+                by: state.tree.name(id).into(),
+            }),
         }
     }
 
