@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::input::{Input, Sender, on_thread};
 use super::machine::panic_point;
@@ -93,36 +93,39 @@ impl GitOps {
 
     fn merge(&self, scope: TaskId, tip: &Rev, candidates: Vec<Candidate>) -> Result<GitResult> {
         let name = format!("{}/queue/{}", self.config.refs(), scope.0);
-        let mut with_failures = None;
-        let merged = self.repo.despite_gc(|| {
-            with_failures = None;
-            let (head, merges) = self.merge_each(tip, &candidates);
-            let is_new = head != *tip;
+        let hold = |head: &Rev| -> Result<_> {
+            let is_new = head != tip;
             is_new.then(|| self.hold_batch(scope, &name, &tip.commit, &head.commit)).transpose()?;
-            if merges.iter().any(Result::is_err) {
-                // It counts only if no collection could have caused it.
-                with_failures = Some((head, merges));
-                bail!("a merge failed");
-            }
-            Ok(((head, merges), Vec::from_iter(is_new.then(|| (name.clone(), vec![tip.commit.clone()])))))
+            Ok(Vec::from_iter(is_new.then(|| (name.clone(), vec![tip.commit.clone()]))))
+        };
+        let at_once = self.repo.despite_gc(|| {
+            let (head, merges) = merge_each(tip, &candidates, |head, it| self.merge_one(head, it));
+            ensure!(merges.iter().all(Result::is_ok), "a merge failed");
+            hold(&head).map(|refs| ((head, merges), refs))
         });
-        let (head, merges) = merged.or_else(|error| with_failures.ok_or(error))?;
+        // A batch can be too long to fit between two collections, and a merge may have failed because of one.
+        let (head, merges) = at_once.or_else(|_| {
+            let (head, merges) = merge_each(tip, &candidates, |head, it| self.merge_and_keep(head, it));
+            hold(&head).map(|_| (head, merges))
+        })?;
         if head != *tip {
             self.queue_refs().insert(scope, head.commit);
         }
         Ok(GitResult::Merged(merges))
     }
 
-    fn merge_each(&self, tip: &Rev, candidates: &[Candidate]) -> (Rev, Vec<Result<Merge, String>>) {
-        let (mut head, mut merges) = (tip.clone(), Vec::new());
-        for Candidate { work, message, keeps_history } in candidates {
-            let merge = self.repo.merge(&head, work, &message.text(), *keeps_history);
-            if let Ok(Merge::Clean(merged)) = &merge {
-                head = merged.clone();
-            }
-            merges.push(merge.map_err(|error| format!("{error:#}")));
-        }
-        (head, merges)
+    fn merge_one(&self, head: &Rev, Candidate { work, message, keeps_history }: &Candidate) -> Result<Merge> {
+        self.repo.merge(head, work, &message.text(), *keeps_history)
+    }
+
+    fn merge_and_keep(&self, head: &Rev, candidate: &Candidate) -> Result<Merge> {
+        self.repo.despite_gc(|| {
+            let merge = self.merge_one(head, candidate)?;
+            let Merge::Clean(Rev { commit, .. }) = &merge else { return Ok((merge, Vec::new())) };
+            let name = self.config.kept_ref(commit);
+            self.repo.set_ref(&name, commit)?;
+            Ok((merge, vec![(name, vec![head.commit.clone()])]))
+        })
     }
 
     /// One ref a scope holds its latest batch. A batch that has not landed whole gets a ref of its own.
@@ -168,4 +171,21 @@ impl GitOps {
         }
         Ok(GitResult::RefMoved { displaced: displaced.filter(|_| held.is_none()), held })
     }
+}
+
+/// Merges each candidate on top of the last that was clean. Returns the final commit too.
+fn merge_each(
+    tip: &Rev,
+    candidates: &[Candidate],
+    merge: impl Fn(&Rev, &Candidate) -> Result<Merge>,
+) -> (Rev, Vec<Result<Merge, String>>) {
+    let (mut head, mut merges) = (tip.clone(), Vec::new());
+    for candidate in candidates {
+        let merged = merge(&head, candidate);
+        if let Ok(Merge::Clean(clean)) = &merged {
+            head = clean.clone();
+        }
+        merges.push(merged.map_err(|error| format!("{error:#}")));
+    }
+    (head, merges)
 }
