@@ -103,7 +103,7 @@ fn a_check_that_is_killed_with_its_keeper_is_run_again() {
 
     run.finish().exits(0);
     assert!(is_gone(check));
-    assert_eq!(project.noted("check").len(), 2);
+    assert_eq!(project.noted("check").len(), 3, "the one that was killed, its rerun, and the last check");
     assert_landed(&project, 1, 0);
 }
 

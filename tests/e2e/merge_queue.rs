@@ -52,10 +52,9 @@ fn random_batches_land_exactly_their_good_tasks_and_only_on_checked_trees() {
         let (checked, green) = (project.staged("checked"), project.staged("green"));
         let tips = project.git(&["log", "--walk-reflogs", "--format=%T", RESULT]);
         assert!(tips.lines().count() > 1 && tips.lines().all(|tree| green.contains(tree)), "{tips}\n{green}");
-        for tree in checked.lines() {
-            let most = if green.contains(tree) { 1 } else { 2 };
-            assert!(checked.matches(tree).count() <= most, "{names:?}: {tree} in\n{checked}");
-        }
+        // Each culprit costs one control and one more run of its own tree. Nothing else is checked twice.
+        let again = checked.lines().count() - std::collections::BTreeSet::from_iter(checked.lines()).len();
+        assert!(again <= 2 * culprits, "{names:?}:\n{checked}");
     }
 }
 

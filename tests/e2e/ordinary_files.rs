@@ -72,7 +72,7 @@ fn a_journal_of_a_newer_format_is_refused_untouched() {
     project
         .run_tasks(json!([worker("a")]), &[UNVERIFIED, "--max-sessions=1", "--check=test ! -e a.txt"])
         .exits(3);
-    let newer = project.read("events.jsonl").replacen(r#""formatVersion":1"#, r#""formatVersion":999"#, 1);
+    let newer = project.read("events.jsonl").replacen(r#""formatVersion":2"#, r#""formatVersion":999"#, 1);
     fs::write(project.file("events.jsonl"), newer + "{\"torn").unwrap();
     let all = || project.shell("find .git ~/.local -type f -exec cksum {} + | sort");
     let before = all();

@@ -123,3 +123,13 @@ fn a_child_gets_no_more_than_its_parent_has_and_what_is_unspent_returns() {
     assert!(project.prompt("subplanner:sub", 2).contains("tasks[0].budget"));
     assert_eq!(project.noted("left"), ["6"]);
 }
+
+#[test]
+fn tasks_whose_budgets_add_up_to_the_runs_can_pay_for_their_verifiers() {
+    let project = Project::billed();
+    let tasks = ["a", "b"].map(|name| task(name, json!({ "budget": 5 })));
+
+    project.start_billed_tasks(json!(tasks), &["--budget=10"]).finish().exits(0);
+
+    assert_eq!((project.times("verifier:a"), project.times("verifier:b")), (1, 1));
+}

@@ -67,3 +67,18 @@ fn an_interrupted_run_of_format_1_resumes_with_the_session_that_ended_meanwhile(
     assert_eq!(project.sessions(), rest);
     assert_eq!(project.landed(), ["README.md", "a.txt", "sub-b.txt", "sub-c.txt"]);
 }
+
+#[test]
+fn a_migration_that_was_killed_halfway_is_done_again_and_the_old_journal_kept() {
+    let project = restore("1/interrupted");
+    let path = |name: &str| project.root.join(".git/orchestrate/t").join(name);
+    let old = fs::read(path("events.jsonl")).unwrap();
+    project.orchestrate(&["status"]).exits(0);
+    assert_eq!(fs::read(path("events.jsonl")).unwrap(), old, "a verb that only reads has written");
+    fs::write(path("events.v1.jsonl"), &old[..100]).unwrap();
+
+    project.orchestrate(&["resume"]).exits(0);
+
+    assert_eq!(fs::read(path("events.v1.jsonl")).unwrap(), old);
+    assert!(fs::read_to_string(path("events.jsonl")).unwrap().starts_with(r#"{"formatVersion":2"#));
+}

@@ -92,12 +92,13 @@ fn after_an_outage_the_same_conversation_goes_on_in_the_same_place() {
 
 #[test]
 fn a_lost_login_or_no_credit_stops_the_run_with_one_message() {
-    for (error, words) in [("authentication_failed", "login"), ("billing_error", "credit")] {
+    // A login is tried once more, by one session.
+    for (error, words, sessions) in [("authentication_failed", "login", 3), ("billing_error", "credit", 2)] {
         let project = Project::billed();
         project.script(&format!("[ -e $STAGE/signals/mended ] || refuse {error}"));
         let tasks = ["a", "b", "c"].map(|name| task(name, json!({ "maxAttempts": 1 })));
         project.start_billed_tasks(json!(tasks), &[UNVERIFIED, "-j2"]).finish().exits(3).says(words);
-        assert_eq!((project.sessions().len(), project.read("attention.log").lines().count()), (2, 1));
+        assert_eq!((project.sessions().len(), project.read("attention.log").lines().count()), (sessions, 1));
 
         project.signal("mended");
         project.orchestrate(&["resume"]).exits(0);

@@ -301,3 +301,16 @@ fn a_workers_build_cache_reaches_the_next_worker_and_no_verifier_or_check() {
 
     assert_eq!(std::fs::read_to_string(project.stage("warm")).unwrap(), "worker:b\n");
 }
+
+#[test]
+fn worktrees_are_bounded_by_the_job_limit_however_many_scopes_are_open() {
+    use crate::harness::expect::{publish, subplanner};
+    let project = Project::new();
+    project.acts(&[("subplanner:*.1", &publish(json!([task("w", json!({ "needsApproval": true }))])))]);
+    let scopes = Vec::from_iter((0..12).map(|number| subplanner(&format!("s{number}"))));
+
+    project.run_tasks(json!(scopes), &["-j2", "--verifiers=planned"]).exits(3).says("approve");
+
+    assert_eq!(project.sessions().len(), 12);
+    assert!(project.spare_worktrees() <= 5, "{}", project.spare_worktrees());
+}

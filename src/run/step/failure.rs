@@ -13,6 +13,7 @@ use crate::text;
 
 /// A machine that has failed a task this often in a row is worth a person's attention.
 const PERSISTENT: u32 = 3;
+const NO_LOGIN: &str = "its login was refused";
 
 pub fn fail(state: &mut State, id: TaskId, blame: Blame, rejection: Rejection) {
     match blame {
@@ -148,7 +149,6 @@ pub fn with_detail(what: &str, detail: &str) -> String {
 
 /// No attempt is charged. The run backs off, or stops where only a person can help.
 fn provider_failed(state: &mut State, job: JobId, error: &ProviderError, detail: &str) {
-    const NO_LOGIN: &str = "its login was refused";
     let Job { task: id, issued, .. } = state.jobs[job];
     let Some(agent) = state.jobs[job].session().map(|session| session.agent.clone()) else { return };
     let (kind, model) = (agent.kind, agent.model.clone().unwrap_or_default());
@@ -198,9 +198,9 @@ pub fn back_off(
     why: &str,
     resets: Option<jiff::Timestamp>,
 ) {
-    let tone = if state.backoff.delays().contains_key(&what) { Tone::Plain } else { Tone::Attention };
+    let is_news = !state.backoff.delays().contains_key(&what) && why != NO_LOGIN;
     if state.backoff.fail(&what, why, state.jobs[job].issued, resets, state.now) {
-        note_delay(state, tone, ROOT, &what);
+        note_delay(state, if is_news { Tone::Attention } else { Tone::Plain }, ROOT, &what);
     }
 }
 

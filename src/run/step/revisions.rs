@@ -167,7 +167,7 @@ pub fn take(state: &mut State, Proposal { scope, revision, source }: Proposal) {
     if scope == ROOT {
         state.checks.add(&std::mem::take(&mut plan.checks), !by_planner, approved);
         state.checks.expect_red(&plan.expect_red, &state.config.base.tree);
-        state.run.edit().bad_edit = None;
+        state.run.edit().bad_edit.take_if(|_| !published.is_empty());
     }
     state.tree.link(scope);
     let by = if by_planner { Reviser::Planner { approved } } else { Reviser::Person };

@@ -1,0 +1,99 @@
+//! Whose a failure is: the machine's trouble costs no attempt, and one task's trouble stops no other.
+
+use serde_json::json;
+
+use crate::harness::expect::{UNVERIFIED, after, assert_has, assert_lacks};
+use crate::harness::{Project, task, wait_until, worker};
+
+/// Fails while `$STAGE/down` is there, as a registry that is away would make it.
+const NEEDS_REGISTRY: &str = "if [ -e $STAGE/down ]; then echo tried >>$STAGE/tries; exit 1; fi";
+
+fn with_setup(script: &str) -> Project {
+    let project = Project::new();
+    project.write("orchestrate.toml", "setup = \"sh install.sh\"\n");
+    project.write("install.sh", script);
+    project.write("requirements.txt", "v1\n");
+    project.commit();
+    project
+}
+
+/// The registry goes away as `a` hands off, and is back once it has been missed four times.
+fn assert_outlasts_the_registry(project: &Project, check: &str) {
+    project.acts(&[("worker:a.1", "echo v2 >requirements.txt; touch $STAGE/down")]);
+    let tasks = json!([task("a", json!({ "maxAttempts": 1 })), after("b", "a")]);
+    let run = project.start_tasks(tasks, &[&["--check", check], UNVERIFIED].concat());
+    wait_until("it has been missed", || {
+        project.noted("tries").len() >= 4 || project.task("a")["status"] == "failed"
+    });
+    std::fs::remove_file(project.stage("down")).unwrap();
+
+    assert_lacks(&run.finish().exits(0).stderr, &["sent back"]);
+    project.assert_tasks(&[("a", "landed", 0), ("b", "landed", 0)]);
+}
+
+#[test]
+fn a_set_up_that_fails_while_a_registry_is_away_costs_no_attempt() {
+    assert_outlasts_the_registry(&with_setup(NEEDS_REGISTRY), "true");
+}
+
+#[test]
+fn a_check_that_is_red_while_a_registry_is_away_costs_no_attempt() {
+    assert_outlasts_the_registry(&with_setup("true"), NEEDS_REGISTRY);
+}
+
+#[test]
+fn a_set_up_that_only_the_tasks_commit_breaks_is_the_tasks_fault() {
+    let project = with_setup("! grep nonsense requirements.txt");
+    project.acts(&[("worker:a.1", "echo nonsense >requirements.txt")]);
+    let tasks = json!([task("a", json!({ "maxAttempts": 1 })), worker("b")]);
+
+    project.run_tasks(tasks, &[&["--check", "true"], UNVERIFIED].concat()).exits(1);
+
+    project.assert_tasks(&[("a", "failed", 1), ("b", "landed", 0)]);
+}
+
+#[test]
+fn backing_off_ends_at_max_wait_and_nothing_is_remembered_against_the_work() {
+    let project = Project::new();
+    project.write_user_config("max_wait = \"2s\"\n");
+    project.acts(&[("worker:a.1", "touch $STAGE/down")]);
+    let tasks = json!([task("a", json!({ "maxAttempts": 1 }))]);
+    project
+        .run_tasks(tasks, &[&["--check", NEEDS_REGISTRY], UNVERIFIED].concat())
+        .exits(3)
+        .says("this machine");
+
+    std::fs::remove_file(project.stage("down")).unwrap();
+    project.orchestrate(&["resume"]).exits(0);
+
+    project.assert_tasks(&[("a", "landed", 0)]);
+    assert_eq!(project.sessions(), ["worker:a"]);
+}
+
+#[test]
+fn a_starting_ref_with_unrelated_history_is_refused_by_name() {
+    let project = Project::new();
+    project.shell("git branch pages $(git commit-tree -m pages $(git mktree </dev/null))");
+
+    project.run_tasks(json!([task("a", json!({ "startingRef": "pages" }))]), &[]).exits(2).says("pages");
+
+    assert!(project.sessions().is_empty());
+}
+
+#[test]
+fn a_task_whose_model_is_unknown_gets_the_model_of_its_role() {
+    let mut project = Project::billed();
+    let claude =
+        include_str!("harness/claude.sh").replace("--resume)", "--model) MODEL=$2 ;;\n    --resume)");
+    project.install("claude", &claude);
+    project.write_user_config("[planner]\nmodel = \"for-plans\"\n[worker]\nmodel = \"for-work\"\n");
+    project.script("echo $MODEL >>$STAGE/models; [ $MODEL != nonesuch ] || refuse model_not_found");
+
+    project
+        .start_billed_tasks(json!([task("a", json!({ "model": "nonesuch" }))]), UNVERIFIED)
+        .finish()
+        .exits(0);
+
+    assert_eq!(project.noted("models"), ["nonesuch", "for-work"]);
+    assert_has(&project.read("attention.log"), &["nonesuch"]);
+}
