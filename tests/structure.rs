@@ -1,7 +1,9 @@
 //! The source keeps the order of imports and the purity that `docs/architecture.md` states.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use walkdir::WalkDir;
@@ -71,4 +73,96 @@ fn the_pure_modules_touch_nothing_outside_their_arguments() {
         let text = innocent.replace_all(&text, "");
         assert_eq!(impure.find(&text).map(|found| found.as_str()), None, "in {}", path.display());
     }
+}
+
+/// The files that this one imports from, by `super::` or by its own module's path. A name that a `mod.rs` only
+/// passes on counts for the file that it comes from.
+fn imports(path: &Path, files: &BTreeMap<PathBuf, String>) -> BTreeSet<PathBuf> {
+    let file = |module: &Path| {
+        [module.with_extension("rs"), module.join("mod.rs")].into_iter().find(|it| files.contains_key(it))
+    };
+    let own = if path.ends_with("mod.rs") { path.parent().unwrap().into() } else { path.with_extension("") };
+    let mut found = BTreeSet::new();
+    for words in paths(&files[path]) {
+        let (mut module, mut words) = (own.clone(), words.iter().peekable());
+        while let Some(word) = words.next_if(|word| is_step(&module, word, &file)) {
+            match word.as_str() {
+                "crate" => module = source("src"),
+                "super" => _ = module.pop(),
+                child => module.push(child),
+            }
+        }
+        let (Some(target), Some(name)) = (file(&module), words.next()) else { continue };
+        let passed_on = paths(&files[&target]).into_iter().find(|it| it.len() > 1 && it.last() == Some(name));
+        let is_own =
+            Regex::new(&format!(r"(struct|enum|fn|const|static|type|trait) {}\b", regex::escape(name)));
+        let is_own = is_own.unwrap().is_match(&files[&target]);
+        found.extend(if is_own { Some(target) } else { passed_on.and_then(|it| file(&module.join(&it[0]))) });
+    }
+    found.remove(path);
+    found
+}
+
+fn is_step(module: &Path, word: &str, file: &impl Fn(&Path) -> Option<PathBuf>) -> bool {
+    matches!(word, "crate" | "super") || file(&module.join(word)).is_some()
+}
+
+/// Every path in the text, as its words. `a::{b, c::d}` gives two.
+fn paths(text: &str) -> Vec<Vec<String>> {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"((?:\w+::)+)(?:\{([^;]*)\};|(\w+))").unwrap());
+    let mut all = Vec::new();
+    for found in PATH.captures_iter(text) {
+        let ends = found.get(2).or(found.get(3)).unwrap().as_str().split(',');
+        let words =
+            |end: &str| format!("{}{}", &found[1], end.trim()).split("::").map(String::from).collect();
+        all.extend(ends.map(words));
+    }
+    all
+}
+
+fn all_code() -> BTreeMap<PathBuf, String> {
+    modules().iter().flat_map(|(module, _)| code(module)).collect()
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let files = all_code();
+    let mut left = BTreeMap::from_iter(files.keys().map(|path| (path.clone(), imports(path, &files))));
+    assert!(left[&source("src/run/step/mod.rs")].contains(&source("src/run/state.rs")));
+    // A file that imports nothing that is left, or that nothing left imports, is in no circle.
+    while let Some(free) = left
+        .iter()
+        .find(|(path, to)| {
+            to.iter().all(|it| !left.contains_key(it)) || !left.values().any(|to| to.contains(*path))
+        })
+        .map(|(path, _)| path.clone())
+    {
+        left.remove(&free);
+    }
+    let short = |path: &PathBuf| path.strip_prefix(source("src")).unwrap().display().to_string();
+    let edges = left.iter().map(|(path, to)| {
+        let to = Vec::from_iter(to.iter().filter(|it| left.contains_key(*it)).map(short));
+        format!("{} imports {}\n", short(path), to.join(", "))
+    });
+    assert!(left.is_empty(), "\n{}", String::from_iter(edges));
+}
+
+#[test]
+fn no_type_name_has_two_meanings() {
+    let definition = Regex::new(r"(?m)^\s*(?:pub\S* )?(?:struct|enum|trait) (\w+)").unwrap();
+    let mut homes = BTreeMap::<String, Vec<PathBuf>>::new();
+    for (path, text) in all_code() {
+        for found in definition.captures_iter(&text) {
+            homes.entry(found[1].into()).or_default().push(path.strip_prefix(source("src")).unwrap().into());
+        }
+    }
+    // Each verb has its `Args`, which is one meaning.
+    homes.retain(|name, paths| paths.len() > 1 && name != "Args");
+    assert!(homes.is_empty(), "{}", String::from_iter(homes.iter().map(|it| format!("\n{it:?}"))));
+}
+
+#[test]
+fn nothing_is_hashed_in_a_way_that_may_change_with_the_compiler() {
+    all_code().iter().for_each(|(path, text)| assert!(!text.contains("DefaultHasher"), "{}", path.display()));
 }

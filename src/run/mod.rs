@@ -22,6 +22,8 @@ mod slots;
 mod state;
 mod step;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod waits;
 mod workflow;

@@ -1,0 +1,15 @@
+//! Each part by itself. `tests/simulation` drives them together.
+
+mod backoff;
+mod budget;
+mod inbox;
+mod jobs;
+mod lifecycle;
+mod locks;
+mod plans;
+mod questions;
+mod queue;
+mod records;
+mod slots;
+mod tree;
+mod workflow;
