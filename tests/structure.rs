@@ -93,11 +93,9 @@ fn imports(path: &Path, files: &BTreeMap<PathBuf, String>) -> BTreeSet<PathBuf> 
             }
         }
         let (Some(target), Some(name)) = (file(&module), words.next()) else { continue };
-        let passed_on = paths(&files[&target]).into_iter().find(|it| it.len() > 1 && it.last() == Some(name));
-        let is_own =
-            Regex::new(&format!(r"(struct|enum|fn|const|static|type|trait) {}\b", regex::escape(name)));
-        let is_own = is_own.unwrap().is_match(&files[&target]);
-        found.extend(if is_own { Some(target) } else { passed_on.and_then(|it| file(&module.join(&it[0]))) });
+        let imported = if target.ends_with("mod.rs") { paths(&files[&target]) } else { Vec::new() };
+        let passed_on = imported.into_iter().find(|it| it.last() == Some(name));
+        found.extend(passed_on.map_or(Some(target), |it| file(&module.join(&it[0]))));
     }
     found.remove(path);
     found

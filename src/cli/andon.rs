@@ -6,7 +6,8 @@ use std::io::ErrorKind;
 use anyhow::{Context, Result};
 
 use super::context::RunContext;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::disk;
 
 /// Pause a run, so that no new session starts, or let it go on
@@ -14,11 +15,11 @@ use crate::disk;
 #[command(after_help = "Example:\n  orchestrate andon raise \"the staging database is down\"")]
 pub struct Args {
     #[command(subcommand)]
-    verb: Verb,
+    verb: AndonVerb,
 }
 
 #[derive(clap::Subcommand)]
-enum Verb {
+enum AndonVerb {
     /// Start no new session; running ones finish
     #[command(after_help = "Example:\n  orchestrate andon raise \"the staging database is down\"")]
     Raise {
@@ -33,8 +34,8 @@ enum Verb {
 impl Args {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         print::result(match self.verb {
-            Verb::Raise { reason } => raise(context, &reason.join(" "))?,
-            Verb::Clear => clear(context)?,
+            AndonVerb::Raise { reason } => raise(context, &reason.join(" "))?,
+            AndonVerb::Clear => clear(context)?,
         });
         Ok(Exit::Done)
     }

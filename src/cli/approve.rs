@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::context::RunContext;
-use super::{Exit, print, resume};
+use super::exit::Exit;
+use super::{print, resume};
 use crate::run::{ROOT, Request};
 use crate::settings::Mode;
 use crate::store::Lock;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::session;
 
 /// For an agent in a session: ask its planner a question

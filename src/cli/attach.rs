@@ -5,7 +5,8 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use super::context::{POLL, RunContext};
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::run::{Job, Request, State, TaskId};
 use crate::settings::Executor;
 use crate::{disk, git};

@@ -8,8 +8,9 @@ use std::path::Path;
 use anyhow::Result;
 use walkdir::WalkDir;
 
+use super::exit::Exit;
 use super::trial::Trial;
-use super::{Exit, context, print};
+use super::{context, print};
 use crate::git::{Oid, Repo, Worktree};
 use crate::job::{Home, JobDir, Slot};
 use crate::run::{ROOT, RunStatus, State};

@@ -5,7 +5,8 @@ use std::fs;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Exit, context, print, withheld};
+use super::exit::Exit;
+use super::{context, print, withheld};
 use crate::agent::Kind;
 use crate::git::{self, Repo};
 use crate::settings::{self, Config, Executor, Settings, Slurm};

@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail};
 
 use super::context::{POLL, RunContext};
-use super::{Exit, approve, outcome, print};
+use super::exit::Exit;
+use super::{approve, outcome, print};
 use crate::run::Cause;
 use crate::store::Lock;
 use crate::{disk, engine, text};

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::Exit;
 use super::context::RunContext;
+use super::exit::Exit;
 use crate::handoff::HANDOFF_LIMIT;
 use crate::{disk, view};
 

@@ -5,7 +5,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::agent::Kind;
 use crate::disk;
 

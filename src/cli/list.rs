@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Exit, context, print};
+use super::exit::Exit;
+use super::{context, print};
 use crate::store::Folder;
-use crate::view::{self, Screen, Snapshot};
+use crate::view::{self, RunView, Screen};
 
 /// List this repository's runs, the latest first
 #[derive(clap::Args)]
@@ -14,7 +15,7 @@ pub struct Args {}
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let folders = Folder::all(&context::repo_of_runs()?);
-        let runs = folders.iter().rev().map(|folder| (folder.slug.clone(), Snapshot::read(folder)));
+        let runs = folders.iter().rev().map(|folder| (folder.slug.clone(), RunView::read(folder)));
         let runs = runs.collect::<Vec<_>>();
         if runs.is_empty() {
             print::aside("This repository has no run. Start one with `orchestrate run \"GOAL\"`.");

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::context::RunContext;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::job::JobDir;
 use crate::run::{Job, JobId, State, TaskId};
 use crate::session::keeper_lives;

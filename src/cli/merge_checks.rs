@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::context::RunContext;
 use super::trial::Trial;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::{print};
 use crate::disk;
 use crate::gate::{self, CheckRun, CheckRuns, Comparison, Leeway};
 use crate::git::Oid;

@@ -10,6 +10,7 @@ mod context;
 mod demo;
 mod doctor;
 mod drive;
+mod exit;
 mod github;
 mod handoff;
 mod init;
@@ -45,18 +46,7 @@ use clap::{Parser, Subcommand};
 
 use crate::job::JobDir;
 use context::RunContext;
-
-/// The exit codes, which scripts rely on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Exit {
-    Done = 0,
-    /// The run ended with work missing, or a check red.
-    Failed = 1,
-    /// Bad usage or input, or preflight failed. Nothing was started.
-    Refused = 2,
-    /// Stopped, and resumable.
-    Stopped = 3,
-}
+use exit::Exit;
 
 /// Turns one large goal into a tree of coding-agent sessions, and leaves one branch that passes your checks.
 #[derive(Parser)]
@@ -84,14 +74,14 @@ enum Verb {
     Prompt(prompt::Args),
     Andon(andon::Args),
     Approve(approve::Args),
-    Tell(steer::Tell),
+    Tell(steer::TellArgs),
     Ask(ask::Args),
-    Answer(steer::Answer),
-    Retry(steer::Retry),
-    Drop(steer::Drop),
+    Answer(steer::AnswerArgs),
+    Retry(steer::RetryArgs),
+    Drop(steer::DropArgs),
     Attach(attach::Args),
-    Grant(steer::Grant),
-    Revoke(steer::Revoke),
+    Grant(steer::GrantArgs),
+    Revoke(steer::RevokeArgs),
     Report(report::Args),
     Merge(merge::Args),
     Pr(pr::Args),

@@ -1,7 +1,8 @@
 //! How a run stands when its engine has left: the exit code, and what to do next.
 
 use super::context::RunContext;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::run::{ROOT, RunStatus, State};
 use crate::{disk, text, view};
 

@@ -5,9 +5,10 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::context::RunContext;
+use super::exit::Exit;
 use super::github::{self, CiJob, GitHub};
 use super::offer::{self, Offer};
-use super::{Exit, print, resume};
+use super::{print, resume};
 use crate::git::Oid;
 use crate::handoff::fence;
 use crate::run::Request;

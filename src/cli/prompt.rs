@@ -5,7 +5,8 @@ use std::fs;
 use anyhow::{Context, Result};
 
 use super::context::RunContext;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::view;
 
 /// Print the prompt of a task's latest session. For a manual one, its paths and launch line go to stderr

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::context::RunContext;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::view::Report;
 
 /// Print the report: the outcome, what needs you, and the evidence. It also writes report.md and report.html

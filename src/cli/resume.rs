@@ -4,8 +4,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::context::RunContext;
+use super::exit::Exit;
 use super::limits::LimitFlags;
-use super::{Exit, drive, outcome, preflight};
+use super::{drive, outcome, preflight};
 use crate::engine;
 use crate::run::{Cause, RunStatus};
 use crate::settings::{Config, Slurm};

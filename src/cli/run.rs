@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::context::{self, RunContext};
+use super::exit::Exit;
 use super::limits::LimitFlags;
-use super::{Exit, drive, preflight, print, validate};
+use super::{drive, preflight, print, validate};
 use crate::agent::Kind;
 use crate::git::{Oid, Repo, Rev};
 use crate::plan::{self, Draft};

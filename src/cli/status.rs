@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::context::RunContext;
-use super::{Exit, print};
-use crate::view::{self, Screen, Snapshot};
+use super::exit::Exit;
+use super::print;
+use crate::view::{self, RunView, Screen};
 
 /// Show a run's tree: each task's state, time and cost, and why it waits
 #[derive(clap::Args)]
@@ -22,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
-        let snapshot = Snapshot::read(&context.folder)?;
+        let snapshot = RunView::read(&context.folder)?;
         if self.json {
             print::result(snapshot.json()?);
             return Ok(Exit::Done);

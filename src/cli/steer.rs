@@ -3,14 +3,15 @@
 use anyhow::{Result, ensure};
 
 use super::context::RunContext;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::run::{Request, RunStatus};
 use crate::settings::Config;
 
 /// Wake the root planner with a message, or leave one for a task's next session
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate tell \"Use SQLite, not Postgres\"")]
-pub struct Tell {
+pub struct TellArgs {
     /// The message
     text: String,
     /// The task that it is for
@@ -21,7 +22,7 @@ pub struct Tell {
 /// Answer a question
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate answer Q-1 \"Keep the old endpoint\"")]
-pub struct Answer {
+pub struct AnswerArgs {
     /// The question, as `status` shows it
     id: String,
     /// Your answer
@@ -31,7 +32,7 @@ pub struct Answer {
 /// Give a failed or blocked task fresh attempts, on the work that it has
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate retry api/routes")]
-pub struct Retry {
+pub struct RetryArgs {
     /// The task's path
     task: String,
 }
@@ -39,7 +40,7 @@ pub struct Retry {
 /// Give a task up, and say what depends on it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate drop api/docs")]
-pub struct Drop {
+pub struct DropArgs {
     /// The task's path
     task: String,
 }
@@ -47,7 +48,7 @@ pub struct Drop {
 /// Give the root planner a grant that the config defines
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate grant staging-db")]
-pub struct Grant {
+pub struct GrantArgs {
     /// The grant
     name: String,
 }
@@ -55,43 +56,43 @@ pub struct Grant {
 /// Take a grant back from the whole tree. Sessions that hold it are ended, and go on without it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate revoke staging-db")]
-pub struct Revoke {
+pub struct RevokeArgs {
     /// The grant
     name: String,
 }
 
-impl Tell {
+impl TellArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         send(context, Request::Tell { task: self.task, text: said(self.text)? })
     }
 }
 
-impl Answer {
+impl AnswerArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         send(context, Request::Answer { id: self.id, text: said(self.text)? })
     }
 }
 
-impl Retry {
+impl RetryArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         send(context, Request::Retry(self.task))
     }
 }
 
-impl Drop {
+impl DropArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         send(context, Request::Drop(self.task))
     }
 }
 
-impl Grant {
+impl GrantArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         let grant = Config::load(context.repo.checkout())?.grants.remove(&self.name);
         send(context, Request::Grant(self.name, grant))
     }
 }
 
-impl Revoke {
+impl RevokeArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         send(context, Request::Revoke(self.name))
     }

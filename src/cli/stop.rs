@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::context::RunContext;
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::run::{Request, RunStatus};
 
 /// Stop a run once its sessions have finished. Their work is kept, and `resume` goes on

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::gate::REPO_CONFIG;
 use crate::plan::{self, Context, Draft, Fault, PLAN_LIMIT};
 use crate::settings::Config;

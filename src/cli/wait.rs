@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::context::RunContext;
-use super::{Exit, outcome, print};
+use super::exit::Exit;
+use super::{outcome, print};
 use crate::disk;
-use crate::view::{self, Snapshot};
+use crate::view::{self, RunView};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -23,7 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
         let has_plan = || {
-            let snapshot = disk::read_json::<Snapshot>(&context.folder.state_json());
+            let snapshot = disk::read_json::<RunView>(&context.folder.state_json());
             snapshot.is_ok_and(|snapshot| snapshot.awaits_approval || !snapshot.tasks.is_empty())
         };
         while context.folder.engine().is_some() {

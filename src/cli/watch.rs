@@ -11,9 +11,10 @@ use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPast
 use ratatui::crossterm::execute;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::andon;
 use super::context::RunContext;
+use super::exit::Exit;
 use super::status::speller;
-use super::{Exit, andon};
 use crate::view::{KeyAction, Watch};
 
 const FRAME: Duration = Duration::from_millis(250);

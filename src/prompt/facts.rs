@@ -25,7 +25,7 @@ pub struct Brief {
 
 /// A file that another agent or a program wrote.
 #[derive(Serialize, serde::Deserialize)]
-pub(super) struct Report {
+pub(super) struct QuotedFile {
     pub label: String,
     pub path: PathBuf,
     /// The name of its whole copy.
@@ -153,11 +153,11 @@ impl Facts<'_> {
         landed[landed.len().saturating_sub(SHOWN)..].iter().map(line).collect()
     }
 
-    pub(super) fn reports(&self, outputs: impl IntoIterator<Item = JobOutput>) -> Vec<Report> {
+    pub(super) fn reports(&self, outputs: impl IntoIterator<Item = JobOutput>) -> Vec<QuotedFile> {
         outputs.into_iter().map(|output| self.report(output)).collect()
     }
 
-    fn report(&self, output: JobOutput) -> Report {
+    fn report(&self, output: JobOutput) -> QuotedFile {
         let job = &self.state.jobs[output.job()];
         let task = self.state.tree.name(job.task);
         let (label, end) = match (output, &job.kind) {
@@ -168,6 +168,10 @@ impl Facts<'_> {
             (JobOutput::Failure(_), _) => (format!("how a session of {task} ended"), "failure.md".into()),
             _ => (format!("the handoff of {task}"), "md".into()),
         };
-        Report { label, path: self.folder.output(self.state, output), name: format!("{}.{end}", job.name) }
+        QuotedFile {
+            label,
+            path: self.folder.output(self.state, output),
+            name: format!("{}.{end}", job.name),
+        }
     }
 }

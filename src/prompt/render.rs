@@ -12,7 +12,7 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Deserialize;
 
 use super::Brief;
-use super::facts::Report;
+use super::facts::QuotedFile;
 use crate::handoff::fence;
 use crate::{disk, text};
 
@@ -55,13 +55,13 @@ struct Shelf {
 
 impl Shelf {
     /// Puts a whole copy where the session can read it, and returns its path there.
-    fn copy(&self, report: &Report) -> String {
+    fn copy(&self, report: &QuotedFile) -> String {
         let _ = fs::create_dir_all(&self.here)
             .and_then(|()| fs::copy(&report.path, self.here.join(&report.name)));
         self.for_session.join(&report.name).display().to_string()
     }
 
-    fn quote(&self, report: &Report) -> String {
+    fn quote(&self, report: &QuotedFile) -> String {
         let whole = fs::read(&report.path).unwrap_or_default();
         let whole = String::from_utf8_lossy(&whole);
         let whole = whole.trim_end();
@@ -95,7 +95,7 @@ impl Brief {
             for_session: self.reports,
             quoted: AtomicUsize::new(0),
         });
-        let report = |value: Value| Report::deserialize(value);
+        let report = |value: Value| QuotedFile::deserialize(value);
         let mut environment = ENVIRONMENT.clone();
         let (first, second) = (shelf.clone(), shelf.clone());
         environment.add_filter("report", move |value| report(value).map(|report| first.quote(&report)));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::facts::{Facts, Report, SHOWN};
+use super::facts::{Facts, QuotedFile, SHOWN};
 use crate::agent::{Agent, Kind};
 use crate::plan::Standing;
 use crate::run::{JobOutput, Notification, Phase, ROOT, TaskId};
@@ -58,7 +58,7 @@ impl Facts<'_> {
             "criteria": plan.acceptance_criteria,
             "rows": self.rows(),
             "counts": counts.iter().map(|(status, count)| format!("{count} {status}")).collect::<Vec<_>>(),
-            "plan": Report { label: String::new(), path: self.folder.plan(state, id), name: "plan.json".into() },
+            "plan": QuotedFile { label: String::new(), path: self.folder.plan(state, id), name: "plan.json".into() },
             "decisions": decisions.collect::<Vec<_>>(),
             "reasons": self.reasons(&notifications),
             "faults": self.faults().iter().take(100).collect::<Vec<_>>(),
@@ -160,7 +160,7 @@ impl Facts<'_> {
     }
 
     /// The reports that the planner has not seen, those about trouble first.
-    fn news(&self, notifications: &[&Notification]) -> Vec<Report> {
+    fn news(&self, notifications: &[&Notification]) -> Vec<QuotedFile> {
         let state = self.state;
         let (mut problems, mut good) = (Vec::new(), Vec::new());
         problems
@@ -192,14 +192,14 @@ impl Facts<'_> {
     }
 
     /// A planner that starts afresh after a refusal has not seen its own last answer.
-    fn refused_plan(&self) -> Option<Report> {
+    fn refused_plan(&self) -> Option<QuotedFile> {
         let is_fresh = self.job.session()?.continues.is_none() && !self.faults().is_empty();
         let mut earlier =
             self.state.jobs.values().rev().filter(|job| job.task == self.id && job.session().is_some());
         let last =
             earlier.find(|job| job.end.as_ref().is_some_and(|end| end.finished)).filter(|_| is_fresh)?;
         let path = Some(self.folder.job(last).plan()).filter(|path| path.exists())?;
-        Some(Report { label: "your last plan.json".into(), path, name: "refused-plan.json".into() })
+        Some(QuotedFile { label: "your last plan.json".into(), path, name: "refused-plan.json".into() })
     }
 }
 

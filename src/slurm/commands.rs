@@ -45,33 +45,33 @@ const PASSING: [&str; 8] = [
 
 /// A job as `squeue` shows it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct QueuedJob {
     pub id: u64,
     pub state: String,
     pub reason: String,
     pub complaint: Option<String>,
 }
 
-impl Entry {
+impl QueuedJob {
     pub fn is_over(&self) -> bool {
         FINAL_STATES.contains(&self.state.as_str())
     }
 }
 
 /// The user's jobs that the controller remembers, by name. One name may have been submitted more than once.
-pub fn queue() -> Result<BTreeMap<String, Vec<Entry>>> {
+pub fn queue() -> Result<BTreeMap<String, Vec<QueuedJob>>> {
     let args = ["--me", "--all", "--noheader", "--states=all", "--format=%i|%j|%T|%r|%k"];
     Ok(parse_queue(&run(program("squeue").args(args))?))
 }
 
-fn parse_queue(listing: &str) -> BTreeMap<String, Vec<Entry>> {
+fn parse_queue(listing: &str) -> BTreeMap<String, Vec<QueuedJob>> {
     let mut queue = BTreeMap::<_, Vec<_>>::new();
     for line in listing.lines() {
         if let [id, name, state, reason, comment] = line.splitn(5, '|').collect::<Vec<_>>()[..]
             && let Ok(id) = id.parse()
         {
             let complaint = comment.strip_prefix(COMPLAINT).map(String::from);
-            let entry = Entry { id, state: state.into(), reason: reason.into(), complaint };
+            let entry = QueuedJob { id, state: state.into(), reason: reason.into(), complaint };
             queue.entry(name.into()).or_default().push(entry);
         }
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::Assignment;
-use super::commands::{self, Entry};
+use super::commands::{self, QueuedJob};
 use super::moves::{self, Loss, Move, Sight};
 use super::payload::{self, Stage};
 use super::route::{Route, job_ref};
@@ -218,7 +218,7 @@ impl Dispatcher {
         ends.into_iter().for_each(|(id, loss)| self.lose(id, loss));
     }
 
-    fn ask_slurm(&mut self) -> Option<BTreeMap<String, Vec<Entry>>> {
+    fn ask_slurm(&mut self) -> Option<BTreeMap<String, Vec<QueuedJob>>> {
         let is_due = self.asked.is_none_or(|asked| asked.elapsed() >= SQUEUE_PAUSE);
         if !is_due || !self.jobs.values().any(|job| job.may_be_queued) {
             return None;
@@ -271,7 +271,12 @@ impl Dispatcher {
         None
     }
 
-    fn next_move(&mut self, id: JobId, queue: Option<&BTreeMap<String, Vec<Entry>>>, is_known: bool) -> Move {
+    fn next_move(
+        &mut self,
+        id: JobId,
+        queue: Option<&BTreeMap<String, Vec<QueuedJob>>>,
+        is_known: bool,
+    ) -> Move {
         let Some(job) = self.jobs.get_mut(&id) else { return Move::Wait };
         let name = self.route.job_name(&job.job.name);
         let entries = queue.map(|queue| queue.get(&name).map_or(&[][..], Vec::as_slice));

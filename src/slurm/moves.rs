@@ -1,6 +1,6 @@
 //! What to do next about one job, given its ref and what Slurm says of it. Pure.
 
-use super::commands::Entry;
+use super::commands::QueuedJob;
 use super::payload::Stage;
 
 /// How often a spec is submitted when Slurm keeps forgetting it.
@@ -13,7 +13,7 @@ pub struct Sight<'a> {
     /// `None` while the remote is away.
     pub stage: Option<&'a Stage>,
     /// The jobs of its name, if Slurm has answered in this round.
-    pub entries: Option<&'a [Entry]>,
+    pub entries: Option<&'a [QueuedJob]>,
     /// Slurm may have it: it was submitted, or an earlier engine or a failed `sbatch` may have done so.
     pub may_be_queued: bool,
     pub submissions: u32,
@@ -48,7 +48,7 @@ pub enum Loss {
 pub fn next(sight: Sight) -> Move {
     let Sight { stage, entries, cancelled, .. } = sight;
     let is_unwanted = cancelled || sight.withheld;
-    let last = entries.filter(|entries| entries.iter().all(Entry::is_over)).map(last_word);
+    let last = entries.filter(|entries| entries.iter().all(QueuedJob::is_over)).map(last_word);
     match (stage, last) {
         (Some(Stage::Returned), _) => Move::Collect,
         (Some(Stage::Closed), _) => Move::End(Loss::Withdrawn),
@@ -75,13 +75,13 @@ pub fn next(sight: Sight) -> Move {
 }
 
 /// A twin that found the job claimed has completed, and has nothing to tell.
-fn last_word(entries: &[Entry]) -> Option<&Entry> {
+fn last_word(entries: &[QueuedJob]) -> Option<&QueuedJob> {
     entries.iter().max_by_key(|entry| (entry.complaint.is_some(), entry.state != "COMPLETED", entry.id))
 }
 
-fn loss(entry: Option<&Entry>) -> Loss {
+fn loss(entry: Option<&QueuedJob>) -> Loss {
     match entry {
-        Some(Entry { complaint: Some(complaint), .. }) => Loss::Broken(complaint.clone()),
+        Some(QueuedJob { complaint: Some(complaint), .. }) => Loss::Broken(complaint.clone()),
         Some(entry) => Loss::Taken(format!("Slurm's job {} ended as {}", entry.id, entry.state)),
         None => Loss::Taken("Slurm no longer knows it".into()),
     }
@@ -91,8 +91,8 @@ fn loss(entry: Option<&Entry>) -> Loss {
 mod tests {
     use super::*;
 
-    fn entries(states: &[&str]) -> Vec<Entry> {
-        let entry = |(id, state): (u64, &&str)| Entry {
+    fn entries(states: &[&str]) -> Vec<QueuedJob> {
+        let entry = |(id, state): (u64, &&str)| QueuedJob {
             id,
             state: state.to_string(),
             reason: "None".into(),
@@ -101,7 +101,7 @@ mod tests {
         (1..).zip(states).map(entry).collect()
     }
 
-    fn adopted<'a>(stage: Option<&'a Stage>, entries: Option<&'a [Entry]>) -> Sight<'a> {
+    fn adopted<'a>(stage: Option<&'a Stage>, entries: Option<&'a [QueuedJob]>) -> Sight<'a> {
         let (withheld, cancelled, overdue) = (false, false, false);
         Sight { stage, entries, may_be_queued: true, submissions: 0, withheld, cancelled, overdue }
     }

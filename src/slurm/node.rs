@@ -38,11 +38,11 @@ pub fn serve(assignment: &Assignment) -> Result<()> {
     let variable =
         |name| env::var(name).with_context(|| format!("{name} is not set; this runs in a Slurm job"));
     let (name, id) = (variable("SLURMD_NODENAME")?, variable("SLURM_JOB_ID")?);
-    let served = Node::open(assignment, &name).and_then(|node| node.serve(&id));
+    let served = Host::open(assignment, &name).and_then(|node| node.serve(&id));
     served.inspect_err(|error| commands::complain(&id, &format!("on {name}, {error:#}")))
 }
 
-struct Node {
+struct Host {
     name: String,
     /// This node's own directory, also where nodes share a home.
     root: PathBuf,
@@ -54,8 +54,8 @@ struct Node {
     spec: Oid,
 }
 
-impl Node {
-    fn open(assignment: &Assignment, name: &str) -> Result<Node> {
+impl Host {
+    fn open(assignment: &Assignment, name: &str) -> Result<Host> {
         let root = settings::state_dir()?.join("nodes").join(name);
         let jobs = root.join("runs").join(&assignment.run).join("jobs");
         forget_old_runs(&root.join("runs"), &assignment.run);
@@ -66,7 +66,7 @@ impl Node {
         let repo = in_turn(&home, || Repo::ensure_bare(&home.0.join("clone.git"), remote.url(), &spec))?;
         let dir = JobDir(home.0.join("jobs").join(&assignment.job));
         let job_ref = job_ref(&assignment.run, &assignment.job);
-        Ok(Node { name: name.into(), root, home, dir, repo, remote, job_ref, spec })
+        Ok(Host { name: name.into(), root, home, dir, repo, remote, job_ref, spec })
     }
 
     fn serve(&self, id: &str) -> Result<()> {

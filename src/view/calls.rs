@@ -3,7 +3,7 @@
 use super::manual::ending;
 use super::need::Need;
 use super::screen::{Line, Style};
-use super::snapshot::Snapshot;
+use super::snapshot::RunView;
 use crate::run::{ROOT_NAME, RunStatus};
 
 /// Turns a verb and its arguments into the command that a person would type for this run.
@@ -15,7 +15,7 @@ pub struct Call {
     pub commands: Vec<String>,
 }
 
-pub fn calls(snapshot: &Snapshot, spell: Spell) -> Vec<Call> {
+pub fn calls(snapshot: &RunView, spell: Spell) -> Vec<Call> {
     let mut calls = Vec::new();
     let mut call =
         |text: String, commands| calls.push(Call { text: Line::of(Style::Attention, text), commands });

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::account::ledger;
-use super::{Report, Snapshot};
+use super::{Report, RunView};
 use crate::disk;
 use crate::run::State;
 use crate::store::Folder;
@@ -40,7 +40,7 @@ impl Files {
 
     fn write_live(&mut self, state: &State, is_live: bool) {
         let began = Instant::now();
-        let snapshot = Snapshot::of(&self.folder, state);
+        let snapshot = RunView::of(&self.folder, state);
         self.is_stale =
             disk::json(&snapshot).and_then(|json| disk::replace(&self.folder.state_json(), json)).is_err();
         let path = self.folder.path.join("ORCHESTRATION.md");

@@ -28,7 +28,7 @@ pub use panes::check_panes;
 pub use progress::Progress;
 pub use score::Score;
 pub use screen::{Line, Screen, Style, show, show_verbatim};
-pub use snapshot::{Snapshot, latest_handoff};
+pub use snapshot::{RunView, latest_handoff};
 pub use status::{list, status};
 pub use transcript::Transcript;
 pub use watch::{KeyAction, Watch};

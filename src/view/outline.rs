@@ -1,6 +1,6 @@
-//! Which rows the tree has, when there is room for only so many. Tasks go by their position in [`Snapshot::all`].
+//! Which rows the tree has, when there is room for only so many. Tasks go by their position in [`RunView::all`].
 
-use super::snapshot::{Snapshot, TaskView};
+use super::snapshot::{RunView, TaskView};
 use crate::run::TaskStatus;
 
 pub struct Row {
@@ -13,7 +13,7 @@ pub struct Row {
 }
 
 /// A row for every task if they fit in `room`. Otherwise those that matter most, and a count of the rest.
-pub fn outline(snapshot: &Snapshot, room: usize) -> Vec<Row> {
+pub fn outline(snapshot: &RunView, room: usize) -> Vec<Row> {
     let family = Family::of(snapshot);
     let count = family.parents.len();
     if count <= room {
@@ -53,7 +53,7 @@ struct Family {
 }
 
 impl Family {
-    fn of(snapshot: &Snapshot) -> Family {
+    fn of(snapshot: &RunView) -> Family {
         let mut family = Family { parents: vec![None], children: vec![Vec::new(); snapshot.tasks.len() + 1] };
         let mut above = vec![0];
         for (position, task) in snapshot.all().enumerate().skip(1) {

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use super::calls::{Spell, calls};
 use super::outline::outline;
 use super::screen::{Line, Screen, Style};
-use super::snapshot::Snapshot;
-use super::table::Table;
+use super::snapshot::RunView;
+use super::table::TaskTable;
 use super::tally::{dotted, run_status, tally};
 use crate::run::RunStatus;
 use crate::settings::Mode;
@@ -17,7 +17,7 @@ const PERSONAS: [&str; 4] = ["Planner", "Developer", "Test", "Auditor"];
 /// The tree keeps this many rows, however much else there is to say.
 const LEAST_ROWS: usize = 6;
 
-pub fn status(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
+pub fn status(snapshot: &RunView, screen: Screen, spell: Spell) -> Vec<Line> {
     let mut lines = heading(snapshot, screen.width);
     lines.push(Line::default());
     let below = advice(snapshot, screen, spell);
@@ -26,7 +26,7 @@ pub fn status(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
     let room = screen.height.saturating_sub(lines.len() + below_height + 1).max(LEAST_ROWS);
     let is_folded = snapshot.tasks.len() >= room;
     let rows = outline(snapshot, room - usize::from(is_folded));
-    let table = Table::new(snapshot, &rows, screen.width);
+    let table = TaskTable::new(snapshot, &rows, screen.width);
     let whole = rows.iter().flat_map(|row| table.whole(row)).collect::<Vec<_>>();
     let is_cut = whole.len() + usize::from(is_folded) > room;
     lines.extend(if is_cut { rows.iter().map(|row| table.cut(row)).collect() } else { whole });
@@ -38,7 +38,7 @@ pub fn status(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
 }
 
 /// How the run stands, its goal, and its tally.
-pub fn heading(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+pub fn heading(snapshot: &RunView, width: usize) -> Vec<Line> {
     let time = text::span(snapshot.ended.unwrap_or_else(Timestamp::now).duration_since(snapshot.began));
     let cost = match snapshot.budget_usd {
         Some(budget) => format!("${:.2} of ${budget:.2}", snapshot.cost_usd),
@@ -58,7 +58,7 @@ pub fn heading(snapshot: &Snapshot, width: usize) -> Vec<Line> {
 }
 
 /// The latest round, and which of the four is at work.
-fn personas(snapshot: &Snapshot) -> Line {
+fn personas(snapshot: &RunView) -> Line {
     let round = match snapshot.tasks.iter().filter_map(|task| task.round).max() {
         Some(round) => format!("Phase {}, round {}:", round.phase, round.number),
         None => "Before round 1:".into(),
@@ -72,7 +72,7 @@ fn personas(snapshot: &Snapshot) -> Line {
 }
 
 /// What the person should do next. On a screen it takes about half the lines at most.
-fn advice(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
+fn advice(snapshot: &RunView, screen: Screen, spell: Spell) -> Vec<Line> {
     let (calls, mut lines) = (calls(snapshot, spell), Vec::new());
     if !calls.is_empty() {
         lines.extend([Line::default(), Line::of(Style::Strong, "NEEDS YOU")]);
@@ -104,8 +104,8 @@ fn advice(snapshot: &Snapshot, screen: Screen, spell: Spell) -> Vec<Line> {
 }
 
 /// A line for each run, by its name. One that cannot be read says why.
-pub fn list(runs: &[(String, anyhow::Result<Snapshot>)], width: usize) -> Vec<Line> {
-    let cells = |(slug, snapshot): &(String, anyhow::Result<Snapshot>)| {
+pub fn list(runs: &[(String, anyhow::Result<RunView>)], width: usize) -> Vec<Line> {
+    let cells = |(slug, snapshot): &(String, anyhow::Result<RunView>)| {
         let mut cells = vec![Line::of(Style::Strong, slug)];
         let snapshot = match snapshot {
             Ok(snapshot) => snapshot,

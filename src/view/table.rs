@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::outline::Row;
 use super::screen::{Line, Style};
-use super::snapshot::{Snapshot, TaskView};
+use super::snapshot::{RunView, TaskView};
 use super::tally::{dotted, sign, tally};
 use crate::run::{RunStatus, TaskStatus};
 use crate::settings::Mode;
@@ -13,19 +13,19 @@ use crate::text;
 /// Under this width, a row that must stay on one line gives the room of its state's word to the reason.
 const NARROW: usize = 72;
 
-pub struct Table<'a> {
-    snapshot: &'a Snapshot,
+pub struct TaskTable<'a> {
+    snapshot: &'a RunView,
     width: usize,
     name_width: usize,
     cost_width: usize,
     now: Timestamp,
 }
 
-impl<'a> Table<'a> {
-    pub fn new(snapshot: &'a Snapshot, rows: &[Row], width: usize) -> Self {
+impl<'a> TaskTable<'a> {
+    pub fn new(snapshot: &'a RunView, rows: &[Row], width: usize) -> Self {
         // Names are ASCII, and each character of a guide takes one column.
         let name_width = |row: &Row| row.guide.chars().count() + 2 + label(snapshot, row).len();
-        Table {
+        TaskTable {
             snapshot,
             width,
             name_width: rows.iter().map(name_width).max().unwrap_or(0).min(width / 5 * 2),
@@ -101,7 +101,7 @@ impl<'a> Table<'a> {
     }
 }
 
-fn label(snapshot: &Snapshot, row: &Row) -> String {
+fn label(snapshot: &RunView, row: &Row) -> String {
     match row.task {
         None => format!("{} more", row.folded.len()),
         Some(0) if !snapshot.has_planner => "plan".into(),

@@ -12,13 +12,13 @@ use crate::job::{JobDir, JobSpec, Work};
 pub struct Transcript {
     dir: JobDir,
     /// Empty until the job's spec has been written.
-    logs: Vec<Log>,
+    logs: Vec<FollowedFile>,
     /// The most bytes of a log that one reading takes. Those before them are skipped.
     limit: u64,
     is_over: bool,
 }
 
-struct Log {
+struct FollowedFile {
     path: PathBuf,
     /// Shown once, when the file appears.
     title: Option<String>,
@@ -54,8 +54,8 @@ impl Transcript {
     }
 }
 
-fn logs(dir: &JobDir, spec: JobSpec) -> Vec<Log> {
-    let log = |path, title, agent| Log { path, title, agent, offset: 0 };
+fn logs(dir: &JobDir, spec: JobSpec) -> Vec<FollowedFile> {
+    let log = |path, title, agent| FollowedFile { path, title, agent, offset: 0 };
     let mut logs = vec![log(dir.setup_output(), Some("set-up:".into()), None)];
     match spec.work {
         Work::Session(session) => {
@@ -72,7 +72,7 @@ fn logs(dir: &JobDir, spec: JobSpec) -> Vec<Log> {
     logs
 }
 
-impl Log {
+impl FollowedFile {
     /// A line that is still being written is left for later, unless the job `is_over`.
     fn read(&mut self, limit: u64, is_over: bool) -> Option<Vec<Line>> {
         let mut file = File::open(&self.path).ok()?;

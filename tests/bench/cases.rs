@@ -5,16 +5,40 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::harness::expect::subplanner;
 use crate::harness::{Project, Running, revise, task, wait_until};
 use crate::rig::*;
 
-pub const ALL: [(&str, fn()); 11] = [
-    ("independent", || against_baseline("40 independent tasks, 200 files, 4 jobs", "1.0", 40, 200, false, 7)),
-    ("chain", || against_baseline("A chain of 20", "1.3", 20, 200, true, 7)),
-    ("large", || against_baseline("24 tasks, 20,000 files, 4 jobs", "0.35", 24, 20_000, false, 3)),
+pub const ALL: [(&str, fn()); 17] = [
+    ("independent", || against_baseline(INDEPENDENT, "0.6", || (repository(200), tasks(40, false)), start)),
+    ("sandbox", || {
+        against_baseline(
+            "The same, with the sandbox on",
+            "",
+            || (repository(200), tasks(40, false)),
+            start_confined,
+        )
+    }),
+    ("chain", || against_baseline("A chain of 20", "1.2", || (repository(200), tasks(20, true)), start)),
+    ("large", || against_baseline(LARGE, "0.2", || (repository(20_000), tasks(24, false)), start)),
     ("handover", handover),
     ("andon", andon),
-    ("flat", flat),
+    ("growth-adds", || growth("each adds a file", INSTANT, &[], |count| tasks(count, false))),
+    ("growth-rewrites", || growth("each rewrites a file", REWRITES, &[], |count| tasks(count, false))),
+    ("growth-directory", || {
+        growth("16 jobs, all files in one directory", ONE_DIRECTORY, &["-j16"], |count| tasks(count, false))
+    }),
+    ("growth-checks", || {
+        growth("each has its own check", REWRITES, &[], |count| {
+            with_own(count, "checks", |it| json!([format!(": {it}")]))
+        })
+    }),
+    ("growth-budgets", || {
+        growth("each has a budget", REWRITES, &["--budget=9000"], |count| {
+            with_own(count, "budget", |_| json!(1))
+        })
+    }),
+    ("growth-subplanners", growth_of_subplanners),
     ("tree", tree),
     ("waiting", waiting),
     ("warm", warm),
@@ -22,19 +46,31 @@ pub const ALL: [(&str, fn()); 11] = [
     ("tokens", tokens),
 ];
 
-fn against_baseline(case: &str, target: &str, count: usize, files: usize, chained: bool, runs: usize) {
+const INDEPENDENT: &str = "40 independent tasks, 200 files, 4 jobs";
+const LARGE: &str = "24 tasks, 20,000 files, 4 jobs";
+
+/// Leaves the repository's size alone.
+const REWRITES: &str = r#"n=$((${ORCHESTRATE_TASK##*t} % 200)); echo "$ORCHESTRATE_TASK" >"src/0/$((n / 20))/$n.txt"
+printf '## Status\nsuccess\n' >"$ORCHESTRATE_OUTBOX/handoff.md""#;
+const ONE_DIRECTORY: &str = r#"echo "$ORCHESTRATE_TASK" >"$ORCHESTRATE_TASK.txt"
+printf '## Status\nsuccess\n' >"$ORCHESTRATE_OUTBOX/handoff.md""#;
+
+type Start = fn(&Project, Value, &str, &[&str]) -> Running;
+
+fn against_baseline(case: &str, target: &str, prepare: fn() -> (Project, Value), start: Start) {
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..runs {
-        let project = repository(files);
-        ours.push(seconds(0, || start(&project, tasks(count, chained), INSTANT, &[])));
-        let project = repository(files);
+    for _ in 0..if case == LARGE { 3 } else { 7 } {
+        let (project, tasks) = prepare();
+        let count = tasks.as_array().unwrap().len();
+        ours.push(seconds(0, || start(&project, tasks, INSTANT, &[])));
+        let (project, _) = prepare();
         let script = ["-c", include_str!("baseline.sh"), "baseline", &count.to_string(), INSTANT];
         theirs.push(seconds(0, || Running::start(project.command("sh").args(script))));
     }
     let (ours, theirs) = (median(ours), median(theirs));
     row(
         case,
-        &format!("{target} of the baseline"),
+        &if target.is_empty() { String::new() } else { format!("{target} of the baseline") },
         format!("{:.2} ({ours:.2} s against {theirs:.2} s)", ours / theirs),
     );
 }
@@ -70,20 +106,33 @@ fn andon() {
     row("Andon removed to the next start", "100 ms", format!("{:.0} ms", median(gaps) * 1e3));
 }
 
-fn flat() {
-    let each = |count: usize, agent: &str| {
-        let project = repository(200);
-        seconds(0, || start(&project, tasks(count, false), agent, &["--max-sessions", "5000"])) / count as f64
-            * 1e3
+/// `plan` gives a plan that comes to so many workers.
+fn growth(what: &str, agent: &str, args: &[&str], plan: fn(usize) -> Value) {
+    let each = |count: usize| {
+        let (project, args) = (repository(200), [args, &["--max-sessions=9000"]].concat());
+        seconds(0, || start(&project, plan(count), agent, &args)) / count as f64 * 1e3
     };
-    // The first agent leaves the repository ten times as large; the second leaves its size alone.
-    let rewrites = r#"n=$((${ORCHESTRATE_TASK##*t} % 200)); echo "$ORCHESTRATE_TASK" >"src/0/$((n / 20))/$n.txt"
-        printf '## Status\nsuccess\n' >"$ORCHESTRATE_OUTBOX/handoff.md""#;
-    for (what, agent) in [("adds", INSTANT), ("rewrites", rewrites)] {
-        let (small, large) = (median((0..3).map(|_| each(200, agent))), each(2_000, agent));
-        let case = format!("Time per task at 2,000 tasks over that at 200; each {what} a file");
-        row(&case, "1.3", format!("{:.2} ({large:.0} ms against {small:.0} ms)", large / small));
-    }
+    let (small, large) = (median((0..3).map(|_| each(200))), each(2_000));
+    let case = format!("Time per task at 2,000 tasks over that at 200; {what}");
+    row(&case, "1.2", format!("{:.2} ({large:.0} ms against {small:.0} ms)", large / small));
+}
+
+fn with_own(count: usize, field: &str, value: fn(usize) -> Value) -> Value {
+    (0..count).map(|number| task(&format!("t{number}"), json!({ field: value(number) }))).collect()
+}
+
+/// Subplanner `s7` plans the workers `t70` to `t79`, and closes when it is woken.
+fn growth_of_subplanners() {
+    let workers = (0..10).map(|digit| task(&format!("t%s{digit}"), json!({}))).collect::<Value>();
+    let agent = format!(
+        r#"[ "$ORCHESTRATE_ROLE" != worker ] || {{ {REWRITES}; exit; }}
+        n=${{ORCHESTRATE_TASK#s}} out=$ORCHESTRATE_OUTBOX
+        [ ! -e "$STAGE/$n" ] || exec printf '## Status\nsuccess\n' >"$out/handoff.md"
+        : >"$STAGE/$n"; printf '{}' $n $n $n $n $n $n $n $n $n $n >"$out/plan.json""#,
+        json!({ "tasks": workers }).to_string().replace("Do t%s", "Do ")
+    );
+    let plan = |count| (1..=count / 10).map(|number| subplanner(&format!("s{number}"))).collect();
+    growth("ten to a subplanner", &agent, &[], plan);
 }
 
 /// 20 subplanners, each with 25 subplanners, each with 20 workers; and one last task, at which the session cap stops it.

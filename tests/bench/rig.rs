@@ -38,18 +38,12 @@ pub fn tasks(count: usize, chained: bool) -> Value {
 }
 
 pub fn start(project: &Project, tasks: Value, agent: &str, more: &[&str]) -> Running {
+    start_confined(project, tasks, agent, &[more, &["--no-sandbox"]].concat())
+}
+
+pub fn start_confined(project: &Project, tasks: Value, agent: &str, more: &[&str]) -> Running {
     let plan = project.plan_file(json!({ "tasks": tasks }));
-    let args = [
-        "run",
-        "--plan",
-        &plan,
-        "--no-replan",
-        "--verifiers",
-        "planned",
-        "--no-sandbox",
-        "--agent-cmd",
-        agent,
-    ];
+    let args = ["run", "--plan", &plan, "--no-replan", "--verifiers", "planned", "--agent-cmd", agent];
     project.start(&[&args, more].concat())
 }
 

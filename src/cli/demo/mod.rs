@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Exit, print};
+use super::exit::Exit;
+use super::print;
 use crate::disk;
 use crate::settings::Span;
 use crate::text::shell_path;

@@ -8,7 +8,8 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Exit, context, print};
+use super::exit::Exit;
+use super::{context, print};
 use crate::gate::REPO_CONFIG;
 use crate::settings::Config;
 use crate::{disk, plan, session};

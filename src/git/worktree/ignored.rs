@@ -84,7 +84,7 @@ impl Worktree {
         let diff = diff.args(["--", ":(exclude,glob)**/.*ignore"]).run()?.text();
         let added =
             diff.lines().filter(|line| !line.starts_with("+++ ")).filter_map(|line| line.strip_prefix('+'));
-        let lines: Vec<_> = added.map(|text| Line { text, words: words(text).collect() }).collect();
+        let lines: Vec<_> = added.map(|text| AddedLine { text, words: words(text).collect() }).collect();
         let all_words: HashSet<_> = lines.iter().flat_map(|line| &line.words).collect();
         let listing = self.repo.listing(work)?;
         let layout = Layout::of(&listing);
@@ -101,7 +101,7 @@ impl Worktree {
     }
 }
 
-struct Line<'a> {
+struct AddedLine<'a> {
     text: &'a str,
     words: HashSet<&'a str>,
 }
@@ -130,7 +130,7 @@ impl<'a> IgnoredFile<'a> {
         IgnoredFile { name, stem, dir }
     }
 
-    fn is_named_by(&self, line: &Line) -> bool {
+    fn is_named_by(&self, line: &AddedLine) -> bool {
         let has = |name: &str| words(name).all(|word| line.words.contains(word)) && line.text.contains(name);
         let is_import = IMPORTS.iter().any(|word| line.words.contains(word));
         let by_dir = || {
@@ -149,7 +149,7 @@ mod tests {
 
     fn names(path: &str, text: &str) -> bool {
         let tracked = Layout { dirs: HashSet::from([&b"src"[..]]), ..Layout::default() };
-        IgnoredFile::at(path, &tracked).is_named_by(&Line { text, words: words(text).collect() })
+        IgnoredFile::at(path, &tracked).is_named_by(&AddedLine { text, words: words(text).collect() })
     }
 
     #[test]

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::Hasher;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use siphasher::sip::SipHasher13;
 
 use super::files;
 use super::record::{CONFIG, GIVEN, Given, Submodule};
@@ -93,9 +94,9 @@ fn name_for(path: &Path) -> String {
     format!("orchestrate-{hash:016x}")
 }
 
-/// Should the standard library change this hash, a set-up's files count as work, and nothing is lost.
+/// As that version hashed a set-up's files.
 fn old_hash(path: &Path) -> Option<u64> {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = SipHasher13::new();
     match files::is_file(path) {
         true => hasher.write(&fs::read(path).ok()?),
         false => hasher.write(fs::read_link(path).ok()?.as_os_str().as_bytes()),

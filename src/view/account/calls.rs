@@ -2,20 +2,20 @@
 
 use serde::Serialize;
 
-use super::Moment;
+use super::moment::Moment;
 use crate::run::{Cause, Phase, RunStatus, TaskId};
 use crate::text::shell_path;
 use crate::view::need::Need;
 
 #[derive(Serialize)]
-pub struct Call {
+pub struct CallItem {
     what: String,
     /// An agent's own words, or the engine's reason.
     detail: Option<String>,
     command: String,
 }
 
-impl Call {
+impl CallItem {
     fn new(what: impl Into<String>, detail: Option<&str>, command: String) -> Self {
         Self { what: what.into(), detail: detail.filter(|text| !text.is_empty()).map(String::from), command }
     }
@@ -23,26 +23,26 @@ impl Call {
 
 impl Moment<'_> {
     /// Those about the whole run come first, so that a long list never hides them.
-    pub(super) fn calls(&self) -> Vec<Call> {
+    pub(super) fn calls(&self) -> Vec<CallItem> {
         let (state, run) = (self.state, &self.state.run);
         let mut calls = Vec::from_iter(self.way_on());
         if let Some(reason) = run.andon.as_ref().filter(|_| self.status != RunStatus::Done) {
             let what = "The andon is raised, so no session starts.";
-            calls.push(Call::new(what, Some(reason), self.command("andon clear")));
+            calls.push(CallItem::new(what, Some(reason), self.command("andon clear")));
         }
         if let Some(checkout) = &run.result_held {
             let what = format!("`{}` cannot move while it is checked out.", state.config.result_branch());
             let command = format!("git -C {} switch --detach", shell_path(checkout));
-            calls.push(Call::new(what, None, command));
+            calls.push(CallItem::new(what, None, command));
         }
         if let Some(fault) = &run.bad_edit {
             let command = format!("orchestrate validate .orchestrate/{}/plan.json", state.config.slug);
-            calls.push(Call::new("Your edit of the plan was not taken.", Some(fault), command));
+            calls.push(CallItem::new("Your edit of the plan was not taken.", Some(fault), command));
         }
         for slot in state.slots.unsaved() {
             let what = "A worktree holds work that could not be saved under a ref. It is left as it was.";
             let worktree = shell_path(state.config.home.worktree(slot));
-            calls.push(Call::new(what, None, format!("cd {worktree}")));
+            calls.push(CallItem::new(what, None, format!("cd {worktree}")));
         }
         // A live planner answers what is assigned to it, but on a stopped run a person can be quicker.
         let is_live = self.status == RunStatus::Running;
@@ -51,14 +51,14 @@ impl Moment<'_> {
         {
             let id = number.to_string();
             let what = format!("`{}` asks {id}:", state.tree.name(question.task));
-            calls.push(Call::new(what, Some(&question.text), self.command(&format!("answer {id} TEXT"))));
+            calls.push(CallItem::new(what, Some(&question.text), self.command(&format!("answer {id} TEXT"))));
         }
         calls.extend(state.tasks.keys().filter_map(|&id| self.call_for(id)));
         calls
     }
 
     /// What gets a run going that is not.
-    fn way_on(&self) -> Option<Call> {
+    fn way_on(&self) -> Option<CallItem> {
         let state = self.state;
         let cause = state.run.halt.as_ref().map(|halt| halt.cause);
         let (what, verb) = match (self.status, cause) {
@@ -71,10 +71,10 @@ impl Moment<'_> {
             (_, Some(Cause::Sessions)) => ("The run needs more sessions.", "resume --max-sessions N"),
             (RunStatus::Stopped, _) => ("The run is stopped, and can go on.", "resume"),
         };
-        Some(Call::new(what, None, self.command(verb)))
+        Some(CallItem::new(what, None, self.command(verb)))
     }
 
-    fn call_for(&self, id: TaskId) -> Option<Call> {
+    fn call_for(&self, id: TaskId) -> Option<CallItem> {
         let (task, name) = (&self.state.tasks[id], self.state.tree.name(id));
         let reason = task.rejection.as_ref().map(|rejection| rejection.reason.as_str());
         let (what, detail, verb) = match Need::of(self.state, self.status, id)? {
@@ -84,6 +84,6 @@ impl Moment<'_> {
             Need::Decision if task.phase == Phase::Failed => ("failed", reason, "retry"),
             Need::Decision => ("is blocked", reason, "retry"),
         };
-        Some(Call::new(format!("`{name}` {what}:"), detail, self.command(&format!("{verb} {name}"))))
+        Some(CallItem::new(format!("`{name}` {what}:"), detail, self.command(&format!("{verb} {name}"))))
     }
 }

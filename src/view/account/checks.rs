@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Few, LISTED, Moment};
+use super::moment::{Few, LISTED, Moment};
 use crate::gate::Leeway;
 use crate::job::{TestId, TestOutcome};
 use crate::run::ROOT;
@@ -12,15 +12,15 @@ use crate::store::Folder;
 use crate::text;
 
 #[derive(Serialize)]
-pub struct Checks {
-    pub all: Vec<Check>,
+pub struct CheckList {
+    pub all: Vec<CheckItem>,
     passed: usize,
     /// A task's own checks are among them.
     flaky: Few<Flaky>,
 }
 
 #[derive(Serialize)]
-pub struct Check {
+pub struct CheckItem {
     pub command: String,
     /// On the result: `passed`, `failed` or `not run`.
     pub result: &'static str,
@@ -47,7 +47,7 @@ struct Flaky {
 }
 
 impl Moment<'_> {
-    pub(super) fn checks(&self) -> Checks {
+    pub(super) fn checks(&self) -> CheckList {
         let state = self.state;
         let all = state.checks.iter().map(|check| {
             let on_result = state.checks.result(&state.queue[ROOT].tip.tree, &check.command);
@@ -63,7 +63,7 @@ impl Moment<'_> {
                     format!("with {} on the base, {now} on the result{known}", text::count(before, "test"))
                 }
             });
-            Check {
+            CheckItem {
                 command: check.command.clone(),
                 result: on_result.map_or("not run", |_| if failed.is_some() { "failed" } else { "passed" }),
                 ending: failed.map(|result| result.ending.clone()),
@@ -76,7 +76,7 @@ impl Moment<'_> {
         for command in state.checks.flaky() {
             *flaky.entry(command).or_default() += 1;
         }
-        Checks {
+        CheckList {
             passed: all.iter().filter(|check| check.result == "passed").count(),
             flaky: Few::of(flaky, 50, |(command, times)| Flaky { command: command.clone(), times }),
             all,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use super::Moment;
+use super::moment::Moment;
 use crate::run::JobSummary;
 use crate::store::Folder;
 use crate::text;

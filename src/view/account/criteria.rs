@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Few, LISTED, Moment};
+use super::moment::{Few, LISTED, Moment};
 use crate::disk;
 use crate::handoff::{Finding, HANDOFF_LIMIT, Handoff};
 use crate::run::{JobOutput, Phase, ROOT, TaskId};
@@ -28,7 +28,7 @@ pub struct Judgement {
     criteria: Few<Criterion>,
     met: usize,
     /// Findings that name no criterion.
-    others: Few<Evidence>,
+    others: Few<Citation>,
 }
 
 #[derive(Serialize)]
@@ -36,11 +36,11 @@ struct Criterion {
     text: String,
     /// `met`, `not met` or `no evidence`.
     standing: &'static str,
-    evidence: Few<Evidence>,
+    evidence: Few<Citation>,
 }
 
 #[derive(Clone, Serialize)]
-struct Evidence {
+struct Citation {
     text: String,
     by: String,
     commit: String,
@@ -97,7 +97,7 @@ impl Moment<'_> {
         all.filter(|criterion| seen.insert(*criterion)).collect()
     }
 
-    fn evidence(&self, folder: &Folder, id: TaskId) -> Vec<Evidence> {
+    fn evidence(&self, folder: &Folder, id: TaskId) -> Vec<Citation> {
         let state = self.state;
         let current = if id == ROOT { Some(&state.queue[ROOT].tip) } else { state.work(id) };
         let mut all = Vec::new();
@@ -114,7 +114,7 @@ impl Moment<'_> {
                 None => state.tree.name(verifier).into(),
             };
             all.extend(Handoff::parse(&text).findings().into_iter().map(|Finding { passed, text }| {
-                Evidence {
+                Citation {
                     text,
                     by: by.clone(),
                     commit: judged.commit.short().into(),
@@ -127,7 +127,7 @@ impl Moment<'_> {
     }
 }
 
-fn standing(evidence: &[Evidence]) -> &'static str {
+fn standing(evidence: &[Citation]) -> &'static str {
     let says = |passed| evidence.iter().any(|found| !found.is_stale && found.passed == Some(passed));
     match (says(false), says(true)) {
         (true, _) => "not met",

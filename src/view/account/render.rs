@@ -11,8 +11,10 @@ use serde::Serialize;
 
 use super::checks::KnownFailure;
 use super::criteria::Judgement;
+use super::markup;
+use super::moment::{Few, Moment};
+use super::summary::Account;
 use super::timeline::Timeline;
-use super::{Account, Few, Moment, markup};
 use crate::handoff::{HANDOFF_LIMIT, fence};
 use crate::run::{ROOT, State, TaskId};
 use crate::store::Folder;
@@ -93,7 +95,7 @@ pub struct Report {
 
 /// The account, with what only the run's files can add.
 #[derive(Serialize)]
-struct Facts {
+struct FullAccount {
     #[serde(flatten)]
     account: Account,
     result: Judgement,
@@ -119,7 +121,7 @@ impl Report {
         let account = moment.account();
         let rows = || account.tasks.shown.iter().map(|row| row.id);
         let shown = rows().chain([ROOT]).collect::<BTreeSet<_>>();
-        let facts = Facts {
+        let facts = FullAccount {
             result: moment.judgement(folder, ROOT),
             judgements: moment.judgements(folder, rows()),
             prompt_bytes_per_task: moment.prompt_bytes(folder).checked_div(account.tasks.score.landed as u64),

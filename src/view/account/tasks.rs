@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Few, LISTED, Moment};
+use super::moment::{Few, LISTED, Moment};
 use crate::job::Role;
 use crate::run::{Phase, ROOT, Retry, State, TaskId, TaskStatus};
 use crate::text;
@@ -16,7 +16,7 @@ const MOST_REMOVALS: usize = 2_000;
 #[derive(Serialize)]
 pub struct Tasks {
     /// In the order of the tree. Where there are too many, those that landed are the first to be left out.
-    pub shown: Vec<Row>,
+    pub shown: Vec<TaskItem>,
     more: usize,
     #[serde(flatten)]
     pub score: Score,
@@ -31,7 +31,7 @@ struct DeclaredRemoval {
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct TaskItem {
     pub id: TaskId,
     path: String,
     name: String,
@@ -113,10 +113,10 @@ impl Moment<'_> {
         chosen
     }
 
-    fn row(&self, id: TaskId, work: Option<String>) -> Row {
+    fn row(&self, id: TaskId, work: Option<String>) -> TaskItem {
         let (state, task, spec) = (self.state, &self.state.tasks[id], self.state.tree.spec(id));
         let in_result = state.is_in_result(id);
-        Row {
+        TaskItem {
             id,
             path: state.tree[id].path.clone(),
             name: spec.name.clone(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::Moment;
+use super::moment::Moment;
 use crate::job::Role;
 use crate::run::{Job, ROOT, State, TaskId};
 use crate::text;

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::{QuestionView, Round, SessionView, Snapshot, TaskView, journal_bytes};
+use super::fields::{QuestionView, Round, RunView, SessionView, TaskView};
+use super::read::journal_bytes;
 use crate::run::{Job, JobId, JobOutput, ROOT, Retry, RunStatus, State, TaskId};
 use crate::store::{FORMAT_VERSION, Folder};
 use crate::text;
@@ -12,8 +13,8 @@ use crate::view::need::Need;
 use crate::view::score::{Score, all_planned};
 use crate::view::why::why;
 
-impl Snapshot {
-    pub fn of(folder: &Folder, state: &State) -> Snapshot {
+impl RunView {
+    pub fn of(folder: &Folder, state: &State) -> RunView {
         let usages = || state.jobs.values().filter_map(|job| Some(job.end.as_ref()?.usage));
         let jobs = telling_jobs(state);
         let view = |id| TaskView::of(folder, state, id, jobs.get(&id).copied());
@@ -24,7 +25,7 @@ impl Snapshot {
             for_person: question.assignee.is_none(),
         });
         let failure = state.tasks[ROOT].rejection.as_ref().filter(|_| state.run.status == RunStatus::Failed);
-        let mut snapshot = Snapshot {
+        let mut snapshot = RunView {
             format_version: FORMAT_VERSION,
             journal_bytes: journal_bytes(folder),
             root_slug: state.config.slug.clone(),

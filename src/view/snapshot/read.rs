@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::Snapshot;
+use super::fields::RunView;
 use crate::job::JobDir;
 use crate::run::RunStatus;
 use crate::store::{FORMAT_VERSION, Folder};
@@ -12,13 +12,13 @@ use crate::{disk, text};
 /// Beyond this many bytes, replaying a journal is slow enough to notice.
 const LONG_JOURNAL: u64 = 2 << 20;
 
-impl Snapshot {
+impl RunView {
     /// The run as a reader finds it now. One whose engine has died is stopped, whatever its journal last said.
-    pub fn read(folder: &Folder) -> anyhow::Result<Snapshot> {
+    pub fn read(folder: &Folder) -> anyhow::Result<RunView> {
         let is_live = folder.engine().is_some();
-        let mut snapshot = match Snapshot::saved(folder, is_live) {
+        let mut snapshot = match RunView::saved(folder, is_live) {
             Some(saved) => saved,
-            None => Snapshot::of(folder, &folder.load()?),
+            None => RunView::of(folder, &folder.load()?),
         };
         if snapshot.status == RunStatus::Running && !is_live && folder.engine().is_none() {
             snapshot.status = RunStatus::Stopped;
@@ -29,9 +29,9 @@ impl Snapshot {
     }
 
     /// `state.json`, if the journal is slow to replay and the file can stand for it.
-    fn saved(folder: &Folder, is_live: bool) -> Option<Snapshot> {
+    fn saved(folder: &Folder, is_live: bool) -> Option<RunView> {
         let length = Some(journal_bytes(folder)).filter(|&length| length > LONG_JOURNAL)?;
-        let mut saved = disk::read_json::<Snapshot>(&folder.state_json()).ok()?;
+        let mut saved = disk::read_json::<RunView>(&folder.state_json()).ok()?;
         let is_current = is_live && saved.status == RunStatus::Running || saved.journal_bytes == length;
         saved.freshen(folder);
         (is_current && saved.format_version == FORMAT_VERSION).then_some(saved)

@@ -6,11 +6,11 @@ use ratatui::style::Stylize;
 use ratatui::text::{self, Span, Text};
 use ratatui::widgets::{Block, BorderType, Padding};
 
-use super::{Dialog, Tab, Watch};
+use super::model::{Dialog, Tab, Watch};
 use crate::run::ROOT_NAME;
 use crate::view::screen::{Line, Style, takes_colour};
 use crate::view::status::heading;
-use crate::view::table::Table;
+use crate::view::table::TaskTable;
 
 /// How many of the things that need the person are on the screen at once.
 const CALLS: usize = 3;
@@ -88,7 +88,7 @@ impl Watch {
             (usize::from(area.width).saturating_sub(5), usize::from(area.height).saturating_sub(2));
         let lowest = self.selected.min(self.rows.len().saturating_sub(height));
         self.top = self.top.max((self.selected + 1).saturating_sub(height)).min(lowest);
-        let table = Table::new(&self.snapshot, &self.rows, width);
+        let table = TaskTable::new(&self.snapshot, &self.rows, width);
         let shown = self.rows.iter().enumerate().skip(self.top).take(height);
         let lines = shown.map(|(position, row)| match position == self.selected {
             true => styled(&Line::of(Style::Strong, "▶ ").join(table.cut(row))).bold(),

@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
 
-use super::{Dialog, Tab, Watch};
+use super::model::{Dialog, Tab, Watch};
 use crate::plan::TaskType;
 use crate::run::{ROOT_NAME, Request, TaskStatus};
 
