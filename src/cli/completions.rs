@@ -1,10 +1,11 @@
 //! `orchestrate completions`.
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 
-use super::{Cli, Exit, print};
+use super::exit::Exit;
+use super::print;
 
 /// Print the script that makes a shell complete verbs and flags
 #[derive(clap::Args)]
@@ -17,9 +18,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self, all: &Command) -> Result<Exit> {
         // The generator would offer the hidden verbs too.
-        let all = Cli::command();
         let verbs = all.get_subcommands().filter(|verb| !verb.is_hide_set());
         let mut shown = Command::new("orchestrate").args(all.get_arguments()).subcommands(verbs);
         let mut script = Vec::new();

@@ -42,7 +42,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::job::JobDir;
 use context::RunContext;
@@ -183,7 +183,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Doctor(args) => args.run(),
         Verb::Demo(args) => args.run(),
         Verb::InstallSkill(args) => args.run(),
-        Verb::Completions(args) => args.run(),
+        Verb::Completions(args) => args.run(&Cli::command()),
         Verb::Keep { dir } => crate::session::keep(&JobDir(dir)).map(|()| Exit::Done),
         Verb::Wrap { hooks, tool, args } => {
             std::process::exit(crate::runner::run_wrapped(&hooks, &tool, &args)?)

@@ -38,11 +38,11 @@ pub fn serve(assignment: &Assignment) -> Result<()> {
     let variable =
         |name| env::var(name).with_context(|| format!("{name} is not set; this runs in a Slurm job"));
     let (name, id) = (variable("SLURMD_NODENAME")?, variable("SLURM_JOB_ID")?);
-    let served = Host::open(assignment, &name).and_then(|node| node.serve(&id));
+    let served = ComputeNode::open(assignment, &name).and_then(|node| node.serve(&id));
     served.inspect_err(|error| commands::complain(&id, &format!("on {name}, {error:#}")))
 }
 
-struct Host {
+struct ComputeNode {
     name: String,
     /// This node's own directory, also where nodes share a home.
     root: PathBuf,
@@ -54,8 +54,8 @@ struct Host {
     spec: Oid,
 }
 
-impl Host {
-    fn open(assignment: &Assignment, name: &str) -> Result<Host> {
+impl ComputeNode {
+    fn open(assignment: &Assignment, name: &str) -> Result<ComputeNode> {
         let root = settings::state_dir()?.join("nodes").join(name);
         let jobs = root.join("runs").join(&assignment.run).join("jobs");
         forget_old_runs(&root.join("runs"), &assignment.run);
@@ -66,7 +66,7 @@ impl Host {
         let repo = in_turn(&home, || Repo::ensure_bare(&home.0.join("clone.git"), remote.url(), &spec))?;
         let dir = JobDir(home.0.join("jobs").join(&assignment.job));
         let job_ref = job_ref(&assignment.run, &assignment.job);
-        Ok(Host { name: name.into(), root, home, dir, repo, remote, job_ref, spec })
+        Ok(ComputeNode { name: name.into(), root, home, dir, repo, remote, job_ref, spec })
     }
 
     fn serve(&self, id: &str) -> Result<()> {

@@ -19,6 +19,7 @@ use crate::{disk, text};
 /// A run as it stands.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Snapshot")]
 pub struct RunView {
     pub format_version: u32,
     /// The length of `events.jsonl` when this view was made.
