@@ -5,8 +5,8 @@ use anyhow::{Context, Result};
 use super::context::RunContext;
 use super::exit::Exit;
 use super::offer::{self, Offer};
-use super::{merge_checks, print};
 use super::trial::Trial;
+use super::{merge_checks, print};
 use crate::git::{Merge, Rev};
 use crate::text;
 

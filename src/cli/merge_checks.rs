@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::context::RunContext;
-use super::trial::Trial;
 use super::exit::Exit;
-use super::{print};
+use super::print;
+use super::trial::Trial;
 use crate::disk;
 use crate::gate::{self, CheckRun, CheckRuns, Comparison, Leeway};
 use crate::git::Oid;

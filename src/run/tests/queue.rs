@@ -26,7 +26,7 @@ fn bisecting_lands_all_before_the_culprit_in_few_checks() {
     for culprit in 1..=16 {
         let (mut queue, mut red, mut checks) = (batch(16), Vec::new(), 0);
         let first = loop {
-            let (index, entry) = queue.bisect(ROOT, |merged| red.contains(merged)).unwrap();
+            let (index, entry) = queue.bisect(ROOT, |entry| red.contains(&entry.merged)).unwrap();
             if red.contains(&entry.merged) {
                 break (index, entry.task.0);
             }
