@@ -116,13 +116,13 @@ fn codex_judges_claude_codes_work() {
     }
 }
 
-/// A run whose one worker writes half of its file, and then meets `fault`.
-fn interrupted_by(stage: &Stage, fault: Value) {
+/// A run whose one worker writes half of its file, and then meets each of `faults` in a session of its own.
+fn interrupted_by(stage: &Stage, faults: &[Value]) {
+    let mut sessions: Vec<_> = faults.iter().map(|fault| vec![fault.clone()]).collect();
+    sessions[0].insert(0, sh("echo first > one; echo remember-$((6 * 7))"));
+    sessions.push(vec![sh("echo second >> one"), hand_off(SUCCESS)]);
     let mut script = script(&["one"]);
-    script["worker"] = json!([
-        [sh("echo first > one; echo remember-$((6 * 7))"), fault],
-        [sh("echo second >> one"), hand_off(SUCCESS)]
-    ]);
+    script["worker"] = json!(sessions);
     stage.script(script);
 }
 
@@ -137,7 +137,7 @@ fn assert_nothing_was_lost(stage: &Stage) {
 fn claude_code_waits_out_a_usage_limit() {
     let stage = Stage::subscribed();
     let resets = Timestamp::now() + SignedDuration::from_secs(20);
-    interrupted_by(&stage, usage_limit(resets));
+    interrupted_by(&stage, &[usage_limit(resets)]);
     let printed = stage.run(0, &[]);
     assert!(printed.contains("your Claude subscription"), "{printed}");
     assert!(Timestamp::now().as_second() >= resets.as_second(), "{printed}");
@@ -148,7 +148,8 @@ fn claude_code_waits_out_a_usage_limit() {
 #[ignore = "needs the agent CLIs"]
 fn a_lost_login_stops_the_run_until_it_is_resumed() {
     let stage = Stage::new();
-    interrupted_by(&stage, json!({ "status": 401, "error": { "type": "authentication_error" } }));
+    // A login is tried once more before the run gives up.
+    interrupted_by(&stage, &vec![json!({ "status": 401, "error": { "type": "authentication_error" } }); 2]);
     let printed = stage.run(3, &[]);
     assert!(printed.contains("login"), "{printed}");
     stage.orchestrate(0, &["resume"]);
@@ -161,7 +162,7 @@ fn claude_code_outlasts_dropped_connections() {
     let mut stage = Stage::new();
     // Its usual ten retries take three minutes.
     stage.rig.set("CLAUDE_CODE_MAX_RETRIES", 1);
-    interrupted_by(&stage, json!({ "drop": true }));
+    interrupted_by(&stage, &[json!({ "drop": true })]);
     stage.run(0, &[]);
     assert_nothing_was_lost(&stage);
 }
