@@ -107,3 +107,9 @@ impl<'a> Layout<'a> {
 pub(super) fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     (0..path.len()).rev().filter(|&at| path[at] == b'/').map(|at| &path[..at])
 }
+
+/// Whether a path names a place in a worktree, outside any git directory.
+pub(super) fn stays_inside(path: &[u8]) -> bool {
+    path.split(|&byte| byte == b'/')
+        .all(|part| !matches!(part, b"" | b"." | b"..") && !part.eq_ignore_ascii_case(b".git"))
+}

@@ -1,14 +1,14 @@
 //! Making commits and merges without a checkout.
 
 use std::fs;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::command::{Git, joined, path};
 use super::environment::FALLBACK_IDENTITY;
 use super::id::{Oid, Rev};
-use super::listing::{Entry, attribute_files, entries};
+use super::listing::{attribute_files, entries, stays_inside};
 use super::repo::Repo;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,9 +60,8 @@ impl Repo {
         // Git 2.39 reads attributes only from a work tree, so it gets one that holds nothing else.
         let work_tree = tempfile::tempdir()?;
         let listing = self.listing(ours)?;
-        let stays_inside =
-            |file: &Entry| path(file.path).components().all(|part| matches!(part, Component::Normal(_)));
-        let files: Vec<_> = attribute_files(&listing).filter(Entry::is_file).filter(stays_inside).collect();
+        let files = attribute_files(&listing).filter(|file| file.is_file() && stays_inside(file.path));
+        let files: Vec<_> = files.collect();
         for file in &files {
             let copy = work_tree.path().join(path(file.path));
             fs::create_dir_all(copy.parent().unwrap_or(work_tree.path()))?;

@@ -1,5 +1,7 @@
 //! The job's git directory is data: nothing in it is obeyed, and nothing in it is believed.
 
+use std::fs;
+
 use crate::project::with_project;
 
 /// Leaves programs wherever git would run one.
@@ -89,5 +91,24 @@ fn malformed_forged_and_damaged_objects_stay_out_and_cost_no_other_work() {
             assert_eq!(p.person(&format!("git log --format=%s {work}")), "Save work\ngood\nbase", "{spoil}");
             p.person("git fsck --strict");
         }
+    });
+}
+
+#[test]
+fn no_path_in_its_index_leads_out_of_the_worktree() {
+    with_project(|p| {
+        p.prepare(&p.base);
+        p.agent(
+            "git init -q ../mine; echo mine > ../mine/f; git config -f .gitmodules submodule.x.path ../mine
+             git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),.-/mine",
+        );
+        let index = p.worktree.git_dir().join("index");
+        let mut bytes = fs::read(&index).unwrap();
+        let at = bytes.windows(7).position(|name| name == b".-/mine").unwrap();
+        bytes[at + 1] = b'.';
+        fs::write(index, bytes).unwrap();
+
+        assert_eq!(p.changes(&p.base, &p.snapshot().work.commit), "A:.gitmodules");
+        p.agent("test -d ../mine/.git");
     });
 }

@@ -3,7 +3,6 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
-use std::path::Component;
 
 use anyhow::{Result, ensure};
 
@@ -13,6 +12,7 @@ use super::files;
 use super::import::NewFile;
 use super::record::{Access, COPIES, Tenancy};
 use super::slot::{SaveAs, Worktree};
+use super::staged::Staged;
 use super::unfit::LARGEST_FILE;
 use crate::git::command::{Git, Output, fields, joined, path};
 use crate::git::id::Oid;
@@ -48,40 +48,6 @@ pub struct Collected {
     pub unfit: HashMap<NewFile, String>,
     /// The files that the session wrote and git ignores.
     pub ignored: Vec<String>,
-}
-
-/// What a session tracks, once it has touched its index: each entry after a letter and a space. `S` marks one that
-/// its sparse patterns hide.
-pub struct Staged(Vec<u8>);
-
-impl Staged {
-    /// `head` stands in for an index that is gone or unreadable.
-    pub fn read(worktree: &Worktree, access: &Access, head: &Oid) -> Result<Option<Staged>> {
-        let Worktree { git_dir, record, repo, .. } = worktree;
-        let source = git_dir.objects_over(repo);
-        let list = |git: Git| git.args(["ls-files", "--stage", "-t", "-z"]).attempt();
-        if let Some(theirs) = fs::symlink_metadata(git_dir.index()).ok().filter(|found| found.is_file()) {
-            let ours = fs::metadata(record.index())?;
-            if (theirs.len(), theirs.modified()?) == (ours.len(), ours.modified()?) {
-                return Ok(None);
-            }
-            let listed = list(source.lend_objects(access.git()?).env("GIT_INDEX_FILE", git_dir.index()))?;
-            if listed.succeeded() && !listed.stdout.is_empty() {
-                return Ok(Some(Staged(listed.stdout)));
-            }
-        }
-        let prepared = Staged(list(access.git()?)?.stdout);
-        let hidden: HashSet<_> = prepared.entries().filter(|it| it.1).map(|(entry, _)| entry.path).collect();
-        let listing = source.listing(head).or_else(|_| record.listing())?;
-        let letter = |entry: &Entry| if hidden.contains(entry.path) { b"S " } else { b"H " };
-        Ok(Some(Staged(joined(entries(&listing).map(|entry| [letter(&entry), entry.line].concat())))))
-    }
-
-    /// Each with whether it is hidden.
-    pub fn entries(&self) -> impl Iterator<Item = (Entry<'_>, bool)> {
-        fields(&self.0)
-            .filter_map(|line| Some((Entry::parse(line.get("H ".len()..)?)?, line.starts_with(b"S"))))
-    }
 }
 
 impl<'a> Collector<'a> {
@@ -151,9 +117,7 @@ impl<'a> Collector<'a> {
         let mut taken: HashSet<_> = changed.iter().chain(&self.copies).chain(given).cloned().collect();
         for name in self.save.lane_files.iter().map(String::as_bytes) {
             let is_new = !layout.files.contains(name) && files::within(&self.worktree.path, name).is_some();
-            let is_inside =
-                path(name).components().all(|part| matches!(part, Component::Normal(it) if it != ".git"))
-                    && !parents(name).any(|dir| self.pointers.contains_key(dir));
+            let is_inside = !parents(name).any(|dir| self.pointers.contains_key(dir));
             if is_new
                 && is_inside
                 && is_written(path(name))

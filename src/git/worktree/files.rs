@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::digest::Digest;
 use crate::disk;
 use crate::git::command::path;
-use crate::git::listing::parents;
+use crate::git::listing::{parents, stays_inside};
 use crate::git::refs::read_line;
 
 pub fn exists(path: &Path) -> bool {
@@ -25,9 +25,10 @@ pub fn is_file(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|found| found.is_file())
 }
 
-/// The place of a worktree's path, unless a link or a file is on the way to it.
+/// The place of a worktree's path, unless it leads out, or a link or a file is on the way to it.
 pub fn within(root: &Path, name: &[u8]) -> Option<PathBuf> {
-    parents(name).all(|dir| is_dir(&root.join(path(dir)))).then(|| root.join(path(name)))
+    let is_direct = stays_inside(name) && parents(name).all(|dir| is_dir(&root.join(path(dir))));
+    is_direct.then(|| root.join(path(name)))
 }
 
 /// Whether `path` is a directory with something in it.

@@ -26,6 +26,7 @@ mod record;
 mod restore;
 mod slot;
 mod snapshot;
+mod staged;
 mod submodule;
 mod unfit;
 

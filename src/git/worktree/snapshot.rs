@@ -5,11 +5,12 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::collect::{Collected, Collector, Staged};
+use super::collect::{Collected, Collector};
 use super::furnish::merge_message;
 use super::own_commits::OwnCommits;
 use super::record::{Access, CONFIG, Tenancy};
 use super::slot::{SaveAs, SlotOptions, Worktree};
+use super::staged::Staged;
 use super::{crypt, files};
 use crate::git::gc::NewRef;
 use crate::git::id::{Oid, Rev};

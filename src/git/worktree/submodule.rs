@@ -7,12 +7,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::collect::{Pointers, Staged};
+use super::collect::Pointers;
 use super::files;
 use super::git_dir::GitDir;
 use super::module_store::ModuleStore;
 use super::record::{CONFIG, Record, Submodule, Tenancy};
 use super::slot::{SaveAs, SlotOptions, Worktree};
+use super::staged::Staged;
 use crate::digest::Digest;
 use crate::git::id::Oid;
 use crate::git::listing::{Entry, entries};
