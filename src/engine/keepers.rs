@@ -142,7 +142,11 @@ fn write_spec(
         return disk::replace_durably(&dir.spec(), disk::json(&JobSpec { git_dir, checkout, home, ..old })?);
     }
     if let Some(brief) = brief {
-        brief.write(protected()?)?;
+        let repo = Repo::open(&spec.git_dir);
+        // If the merge cannot be made, the keeper says so.
+        let conflicts =
+            spec.merge.iter().flat_map(|other| repo.unmarked_conflicts(&spec.commit, other)).flatten();
+        brief.write(protected()?, conflicts.map(|conflict| conflict.to_string()).collect())?;
     }
     disk::replace(&dir.spec(), disk::json(&spec)?)
 }

@@ -9,6 +9,7 @@ use crate::store::Folder;
 
 pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
     let (job, config, settings) = (&state.jobs[id], &state.config, state.settings());
+    let worker = state.tasks[job.task].worker();
     let work = match &job.kind {
         JobKind::Checks { commands, .. } => Work::Checks(ChecksSpec {
             commands: commands.clone(),
@@ -28,10 +29,10 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
             timeout: settings.limits.timeout,
             idle_timeout: settings.limits.idle_timeout,
             work_ref: config.work_ref(&job.name),
-            from: state.tasks[job.task].worker().and_then(|worker| worker.from.clone()),
+            from: worker.and_then(|worker| worker.from.clone()),
             lane_files: plan::exact_paths(state.tree.spec(job.task)),
-            left_out: Vec::new(),
-            unresolved: Vec::new(),
+            left_out: worker.map(|worker| worker.left_out.clone()).unwrap_or_default(),
+            unresolved: worker.map(|worker| worker.unresolved.clone()).unwrap_or_default(),
         })),
     };
     let freshness =

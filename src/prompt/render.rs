@@ -88,7 +88,8 @@ impl Shelf {
 
 impl Brief {
     /// Writes the prompt, and the reports that it cuts short, into the job's directory.
-    pub fn write(mut self, protected: Vec<String>) -> Result<()> {
+    pub fn write(mut self, protected: Vec<String>, unmarked_conflicts: Vec<String>) -> Result<()> {
+        self.facts["run"]["unmarkedConflicts"] = unmarked_conflicts.into();
         self.facts["run"]["protected"] = protected.into();
         let shelf = Arc::new(Shelf {
             here: self.dir.reports(),

@@ -55,6 +55,7 @@ impl Facts<'_> {
         let earlier = earlier
             .filter_map(|other| state.tasks[other].handoff)
             .filter(|output| matches!(output, JobOutput::Handoff(_)));
+        let left_out = parts.iter().filter_map(|&id| state.tasks[id].worker());
         let mut facts = self.task(id);
         let more = json!({
             "isResult": id == ROOT,
@@ -64,6 +65,7 @@ impl Facts<'_> {
             "changedTests": changed(|it| &it.changed_tests),
             "removedTests": state.removals(id).iter().map(|(_, it)| text::one_line(&it.to_string(), 600)).collect::<Vec<_>>().join("\n"),
             "changedProtected": changed(|it| &it.changed_protected),
+            "leftOut": left_out.flat_map(|worker| &worker.left_out).take(LISTED).collect::<Vec<_>>(),
             "reports": self.reports(task.handoff.into_iter().chain(earlier)),
         });
         for (name, value) in more.as_object().into_iter().flatten() {

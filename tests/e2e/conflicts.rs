@@ -192,3 +192,21 @@ fn a_worker_that_edits_a_file_which_another_has_deleted_decides_what_stays() {
 
     assert_eq!(project.landed(), ["MOVED.md", "first.txt", "second.txt"]);
 }
+
+#[test]
+fn a_conflict_with_no_markers_is_told_with_both_sides_and_holds_the_task_until_it_is_decided() {
+    let project = Project::new();
+    project.acts(&[
+        ("worker:first.1", "await started; rm README.md"),
+        ("worker:second.1", &rewrite_late()),
+        ("worker:second.4", "handoff success 'README.md is needed again.'"),
+    ]);
+
+    project.run_tasks(json!([worker("first"), worker("second")]), UNVERIFIED).exits(0);
+
+    for session in 2..=4 {
+        let told = project.prompt("worker:second", session);
+        assert_has(&told, &["`README.md`: your side has changed it", "the other side has no file there"]);
+    }
+    assert_eq!(project.delivered("README.md"), "worker:second");
+}

@@ -314,3 +314,18 @@ fn worktrees_are_bounded_by_the_job_limit_however_many_scopes_are_open() {
     assert_eq!(project.sessions().len(), 12);
     assert!(project.spare_worktrees() <= 5, "{}", project.spare_worktrees());
 }
+
+#[test]
+fn an_ignored_file_that_the_change_refers_to_sends_it_back_once_and_is_then_named() {
+    let project = Project::new();
+    project.write(".gitignore", "lib/\n");
+    project.commit();
+    project.acts(&[("worker:a.1", "mkdir lib; touch lib/api.js; echo \"import './lib/api.js'\" > app.js")]);
+
+    project.run_tasks(json!([worker("a")]), &[]).exits(0);
+
+    assert_eq!(project.times("worker:a"), 2);
+    for told in [project.prompt("worker:a", 2), project.prompt("verifier:a", 1), project.read("report.md")] {
+        assert_has(&told, &["lib/api.js"]);
+    }
+}

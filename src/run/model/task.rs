@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::failure::{Rejection, Retry};
 use super::ids::TaskId;
 use super::job::JobOutput;
-use crate::git::{Oid, Rev};
+use crate::git::{Oid, Rev, UnmarkedConflict};
 use crate::handoff::{Removal, Verdict};
 
 /// A task's place in the tree. It never changes.
@@ -199,6 +199,10 @@ pub struct Worker {
     pub conflicted: BTreeSet<String>,
     /// Why its keeper found `work` unfit to land.
     pub refusals: Vec<String>,
+    /// Conflicts with no markers that it has yet to decide.
+    pub unresolved: Vec<UnmarkedConflict>,
+    /// Ignored files that it wrote and its change refers to. They are not in `work`.
+    pub left_out: Vec<String>,
     /// A person has taken it over, for one session.
     pub attached: bool,
     /// In rounds mode, the planner's phase and the round that this is.

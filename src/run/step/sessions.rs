@@ -90,6 +90,7 @@ fn keep_what_it_left(state: &mut State, job: JobId, session: &Session, outcome: 
         state.tasks.edit_worker(id, |worker| {
             (worker.work, worker.start, worker.refusals) =
                 (outcome.work.clone(), None, outcome.refusals.clone());
+            (worker.unresolved, worker.left_out) = (outcome.unresolved.clone(), outcome.left_out.clone());
             worker.catch_up &= state.jobs[job].merge.is_none();
             worker.conflicted.extend(outcome.markers.iter().cloned());
         });

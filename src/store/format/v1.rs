@@ -354,7 +354,6 @@ impl TaskV1 {
             TaskType::Verifier => TaskKind::Verifier(Verifier { judged: work, verdict: self.verdict }),
             TaskType::Worker => {
                 let TaskV1 { catch_up, carries, conflicted, attached, round, .. } = self;
-                let refusals = Vec::new();
                 TaskKind::Worker(Worker {
                     work,
                     from,
@@ -362,10 +361,10 @@ impl TaskV1 {
                     catch_up,
                     carries,
                     conflicted,
-                    refusals,
                     attached,
                     round,
                     evidence,
+                    ..Worker::default()
                 })
             }
             TaskType::Subplanner => {

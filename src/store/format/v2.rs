@@ -130,7 +130,8 @@ record!(Task {
 variants!(TaskKind { "worker": Worker(Worker), "verifier": Verifier(Verifier), "planner": Planner(Scope) });
 record!(Worker {;
     "work": work, "from": from, "start": start, "catchUp": catch_up, "carries": carries, "conflicted": conflicted,
-    "refusals": refusals, "attached": attached, "round": round, "evidence": evidence,
+    "refusals": refusals, "unresolved": unresolved, "leftOut": left_out,
+    "attached": attached, "round": round, "evidence": evidence,
 });
 record!(Verifier {; "judged": judged, "verdict": verdict });
 record!(Scope {;

@@ -186,7 +186,10 @@ impl Moment<'_> {
             let tests = evidence.changed_tests.iter().filter_map(|test| test.split_once(' '));
             let tests = tests
                 .map(|(how, path)| (if how == "deleted" { "deleted test" } else { "modified test" }, path));
-            for (kind, path) in protected.chain(tests) {
+            let left_out = state.tasks[id].worker().into_iter().flat_map(|worker| &worker.left_out);
+            let left_out =
+                left_out.map(|path| ("ignored file (referred to, but not in the result)", path.as_str()));
+            for (kind, path) in protected.chain(tests).chain(left_out) {
                 let by = files.entry((kind, path)).or_default();
                 // A planner's changes are those of its tasks, which come after it.
                 by.pop_if(|last| state.tree.is_within(id, *last));
