@@ -9,6 +9,7 @@ use crate::text;
 
 /// How many tests of one kind a refusal names. A worker must be able to declare them all at its first try.
 const NAMED: usize = 60;
+const NAMED_SUITES: usize = 300;
 
 /// It ends a reason that a declaration could answer.
 pub const HOW_TO_DECLARE: &str = "bring them back or, if the task calls for it, declare each under `## Removed tests` in \
@@ -334,7 +335,11 @@ fn names<'a>(ids: impl IntoIterator<Item = &'a TestId>) -> String {
     match rest.len() {
         0 => named.join(", "),
         more => {
-            format!("{} and {more} more in {}", named.join(", "), text::list(&Vec::from_iter(suites), NAMED))
+            format!(
+                "{} and {more} more in {}",
+                named.join(", "),
+                text::list(&Vec::from_iter(suites), NAMED_SUITES)
+            )
         }
     }
 }

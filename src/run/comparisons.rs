@@ -3,7 +3,7 @@
 use super::model::{CheckResult, ComparisonRequest, ROOT, Reference, TaskId};
 use super::state::State;
 use crate::gate::{self, CheckRun, CheckRuns, Comparison, Leeway};
-use crate::git::Oid;
+use crate::git::{Oid, Rev};
 use crate::handoff::Removal;
 
 impl State {
@@ -17,7 +17,7 @@ impl State {
     }
 
     /// For the task's work, on top of `tip`. Work that merges another scope's tip brings that scope's removals.
-    pub fn reference(&self, id: TaskId, tip: Option<&Oid>) -> Reference {
+    pub fn reference(&self, id: TaskId, tip: Option<&Rev>) -> Reference {
         let carries = self.tasks[id].worker().is_some_and(|worker| worker.carries.is_some());
         let sources = self.tree.lineage(id).filter(|&source| source == id || carries);
         let removals = sources.flat_map(|id| self.removals(id)).map(|(_, it)| it.clone()).collect();
@@ -26,7 +26,7 @@ impl State {
 
     /// For the whole result.
     pub fn last_reference(&self) -> Reference {
-        self.reference(ROOT, Some(&self.config.base.tree))
+        self.reference(ROOT, Some(&self.config.base))
     }
 
     /// Only the run's checks have any, and those that a plan proposes as such.
@@ -55,7 +55,7 @@ impl State {
         let (result, leeway) = (self.checks.result(tree, command)?, self.leeway(reference.scope, command));
         let trees = [
             Some(&self.config.base.tree).filter(|_| leeway != Leeway::None),
-            reference.tip.as_ref(),
+            reference.tip.as_ref().map(|tip| &tip.tree),
             Some(tree),
         ];
         let results = trees.map(|tree| self.checks.result(tree?, command));

@@ -79,6 +79,19 @@ fn a_declaration_excuses_no_failing_test_and_no_other_task() {
 }
 
 #[test]
+fn a_tasks_own_check_is_held_to_the_tests_that_passed_at_its_start() {
+    let project = project(&[("add", "pass"), ("sub", "fail")]);
+    project.write("orchestrate.toml", "test_reports = ['report.xml']\n");
+    project.commit();
+    project
+        .acts(&[("worker:a.1", "echo pass > t/sub; echo skip > t/add"), ("worker:a.2", "echo pass > t/add")]);
+
+    project.run_tasks(json!([task("a", json!({ "checks": [CHECK] }))]), UNVERIFIED).exits(0);
+
+    assert_has(&project.prompt("worker:a", 2), &["failed on the task's commit", "now skipped: `calc::add`"]);
+}
+
+#[test]
 fn a_declaration_travels_up_through_a_subplanner_and_into_a_moved_branch() {
     let project = project(&[("add", "pass"), ("sub", "pass"), ("old", "pass")]);
     project.acts(&[

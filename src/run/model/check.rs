@@ -39,8 +39,8 @@ pub struct CheckResult {
 #[derive(Clone, Debug, Default)]
 pub struct Reference {
     pub scope: TaskId,
-    /// The tree whose passing tests must still pass, but for the `removals`.
-    pub tip: Option<Oid>,
+    /// The commit whose passing tests must still pass, but for the `removals`.
+    pub tip: Option<Rev>,
     pub removals: Vec<Removal>,
     /// A check that is expected to be red need only be no worse.
     pub may_stay_red: bool,

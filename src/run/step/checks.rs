@@ -35,24 +35,25 @@ impl<'a> Needed<'a> {
 /// Whether the results are there, and have been compared. If not, sees to it.
 pub fn have_results(state: &mut State, id: TaskId, needed: Needed) -> bool {
     let Needed { purpose, rev, commands, decisive, freshness, reference } = needed;
-    let (mut missing, mut requests, mut red, mut doubted) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut missing, mut requests, mut red, mut on_tip) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let lacks_tip =
+        |it: &str| reference.tip.as_ref().is_some_and(|tip| state.checks.result(&tip.tree, it).is_none());
     for (_, command) in commands.iter().enumerate().filter(|&(at, it)| !commands[..at].contains(it)) {
         let is_stale =
             |it: &&CheckResult| !it.fresh && freshness > Freshness::Warm && (it.passed || it.tests > 0);
         let result = state.checks.result(&rev.tree, command).filter(|it| !is_stale(it));
         match result.zip(state.comparison(&rev.tree, command, reference)) {
             None => missing.push(command.clone()),
+            Some((it, _)) if it.passed && it.tests > 0 && lacks_tip(command) => on_tip.push(command.clone()),
             Some((_, Err(request))) => requests.push(request),
             Some((_, Ok(it)))
                 if !decisive.contains(command) || it.fault(reference.may_stay_red).is_none() => {}
             Some((result, _)) if result.is_unconfirmed() => red.push(command.clone()),
-            Some((_, Ok(Comparison::Red { doubts_tip: true, .. }))) => doubted.push(command.clone()),
+            Some((_, Ok(Comparison::Red { doubts_tip: true, .. }))) => on_tip.push(command.clone()),
             Some(_) => {}
         }
     }
     let failed = red.iter().filter(|it| !state.checks.passed(&rev.tree, it)).cloned().collect::<Vec<_>>();
-    let tips = [&state.queue[reference.scope].tip, &state.config.base];
-    let tip = tips.into_iter().find(|tip| Some(&tip.tree) == reference.tip.as_ref()).cloned();
     if !missing.is_empty() {
         run(state, id, purpose, rev, missing, freshness);
     } else if !requests.is_empty() {
@@ -63,8 +64,8 @@ pub fn have_results(state: &mut State, id: TaskId, needed: Needed) -> bool {
         {
             run(state, id, purpose, rev, red, Freshness::Fresh);
         }
-    } else if let Some(tip) = tip.filter(|_| !doubted.is_empty()) {
-        run(state, id, purpose, &tip, doubted, Freshness::Fresh);
+    } else if let Some(tip) = reference.tip.as_ref().filter(|_| !on_tip.is_empty()) {
+        run(state, id, purpose, tip, on_tip, Freshness::Warm);
     } else {
         return true;
     }

@@ -147,12 +147,12 @@ fn check(state: &mut State, id: TaskId, work: &Rev) {
     }
     state.locks.take(state.lock_request(id));
     let commands = state.own_checks(id);
-    // Work that is built on an older tip lacks the newer tests. The merge queue compares it.
-    let (task, tip) = (&state.tasks[id], state.tip_above(id));
-    let is_on_tip = task.worker().is_some_and(|worker| worker.from.as_ref() == Some(&tip.commit));
-    let (reference, place) = match id {
-        ROOT => (state.last_reference(), "the result"),
-        _ => (state.reference(id, is_on_tip.then_some(&tip.tree)), "the task's commit"),
+    // A worker's own checks are held to the tests of the commit that it built on.
+    let from = state.tasks[id].worker().and_then(|it| it.from.as_ref()).filter(|_| !commands.is_empty());
+    let known = [state.tip_above(id)].into_iter().chain(state.jobs.values().rev().map(|job| &job.rev));
+    let (reference, place) = match from.and_then(|from| known.into_iter().find(|rev| rev.commit == *from)) {
+        _ if id == ROOT => (state.last_reference(), "the result"),
+        start => (state.reference(id, start), "the task's commit"),
     };
     if have_results(state, id, Needed::all(Purpose::Task, work, &commands, &reference)) {
         match checks::red(state, &work.tree, &commands, &reference, place) {

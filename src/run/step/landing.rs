@@ -42,7 +42,7 @@ pub fn advance(state: &mut State, id: TaskId) {
     let Branch { tip, green, .. } = &state.queue[id];
     let binding = state.checks.iter().filter(|it| it.expect_red || green.contains(&it.command));
     let binding = binding.map(|it| it.command.clone()).collect::<Vec<_>>();
-    let reference = |task| Reference { may_stay_red: true, ..state.reference(task, Some(&tip.tree)) };
+    let reference = |task| Reference { may_stay_red: true, ..state.reference(task, Some(tip)) };
     let is_red =
         |it: &BatchEntry| checks::red(state, &it.merged.tree, &binding, &reference(it.task), "").is_some();
     match state.queue.bisect(id, is_red).map(|(index, entry)| (index, reference(entry.task), entry)) {
