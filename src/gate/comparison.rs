@@ -3,17 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::declared::Declared;
+use super::refusal::{TestFaults, names};
 use crate::handoff::Removal;
 use crate::job::{TestId, TestOutcome, TestSet};
-use crate::text;
-
-/// How many tests of one kind a refusal names. A worker must be able to declare them all at its first try.
-const NAMED: usize = 60;
-const NAMED_SUITES: usize = 300;
-
-/// It ends a reason that a declaration could answer.
-pub const HOW_TO_DECLARE: &str = "bring them back or, if the task calls for it, declare each under `## Removed tests` in \
-                                  the handoff, as `- ID: reason`, where an id may end in `*` after a file or a module";
 
 /// One run of a command on one tree.
 #[derive(Clone, Debug, Default)]
@@ -115,7 +107,7 @@ impl<'a> Rule<'a> {
 
     fn judge(&self, run: &'a CheckRun) -> Comparison {
         let now = Outcomes::of(run);
-        let mut faults = Faults::default();
+        let mut faults = TestFaults::default();
         if run.passed || self.leeway != Leeway::None {
             self.hold_passing(&now, &mut faults);
         }
@@ -147,7 +139,7 @@ impl<'a> Rule<'a> {
     }
 
     /// A test that passed in each of the tip's runs must pass as often now.
-    fn hold_passing(&self, now: &Outcomes<'a>, faults: &mut Faults<'a>) {
+    fn hold_passing(&self, now: &Outcomes<'a>, faults: &mut TestFaults<'a>) {
         let fewest = |id| self.tip.iter().map(|tip| times(&tip.passed, id)).min().unwrap_or(0);
         let held = self.tip.iter().take(1).flat_map(|tip| tip.passed.keys().copied());
         for id in held.filter(|id| times(&now.passed, id) < fewest(id)) {
@@ -170,7 +162,7 @@ impl<'a> Rule<'a> {
     }
 
     /// The tests that the goal is to mend must stay until they pass. Gives those that do not pass yet.
-    fn hold_red(&self, now: &Outcomes<'a>, faults: &mut Faults<'a>) -> Vec<&'a TestId> {
+    fn hold_red(&self, now: &Outcomes<'a>, faults: &mut TestFaults<'a>) -> Vec<&'a TestId> {
         let red = |runs: &[Outcomes<'a>]| {
             runs.iter().flat_map(|run| run.failed.keys().copied()).collect::<BTreeSet<_>>()
         };
@@ -196,7 +188,7 @@ impl<'a> Rule<'a> {
         unmended
     }
 
-    fn accept_known(&self, now: &Outcomes<'a>, faults: &mut Faults<'a>) {
+    fn accept_known(&self, now: &Outcomes<'a>, faults: &mut TestFaults<'a>) {
         let before = || self.base.iter().chain(&self.tip);
         let is_known = |id: &TestId, count: usize| {
             let was_unloaded = |run: &Outcomes| {
@@ -287,59 +279,4 @@ fn times(counts: &Counts, id: &TestId) -> usize {
 
 fn most_failures(runs: &[Outcomes], id: &TestId) -> usize {
     runs.iter().map(|run| times(&run.failed, id)).max().unwrap_or(0)
-}
-
-#[derive(Default)]
-struct Faults<'a> {
-    /// The ending is a fault in itself, with what more there is to say of it.
-    ending: Option<String>,
-    failing: BTreeSet<&'a TestId>,
-    skipped: BTreeSet<&'a TestId>,
-    gone: BTreeSet<&'a TestId>,
-    unreached: BTreeSet<&'a TestId>,
-    /// Red tests that were to be mended, and are skipped or gone.
-    dodged: BTreeSet<&'a TestId>,
-}
-
-impl Faults<'_> {
-    fn describe(&self, ending: &str) -> Option<String> {
-        let kinds = [
-            ("these tests fail", &self.failing),
-            ("these tests passed before and are now skipped", &self.skipped),
-            ("these tests passed before and are gone", &self.gone),
-            ("these tests passed before and are no longer reached", &self.unreached),
-            (
-                "these red tests must be made to pass, and no declaration excuses that they are skipped or gone",
-                &self.dodged,
-            ),
-        ];
-        let found = kinds.into_iter().filter(|(_, ids)| !ids.is_empty());
-        let mut parts: Vec<_> =
-            found.map(|(kind, ids)| format!("{kind}: {}", names(ids.iter().copied()))).collect();
-        if !self.skipped.is_empty() || !self.gone.is_empty() {
-            parts.push(HOW_TO_DECLARE.into());
-        }
-        let is_red = !parts.is_empty() || self.ending.is_some();
-        let opening = [ending].into_iter().chain(self.ending.as_deref().filter(|more| !more.is_empty()));
-        is_red.then(|| opening.map(String::from).chain(parts).collect::<Vec<_>>().join("; "))
-    }
-}
-
-/// Where there are too many, each suite is still named, so that it can be declared whole.
-fn names<'a>(ids: impl IntoIterator<Item = &'a TestId>) -> String {
-    let quoted = |text: &str| format!("`{}`", text::one_line(text, 300));
-    let ids: Vec<_> = ids.into_iter().collect();
-    let (named, rest) = ids.split_at(ids.len().min(NAMED));
-    let named: Vec<_> = named.iter().map(|id| quoted(&id.to_string())).collect();
-    let suites: BTreeSet<_> = rest.iter().map(|id| quoted(&id.suite)).collect();
-    match rest.len() {
-        0 => named.join(", "),
-        more => {
-            format!(
-                "{} and {more} more in {}",
-                named.join(", "),
-                text::list(&Vec::from_iter(suites), NAMED_SUITES)
-            )
-        }
-    }
 }

@@ -7,6 +7,7 @@ mod guard;
 mod manifest;
 mod measurement;
 mod protected;
+mod refusal;
 mod runs;
 mod scripts;
 mod shell;
@@ -14,8 +15,9 @@ mod test_files;
 #[cfg(test)]
 mod tests;
 
-pub use comparison::{CheckRun, CheckRuns, Comparison, HOW_TO_DECLARE, Leeway, compare};
+pub use comparison::{CheckRun, CheckRuns, Comparison, Leeway, compare};
 pub use guard::{Guard, Inspection};
 pub use measurement::judge_measurement;
 pub use protected::REPO_CONFIG;
+pub use refusal::HOW_TO_DECLARE;
 pub use scripts::scripts;

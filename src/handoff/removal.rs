@@ -16,7 +16,7 @@ impl Removal {
     /// Every id that the line can be read as declaring, with and without the marks around it.
     pub fn ids(&self) -> Vec<&str> {
         let line = self.0.as_str();
-        let ends = [": ", ":\t", ":** ", "：", " - ", " – ", " — "]
+        let ends = [": ", ":\t", ":\u{a0}", ":** ", "：", " - ", " – ", " — "]
             .into_iter()
             .flat_map(|mark| line.match_indices(mark));
         let written = ends.filter(|(at, mark)| !line[at + mark.len()..].trim().is_empty());

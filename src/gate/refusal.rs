@@ -1,0 +1,69 @@
+//! What is wrong with a check's tests, in the words of a send-back. No I/O.
+
+use std::collections::BTreeSet;
+
+use crate::job::TestId;
+use crate::text;
+
+/// How many tests of one kind a refusal names. A worker must be able to declare them all at its first try.
+const NAMED: usize = 60;
+const NAMED_SUITES: usize = 300;
+
+/// It ends a reason that a declaration could answer.
+pub const HOW_TO_DECLARE: &str = "bring them back or, if the task calls for it, declare each under `## Removed tests` in \
+                                  the handoff, as `- ID: reason`, where an id may end in `*` after a file or a module";
+
+#[derive(Default)]
+pub(super) struct TestFaults<'a> {
+    /// The ending is a fault in itself, with what more there is to say of it.
+    pub(super) ending: Option<String>,
+    pub(super) failing: BTreeSet<&'a TestId>,
+    pub(super) skipped: BTreeSet<&'a TestId>,
+    pub(super) gone: BTreeSet<&'a TestId>,
+    pub(super) unreached: BTreeSet<&'a TestId>,
+    /// Red tests that were to be mended, and are skipped or gone.
+    pub(super) dodged: BTreeSet<&'a TestId>,
+}
+
+impl TestFaults<'_> {
+    pub(super) fn describe(&self, ending: &str) -> Option<String> {
+        let kinds = [
+            ("these tests fail", &self.failing),
+            ("these tests passed before and are now skipped", &self.skipped),
+            ("these tests passed before and are gone", &self.gone),
+            ("these tests passed before and are no longer reached", &self.unreached),
+            (
+                "these red tests must be made to pass, and no declaration excuses that they are skipped or gone",
+                &self.dodged,
+            ),
+        ];
+        let found = kinds.into_iter().filter(|(_, ids)| !ids.is_empty());
+        let mut parts: Vec<_> =
+            found.map(|(kind, ids)| format!("{kind}: {}", names(ids.iter().copied()))).collect();
+        if !self.skipped.is_empty() || !self.gone.is_empty() {
+            parts.push(HOW_TO_DECLARE.into());
+        }
+        let is_red = !parts.is_empty() || self.ending.is_some();
+        let opening = [ending].into_iter().chain(self.ending.as_deref().filter(|more| !more.is_empty()));
+        is_red.then(|| opening.map(String::from).chain(parts).collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// Where there are too many, each suite is still named, so that it can be declared whole.
+pub(super) fn names<'a>(ids: impl IntoIterator<Item = &'a TestId>) -> String {
+    let quoted = |text: &str| format!("`{}`", text::one_line(text, 300));
+    let ids: Vec<_> = ids.into_iter().collect();
+    let (named, rest) = ids.split_at(ids.len().min(NAMED));
+    let named: Vec<_> = named.iter().map(|id| quoted(&id.to_string())).collect();
+    let suites: BTreeSet<_> = rest.iter().map(|id| quoted(&id.suite)).collect();
+    match rest.len() {
+        0 => named.join(", "),
+        more => {
+            format!(
+                "{} and {more} more in {}",
+                named.join(", "),
+                text::list(&Vec::from_iter(suites), NAMED_SUITES)
+            )
+        }
+    }
+}
