@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::document::Handoff;
 use super::markup::{is_filler, list_item};
+use crate::text;
 
 /// One `ID: reason`, as it was written. Only the tests themselves can tell where an id with a colon in it ends.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -45,10 +46,10 @@ impl Handoff {
     pub fn removed_tests(&self) -> Vec<Removal> {
         let mut lines: Vec<String> = Vec::new();
         let written = self.sections("removed tests").flat_map(|(_, body)| body.lines());
-        for line in written.filter(|line| !is_filler(line)) {
-            match (list_item(line), lines.last_mut()) {
+        for line in written.filter(|line| !is_filler(line)).map(text::printable) {
+            match (list_item(&line), lines.last_mut()) {
                 (None, Some(last)) if line.starts_with([' ', '\t']) => last.extend([" ", line.trim()]),
-                (item, _) => lines.push(item.unwrap_or(line).trim().to_owned()),
+                (item, _) => lines.push(item.unwrap_or(&line).trim().to_owned()),
             }
         }
         let says_none = |id: &&str| ["none", "n/a"].contains(&id.to_lowercase().as_str());
