@@ -30,12 +30,25 @@ pub struct PlanFiles {
     folder: Folder,
     /// When each file had last been changed, the last time that it was compared.
     stamps: BTreeMap<TaskId, SystemTime>,
+    /// The edits that have been read, until the journal has them.
+    taken: BTreeMap<TaskId, Vec<u8>>,
     ticks: Cell<usize>,
 }
 
 impl PlanFiles {
     pub fn new(repo: &Repo, folder: &Folder) -> Self {
-        Self { repo: repo.clone(), folder: folder.clone(), stamps: BTreeMap::new(), ticks: Cell::new(0) }
+        let (stamps, taken, ticks) = Default::default();
+        Self { repo: repo.clone(), folder: folder.clone(), stamps, taken, ticks }
+    }
+
+    pub fn has_taken_any(&self) -> bool {
+        !self.taken.is_empty()
+    }
+
+    /// The journal has the edits so far. An engine that is killed before this reads them again.
+    pub fn mark_seen(&mut self) -> Result<()> {
+        let taken = std::mem::take(&mut self.taken);
+        taken.into_iter().try_for_each(|(scope, bytes)| disk::replace(&self.seen(scope), bytes))
     }
 
     fn seen(&self, scope: TaskId) -> PathBuf {
@@ -87,7 +100,7 @@ impl PlanFiles {
             let _ = disk::replace(&self.seen(scope), &bytes);
         }
         // A power cut can leave one of the engine's own unsynced files empty.
-        if seen.ok()? == bytes || bytes.is_empty() {
+        if *self.taken.get(&scope).unwrap_or(&seen.ok()?) == bytes || bytes.is_empty() {
             return None;
         }
         let copy = format!(
@@ -96,7 +109,7 @@ impl PlanFiles {
             state.tree.name(scope).replace('/', ".")
         );
         disk::replace_durably(&self.folder.path.join(copy), &bytes).ok()?;
-        disk::replace(&self.seen(scope), &bytes).ok()?;
+        self.taken.insert(scope, bytes.clone());
         Some(match disk::read_text(&bytes[..], PLAN_LIMIT) {
             Ok(text) => read_revision(&self.repo, &state.config, &text),
             Err(error) => {

@@ -212,10 +212,12 @@ impl Writer {
             Action::Git(op) => matches!(op, GitOp::MoveRef { .. }),
             action => matches!(action, Action::Start(_) | Action::Cancel(_) | Action::Exit),
         };
-        let must_sync = actions.iter().any(goes_outward) || !self.replies.is_empty();
+        let must_sync =
+            actions.iter().any(goes_outward) || !self.replies.is_empty() || self.plans.has_taken_any();
         crash_point(must_sync);
         self.journal.flush(must_sync)?;
         crash_point(must_sync);
+        self.plans.mark_seen()?;
         self.keepers.withhold(&self.state);
         for action in actions {
             self.perform(action)?;

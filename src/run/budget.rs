@@ -201,6 +201,10 @@ impl Budget {
         }
     }
 
+    pub(super) fn keeps_any(&self) -> bool {
+        !self.keeping.is_empty()
+    }
+
     /// For a run that would otherwise stop with money kept for tasks that cannot use it. Says whether there was any.
     pub(super) fn release_all(&mut self) -> bool {
         let keeping = self.keeping.clone();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Index;
 
-use super::model::{Changes, PlannerDecision, Proposal, ROOT, ScopePlan, Source, TaskId};
+use super::model::{Changes, PlannerDecision, Proposal, ROOT, Revision, ScopePlan, Source, TaskId};
 use super::table::Table;
 use super::tree::Tree;
 use crate::plan::Plan;
@@ -123,16 +123,29 @@ impl Plans {
         self.proposals.iter().find(|(_, proposal)| proposal.scope == scope).map(|(&key, it)| (key, it))
     }
 
-    pub(super) fn has_edit_before_approval(&self) -> bool {
-        self.proposals.values().any(|proposal| proposal.source == Source::Edit { before_approval: true })
+    /// An edit that waits may change this task of the root's. One from before the approval may change any.
+    pub(super) fn is_being_edited(&self, path: &str) -> bool {
+        self.proposals.values().any(|Proposal { source, revision: Revision { plan, .. }, .. }| {
+            let mut names = plan.tasks.iter().map(|task| &task.name).chain(&plan.drop);
+            matches!(source, Source::Edit { before_approval } if *before_approval || names.any(|it| it == path))
+        })
+    }
+
+    /// A person has dropped the task since they saved the edits that wait.
+    pub(super) fn strike_out(&mut self, path: &str) {
+        for key in self.proposals.keys().copied().collect::<Vec<_>>() {
+            if matches!(self.proposals[key].source, Source::Edit { .. }) {
+                self.proposals[key].revision.plan.tasks.retain(|task| task.name != path);
+            }
+        }
     }
 
     pub(super) fn withdraw(&mut self, key: u32) {
         self.proposals.remove(&key);
     }
 
-    pub(super) fn withdraw_all(&mut self, scope: TaskId) {
-        self.proposals.retain(|_, proposal| proposal.scope != scope);
+    pub(super) fn withdraw_if(&mut self, is_void: impl Fn(&Proposal) -> bool) {
+        self.proposals.retain(|_, proposal| !is_void(proposal));
     }
 }
 

@@ -84,6 +84,11 @@ impl Queue {
             .take(LARGEST_BATCH)
     }
 
+    /// A whole batch waits. New work would start from a tip that is far behind, and be the slower to merge.
+    pub(super) fn is_full(&self, scope: TaskId) -> bool {
+        self.waiting(scope).count() == LARGEST_BATCH
+    }
+
     pub(super) fn set_batch(&mut self, scope: TaskId, batch: Vec<BatchEntry>) {
         self.batches.insert(scope, batch);
     }

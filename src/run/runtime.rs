@@ -27,6 +27,8 @@ pub(super) struct Runtime {
     pub dirty: BTreeSet<TaskId>,
     /// The tasks that want a session, the most urgent first.
     pub ready: BTreeSet<(Rank, TaskId)>,
+    /// By scope, those that are set aside until its merge queue has room.
+    pub behind_queue: BTreeMap<TaskId, Vec<(Rank, TaskId)>>,
     /// The tasks and scopes whose checks wait for one of `check_jobs`.
     pub unchecked: BTreeSet<TaskId>,
     /// By scope, the tasks that are running or can run.

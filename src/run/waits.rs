@@ -23,6 +23,8 @@ pub enum Wait {
     /// The first plan's approval, and its own.
     Plan,
     Approval,
+    Edit,
+    Queue,
     Lock(Clash),
     Limit(Limit),
     Andon,
@@ -55,6 +57,8 @@ impl Wait {
             }
             Wait::Lock(Clash::Resource(holder, it)) => format!("the resource {it}, held by {}", name(holder)),
             Wait::Lock(Clash::Turn(other)) => format!("{} to resolve its conflict", name(other)),
+            Wait::Edit => "the checks of your edit to be tried".into(),
+            Wait::Queue => "room in the merge queue".into(),
             Wait::Andon => "the andon to be cleared".into(),
             Wait::Disk => "disk space".into(),
             Wait::Control => "a control on the last green commit".into(),
@@ -69,7 +73,8 @@ impl Wait {
     pub(super) fn relief(&self, state: &State) -> Relief {
         let max_wait = state.settings().limits.max_wait;
         match self {
-            Wait::Halted | Wait::Plan | Wait::Approval | Wait::Lock(_) | Wait::Control => Relief::Progress,
+            Wait::Halted | Wait::Plan | Wait::Approval | Wait::Lock(_) => Relief::Progress,
+            Wait::Edit | Wait::Queue | Wait::Control => Relief::Progress,
             Wait::Limit(limit) => Relief::Resume(limit.halt(state)),
             Wait::Backoff(what) if state.backoff.delays()[what].is_too_long(max_wait, state.now) => {
                 let Delay { until, why, .. } = &state.backoff.delays()[what];
@@ -95,7 +100,9 @@ impl State {
     pub fn wait(&self, id: TaskId) -> Option<Wait> {
         let for_root = id == ROOT || self.tree[id].implicit == Some(ROOT);
         let when = |holds: bool, wait| holds.then_some(wait);
-        when(!for_root && (!self.run.approved || self.plans.has_edit_before_approval()), Wait::Plan)
+        let is_new = self.tasks[id].worker().is_some() && self.tasks[id].began.is_none();
+        when(!for_root && !self.run.approved, Wait::Plan)
+            .or_else(|| when(!for_root && self.plans.is_being_edited(self.tree.name(id)), Wait::Edit))
             .or_else(|| {
                 when(
                     self.tree.spec(id).needs_approval && self.tasks[id].approval != Approval::Given,
@@ -107,6 +114,7 @@ impl State {
             .or_else(|| Limit::reached(self, id).map(Wait::Limit))
             .or_else(|| when(self.run.andon.is_some(), Wait::Andon))
             .or_else(|| when(self.run.low_disk.is_some(), Wait::Disk))
+            .or_else(|| when(is_new && self.queue.is_full(self.tree[id].parent), Wait::Queue))
             .or_else(|| self.machine_wait(id))
             .or_else(|| {
                 self.provider_delay(&self.agent(id), None).map(|(what, _)| Wait::Backoff(what.clone()))

@@ -4,13 +4,39 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::expect::{UNVERIFIED, assert_has, publish};
+use crate::harness::expect::{UNVERIFIED, after, assert_has, publish, subplanner};
 use crate::harness::{BINARY, Project, Running, revise, task, wait_until, worker};
 
+fn edit(project: &Project, file: &str, edit: impl FnOnce(&mut Value)) {
+    let mut plan: Value = serde_json::from_str(&project.read(file)).unwrap();
+    edit(&mut plan);
+    fs::write(project.file(file), plan.to_string()).unwrap();
+}
+
 fn add_to_plan(project: &Project, field: &str, item: Value) {
-    let mut plan: Value = serde_json::from_str(&project.read("plan.json")).unwrap();
-    plan[field].as_array_mut().unwrap().push(item);
-    fs::write(project.file("plan.json"), plan.to_string()).unwrap();
+    edit(project, "plan.json", |plan| plan[field].as_array_mut().unwrap().push(item));
+}
+
+/// Has the engine take in an edit, and nothing else.
+fn visit(project: &Project) {
+    project.orchestrate(&["tell", "--task", "a", "Hello"]).exits(0);
+}
+
+/// A run that has stopped for the approval of `a`. The task `b` comes after that.
+fn stopped_for_approval() -> Project {
+    let project = Project::new();
+    let tasks = json!([task("a", json!({ "needsApproval": true })), after("b", "a")]);
+    project.run_tasks(tasks, &[&["--check", "true"], UNVERIFIED].concat()).exits(3);
+    project
+}
+
+/// A failed run whose subplanner `s` is blocked, as is its task `k`.
+fn with_a_blocked_scope() -> Project {
+    let project = Project::new();
+    let planned = publish(json!([worker("k")]));
+    project.acts(&[("subplanner:s.1", &planned), ("subplanner:s.2|worker:s/k.1", "handoff blocked")]);
+    project.run_tasks(json!([subplanner("s")]), UNVERIFIED).exits(1);
+    project
 }
 
 /// A run whose first audit lasts until the test signals `go`. The planner's third answer adds `b`.
@@ -127,4 +153,106 @@ fn a_subplanner_that_is_retried_still_starts_from_its_ref() {
     project.orchestrate(&["resume"]).exits(0);
 
     assert_eq!(project.landed(), ["README.md", "s-a.txt", "topic.txt"]);
+}
+
+#[test]
+fn the_latest_of_a_persons_wishes_binds_whether_or_not_an_edit_waits_for_its_checks() {
+    for checks in [json!(["true"]), json!(["true", "test -e README.md"])] {
+        let project = stopped_for_approval();
+        edit(&project, "plan.json", |plan| plan["checks"] = checks);
+        add_to_plan(&project, "tasks", after("regretted", "a"));
+        visit(&project);
+        edit(&project, "plan.json", |plan| {
+            plan["tasks"].as_array_mut().unwrap().pop();
+            plan["tasks"][1]["brief"] = json!("Changed, and then dropped");
+        });
+        project.orchestrate(&["drop", "b"]).exits(0);
+
+        project.orchestrate(&["approve", "a"]).exits(0);
+
+        assert_eq!(project.sessions(), ["worker:a"]);
+    }
+}
+
+#[test]
+fn a_task_that_a_waiting_edit_takes_out_does_not_start() {
+    let project = Project::new();
+    let args = [&["--check", "true", "--max-sessions=1"], UNVERIFIED].concat();
+    project.run_tasks(json!([worker("a"), after("b", "a")]), &args).exits(3);
+    add_to_plan(&project, "checks", json!("test -e README.md"));
+    edit(&project, "plan.json", |plan| _ = plan["tasks"].as_array_mut().unwrap().pop());
+
+    project.orchestrate(&["resume", "--max-sessions=9"]).exits(0);
+
+    assert_eq!(project.state()["sessionsUsed"], 1);
+}
+
+#[test]
+fn a_check_that_is_replaced_just_before_the_approval_is_gone() {
+    let project = Project::new();
+    project.acts(&[("planner.1", &revise(json!({ "checks": ["test ! -e a.txt"], "tasks": [worker("a")] })))]);
+    project.run(&["The goal", "--verifiers=planned"]).exits(3);
+    edit(&project, "plan.json", |plan| plan["checks"] = json!(["true"]));
+
+    project.orchestrate(&["approve"]).exits(0);
+
+    project.assert_tasks(&[("a", "landed", 0)]);
+}
+
+#[test]
+fn an_edit_that_comes_while_the_planners_close_is_vetted_binds() {
+    let project = Project::new();
+    let slow = "touch $STAGE/signals/vetting; until [ -e $STAGE/signals/go ] || [ ! -d $STAGE ]; do sleep 0.05; done";
+    let closes = format!("echo '{}' >$ORCHESTRATE_OUTBOX/plan.json", json!({ "checks": [slow] }));
+    project.acts(&[("planner.1", &publish(json!([worker("a")]))), ("planner.2", &closes)]);
+    let run = project.start_planning(UNVERIFIED);
+    project.await_signal("vetting");
+
+    add_to_plan(&project, "tasks", worker("b"));
+    add_to_plan(&project, "checks", json!("test -e README.md"));
+    wait_until("the edit is read", || project.file("edits").exists());
+    project.signal("go");
+
+    run.finish().exits(0);
+    assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt"]);
+}
+
+#[test]
+fn a_check_that_was_refused_runs_again_when_it_is_added_again() {
+    let project = stopped_for_approval();
+    add_to_plan(&project, "checks", json!("test -e $STAGE/signals/mended"));
+    project.orchestrate(&["resume"]).exits(3).says("was not taken");
+    project.signal("mended");
+
+    edit(&project, "plan.json", |plan| plan["summary"] = json!("Once more"));
+    project.orchestrate(&["resume"]).exits(3);
+
+    assert_eq!(project.state()["badEdit"], json!(null));
+}
+
+#[test]
+fn a_subplanner_that_is_stated_anew_waits_its_turn_whatever_is_done_below_it() {
+    let project = with_a_blocked_scope();
+    edit(&project, "plan.json", |plan| plan["tasks"][0]["needsApproval"] = json!(true));
+    project.orchestrate(&["retry", "s/k"]).exits(0);
+
+    project.orchestrate(&["resume"]).exits(3).says("approve s");
+
+    assert_eq!(project.times("worker:s/k"), 1);
+    project.orchestrate(&["approve", "s"]).exits(0);
+    assert_eq!(project.landed(), ["README.md", "s-k.txt"]);
+}
+
+#[test]
+fn an_edit_of_a_dropped_scopes_old_plan_is_refused_aloud() {
+    let project = with_a_blocked_scope();
+    project.orchestrate(&["drop", "s"]).exits(0);
+    let again = task("s", json!({ "type": "subplanner", "needsApproval": true }));
+    edit(&project, "plan.json", |plan| plan["tasks"] = json!([again]));
+    project.orchestrate(&["resume"]).exits(3);
+
+    edit(&project, "plans/s.json", |plan| plan["tasks"] = json!([worker("z")]));
+    project.orchestrate(&["resume"]).exits(3).says("was not taken");
+
+    assert_eq!(project.times("worker:s/z"), 0);
 }

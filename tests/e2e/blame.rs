@@ -97,3 +97,12 @@ fn a_task_whose_model_is_unknown_gets_the_model_of_its_role() {
     assert_eq!(project.noted("models"), ["nonesuch", "for-work"]);
     assert_has(&project.read("attention.log"), &["nonesuch"]);
 }
+
+#[test]
+fn a_tasks_own_check_that_is_red_while_the_set_up_fails_too_costs_no_attempt() {
+    let project = with_setup("if [ -e $STAGE/down ]; then rm $STAGE/down; exit 1; fi");
+    let check = "[ -e $STAGE/once ] || touch $STAGE/once $STAGE/down; [ ! -e $STAGE/down ]";
+    let tasks = json!([task("a", json!({ "maxAttempts": 1, "checks": [check] }))]);
+
+    project.run_tasks(tasks, UNVERIFIED).exits(0).says("this machine");
+}

@@ -133,3 +133,19 @@ fn tasks_whose_budgets_add_up_to_the_runs_can_pay_for_their_verifiers() {
 
     assert_eq!((project.times("verifier:a"), project.times("verifier:b")), (1, 1));
 }
+
+#[test]
+fn a_verifier_that_waits_for_approval_keeps_its_money() {
+    let mut project = Project::billed();
+    project.install(
+        "claude",
+        &include_str!("harness/claude.sh").replace("# result FIELDS", "COST=$ALLOWANCE\n#"),
+    );
+    let verifier = task("v", json!({ "type": "verifier", "verifies": "a", "needsApproval": true }));
+    let tasks = json!([task("a", json!({})), verifier, task("b", json!({}))]);
+    project.start_billed_tasks(tasks, &["--budget=10", "-j1"]).finish().exits(3).says("approve v");
+
+    project.orchestrate(&["approve", "v"]).exits(3);
+
+    assert_eq!(project.task("a")["status"], "landed");
+}

@@ -59,8 +59,10 @@ pub fn have_results(state: &mut State, id: TaskId, needed: Needed) -> bool {
     } else if !requests.is_empty() {
         git(state, GitOp::Compare { task: id, requests });
     } else if !red.is_empty() {
+        // A check that has passed nowhere else has only the set-up for its control.
+        let mut controls = [Some(&failed[..]), None].into_iter().filter(|_| !failed.is_empty());
         if state.backoff.is_cleared(id, &rev.tree)
-            || !call_for_control(state, id, purpose, &rev.tree, Some(&failed))
+            || !controls.any(|red| call_for_control(state, id, purpose, &rev.tree, red))
         {
             run(state, id, purpose, rev, red, Freshness::Fresh);
         }
@@ -138,7 +140,7 @@ pub fn run(
 }
 
 /// Has the `red` commands, or else the set-up, tried where they have passed before: on the tip, and on the base. Says
-/// whether there is such a commit. A task's own checks have none, since they may be red without its work.
+/// whether there is such a commit.
 pub fn call_for_control(
     state: &mut State,
     id: TaskId,

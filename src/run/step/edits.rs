@@ -18,11 +18,12 @@ pub fn edited(state: &mut State, scope: TaskId, mut revision: Revision) {
     if is_whole {
         let (deleted, mut kept) = missing_tasks(state, scope, plan);
         plan.drop.extend(deleted);
-        let is_fixed = |check: &&String| scope == ROOT && state.run.approved && !plan.checks.contains(check);
-        let fixed = current.checks.iter().filter(is_fixed).collect::<Vec<_>>();
+        let is_fixed = |check: &&Check| state.run.approved || check.by_person || plan.checks.is_empty();
+        let fixed = state.checks.iter().filter(is_fixed).map(|check| &check.command);
+        let fixed = fixed.filter(|it| scope == ROOT && !plan.checks.contains(it)).collect::<Vec<_>>();
         kept.extend(
             (!fixed.is_empty())
-                .then(|| format!("{}; an approved check cannot be removed", text::list(&fixed, 5))),
+                .then(|| format!("{}; a check that you gave or approved stays", text::list(&fixed, 5))),
         );
         kept.extend((plan.goal != current.goal).then(|| "the goal; `orchestrate tell` can add to it".into()));
         kept.into_iter().for_each(|it| {
@@ -35,23 +36,31 @@ pub fn edited(state: &mut State, scope: TaskId, mut revision: Revision) {
     };
     plan.tasks.retain(|spec| !is_same(spec));
     let asks_more = |new: &[String], old: &[String]| new.iter().any(|it| !old.contains(it));
+    let adds_check = asks_more(&plan.checks, &current.checks);
     let changes_work = !(plan.tasks.is_empty() && plan.drop.is_empty() && plan.accept.is_empty())
-        || asks_more(&plan.checks, &current.checks)
+        || adds_check
         || asks_more(&plan.acceptance_criteria, &current.acceptance_criteria);
     let proposal =
         Proposal { scope, revision, source: Source::Edit { before_approval: !state.run.approved } };
-    let faults = can_steer(state, scope)
-        .map_or_else(|why| vec![Fault::new("plan", why)], |()| review(state, &proposal));
+    let faults = match can_steer(state, scope) {
+        Ok(()) if state.tasks[scope].scope().is_some_and(|it| it.from.is_some()) => review(state, &proposal),
+        refusal => {
+            vec![Fault::new("plan", refusal.err().unwrap_or("its planner has yet to begin anew".into()))]
+        }
+    };
     if !faults.is_empty() {
         return turn_down(state, proposal, &faults, None);
+    } else if is_whole {
+        state.plans.withdraw_if(|it| it.scope == scope && matches!(it.source, Source::Edit { .. }));
     }
     if changes_work {
-        reopen(state, scope);
+        (state.tasks[scope].phase != Phase::Pending).then(|| reopen(state, scope));
         reopen_above(state, scope);
     }
     state.run.edit().bad_edit = None;
     state.mark_dirty([scope]);
-    if state.tasks[scope].phase == Phase::Open {
+    // Only checks that are yet to be tried on the base make an edit wait.
+    if scope == ROOT && changes_work && (adds_check || state.plans[ROOT].phases == 0) {
         state.plans.propose(proposal)
     } else {
         take(state, proposal)

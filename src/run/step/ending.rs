@@ -1,5 +1,7 @@
 //! Deciding, when nothing is running, whether the run waits, stops or is over; and stopping in time for `--until`.
 
+use std::collections::BTreeMap;
+
 use super::effects::{halt, pause};
 use super::schedule::run_dry;
 use crate::run::event::Action;
@@ -74,7 +76,11 @@ fn consider_waits(state: &mut State) {
     let sessions = state.runtime.ready.iter().filter_map(|&(_, id)| Some((id, state.wait(id)?)));
     let others = state.backoff.delayed_tasks().filter_map(|id| Some((id, state.machine_wait(id)?)));
     let checks = state.runtime.unchecked.first().map(|&id| (id, Wait::Disk));
-    let waits = sessions.chain(others).chain(checks).collect::<Vec<_>>();
+    let mut waits = Vec::from_iter(BTreeMap::from_iter(sessions).into_iter().chain(others).chain(checks));
+    // Money that is kept for a task stays so while a person can still let that task go on.
+    if state.budget.keeps_any() && state.needed_from_person(&waits).is_some() {
+        waits.retain(|(_, wait)| !matches!(wait, Wait::Limit(Limit::Budget(_))));
+    }
     if state.runtime.winding {
         return halt_for(state, Limit::Deadline.halt(state));
     } else if waits.iter().any(|(_, wait)| matches!(wait, Wait::Limit(Limit::Budget(_))))

@@ -109,7 +109,7 @@ fn add_merge_worker(state: &mut State, scope: TaskId, conflict: &str) {
         paths_allowed,
         ..TaskSpec::default()
     };
-    tasks::add(state, scope, spec, None, None);
+    tasks::add(state, scope, spec, None, None, false);
     state.act(Action::ShowPlan(scope));
     state.locks.release_all_but_lane(scope);
     state.tasks.edit_scope(scope, |scope| scope.merging = true);

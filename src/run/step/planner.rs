@@ -108,7 +108,7 @@ fn why_void(state: &State, id: TaskId, status: Status) -> Option<String> {
         Some("a question of yours was still open".into())
     } else if !running.is_empty() {
         Some(format!("these tasks were still running: {}", state.tree.names(&running)))
-    } else if state.inbox.has_unread(id) {
+    } else if state.inbox.has_unread(id) || state.plans.proposal(id).is_some() {
         Some("there was news that you had not seen".into())
     } else if status == Status::Success
         && state.tasks[id].scope().is_some_and(|it| it.start.is_some())

@@ -156,6 +156,7 @@ fn drop_task(state: &mut State, id: TaskId) -> Response {
         waiting.filter(|&it| !state.tasks[it].phase.is_settled() && state.tree.target(it) != Some(id));
     let waiting = state.tree.names(&waiting.collect::<Vec<_>>());
     tasks::drop_task(state, id);
+    state.plans.strike_out(&name);
     tasks::reopen_above(state, id);
     notice(state, scope, format!("a person has dropped {}", state.tree.spec(id).name), !waiting.is_empty());
     state.act(Action::ShowPlan(scope));

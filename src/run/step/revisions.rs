@@ -98,6 +98,11 @@ pub fn vet(state: &mut State, scope: TaskId) {
         }
         red = checks::red(state, &base.tree, &unlisted(&new), none, "the base");
     }
+    // A refused check is not the run's, so its result binds nobody. If it comes again, it runs again.
+    let refused = plan.checks.iter().filter(|it| red.is_some() && !state.checks.commands().contains(it));
+    state
+        .checks
+        .invalidate(refused.map(|it| (state.config.base.tree.clone(), it.clone())).collect::<Vec<_>>());
     let hint = "Correct it, or list it in `expectRed` if the goal is to make it pass";
     faults.extend(red.iter().map(|red| Fault::new("checks", format!("{}. {hint}", red.reason))));
     state.plans.withdraw(key);
@@ -165,7 +170,8 @@ pub fn take(state: &mut State, Proposal { scope, revision, source }: Proposal) {
     });
     let (published, accepted) = (published.collect::<Vec<_>>(), named(state, &plan.accept));
     if scope == ROOT {
-        state.checks.add(&std::mem::take(&mut plan.checks), !by_planner, approved);
+        let is_fixed = approved && source != (Source::Edit { before_approval: true });
+        state.checks.add(&std::mem::take(&mut plan.checks), !by_planner, is_fixed);
         state.checks.expect_red(&plan.expect_red, &state.config.base.tree);
         state.run.edit().bad_edit.take_if(|_| !published.is_empty());
     }
@@ -197,7 +203,7 @@ fn publish(
 ) -> Option<TaskId> {
     spec.read_only |= state.tree.spec(scope).read_only && spec.verifies.is_none();
     let Some(id) = state.tree.child(scope, &spec.name) else {
-        return Some(tasks::add(state, scope, spec, start, None));
+        return Some(tasks::add(state, scope, spec, start, None, !by_planner));
     };
     let (old, task) = (state.tree.spec(id), &state.tasks[id]);
     // Only a person can lift the need for a person.

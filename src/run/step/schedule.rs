@@ -33,6 +33,8 @@ pub fn track(state: &mut State, id: TaskId) {
 }
 
 pub fn schedule(state: &mut State) {
+    let with_room = state.runtime.behind_queue.extract_if(.., |&scope, _| !state.queue.is_full(scope));
+    state.runtime.ready.extend(with_room.flat_map(|(_, tasks)| tasks));
     let (mut after, mut free) = (Bound::Unbounded, limits::free_sessions(state));
     while free > 0
         && let Some(&(rank, id)) = state.runtime.ready.range((after, Bound::Unbounded)).next()
@@ -60,6 +62,10 @@ pub fn schedule(state: &mut State) {
                     id,
                     format!("needs your approval (orchestrate approve {path}): {goal}"),
                 );
+            }
+            Some(Wait::Queue) => {
+                state.runtime.ready.remove(&(rank, id));
+                state.runtime.behind_queue.entry(state.tree[id].parent).or_default().push((rank, id));
             }
             Some(Wait::Lock(Clash::Resource(..))) => state.locks.release_all_but_lane(state.principal(id)),
             Some(Wait::Limit(Limit::Budget(payer)))

@@ -42,9 +42,12 @@ pub fn add(
     spec: TaskSpec,
     start: Option<Oid>,
     implicit: Option<TaskId>,
+    by_person: bool,
 ) -> TaskId {
-    let (path, revision) = (state.tree.path_in(scope, &spec.name), state.plans[scope].revisions);
-    let kind = kind_of(&spec, start);
+    // A person has seen what they add themselves, so it is no newer than the task before it.
+    let before = state.tree.planned(scope).next_back().filter(|_| by_person);
+    let revision = before.map_or(state.plans[scope].revisions, |id| state.tree[id].revision);
+    let (path, kind) = (state.tree.path_in(scope, &spec.name), kind_of(&spec, start));
     let id = state.tree.add(Node { path, parent: scope, revision, implicit }, spec);
     state.tasks.add(id, kind);
     id
@@ -119,7 +122,7 @@ pub fn drop_task(state: &mut State, id: TaskId) {
         cancel(state, state.jobs.of_scope(id), Cancel::Void);
         state.tasks.drop(id);
         state.queue.end_landing(id, false);
-        state.plans.withdraw_all(id);
+        state.plans.withdraw_if(|proposal| proposal.scope == id);
     }
     judge_again(state, id);
 }
@@ -174,7 +177,8 @@ pub fn revive(state: &mut State, id: TaskId) {
 
 pub fn reopen_above(state: &mut State, id: TaskId) {
     let above = state.tree.lineage(id).skip(1).filter(|_| state.tree[id].implicit != Some(ROOT));
-    let closed = above.filter(|&scope| state.tasks[scope].phase != Phase::Open);
+    // One that is pending opens with its planner's next session, once it has waited for what it must.
+    let closed = above.filter(|&scope| !matches!(state.tasks[scope].phase, Phase::Open | Phase::Pending));
     closed.collect::<Vec<_>>().into_iter().for_each(|scope| reopen(state, scope));
 }
 

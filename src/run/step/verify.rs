@@ -57,7 +57,7 @@ fn add_implicit_verifiers(state: &mut State, id: TaskId) {
                 let scoped_goal =
                     format!("Verify {}", if id == ROOT { "the result" } else { state.tree.name(id) });
                 let spec = TaskSpec { name, kind: TaskType::Verifier, scoped_goal, ..TaskSpec::default() };
-                tasks::add(state, scope, spec, None, Some(id));
+                tasks::add(state, scope, spec, None, Some(id), false);
             }
         }
     }

@@ -53,3 +53,13 @@ fn the_tip_moves_only_once_the_ref_has() {
 
     assert_eq!((queue.ref_target(ROOT), queue.bisect(ROOT, |_| false)), (Some(rev("0").commit), None));
 }
+
+#[test]
+fn a_scopes_queue_is_full_once_a_whole_batch_waits() {
+    let mut queue = batch(0);
+    let full = (1..100).find(|&number| {
+        queue.track(ROOT, TaskId(number), Some(number.into()));
+        queue.is_full(ROOT)
+    });
+    assert_eq!((full, queue.is_full(A)), (Some(64), false));
+}
