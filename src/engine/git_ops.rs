@@ -28,6 +28,8 @@ struct Candidate {
     work: Oid,
     message: CommitMessage,
     keeps_history: bool,
+    /// The commit at which its last session began, and the work's tree.
+    began_at: Option<(Oid, Oid)>,
 }
 
 impl GitOps {
@@ -46,6 +48,7 @@ impl GitOps {
             }
             GitOp::Merge { scope, tip, work } => {
                 let candidate = |(id, work): (TaskId, Oid)| Candidate {
+                    began_at: began_at(state, id, &work),
                     work,
                     message: CommitMessage::of(folder, state, id),
                     keeps_history: state.tasks[id].worker().is_none_or(|worker| worker.carries.is_some()),
@@ -114,8 +117,15 @@ impl GitOps {
         Ok(GitResult::Merged(merges))
     }
 
-    fn merge_one(&self, head: &Rev, Candidate { work, message, keeps_history }: &Candidate) -> Result<Merge> {
-        self.repo.merge(head, work, &message.text(), *keeps_history)
+    fn merge_one(&self, head: &Rev, candidate: &Candidate) -> Result<Merge> {
+        let Candidate { work, message, keeps_history, began_at } = candidate;
+        match began_at {
+            // Nothing has landed since, so there is nothing to merge.
+            Some((start, tree)) if *start == head.commit && *tree != head.tree && !keeps_history => {
+                self.repo.commit(tree.clone(), [start], &message.text()).map(Merge::Clean)
+            }
+            _ => self.repo.merge(head, work, &message.text(), *keeps_history),
+        }
     }
 
     fn merge_and_keep(&self, head: &Rev, candidate: &Candidate) -> Result<Merge> {
@@ -171,6 +181,12 @@ impl GitOps {
         }
         Ok(GitResult::RefMoved { displaced: displaced.filter(|_| held.is_none()), held })
     }
+}
+
+fn began_at(state: &State, id: TaskId, work: &Oid) -> Option<(Oid, Oid)> {
+    let (job, rev) = (&state.jobs[state.tasks[id].handoff?.job()], state.work(id)?);
+    let is_its_work = job.end.as_ref()?.work.as_ref() == Some(work) && rev.commit == *work;
+    is_its_work.then(|| (job.rev.commit.clone(), rev.tree.clone()))
 }
 
 /// Merges each candidate on top of the last that was clean. Returns the final commit too.

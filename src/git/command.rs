@@ -116,6 +116,11 @@ impl Git {
         self
     }
 
+    /// For a command that writes trees. They are mostly ids, which take long to compress, and hardly shrink.
+    pub fn uncompressed(self) -> Git {
+        self.config("core.looseCompression", "0")
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Git {
         self.command.env(name, value);
         self

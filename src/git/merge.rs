@@ -72,8 +72,14 @@ impl Repo {
 
     fn merge_in(&self, work_tree: &Path, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
         let git = Git::at(self.git_dir(), work_tree).env("GIT_INDEX_FILE", work_tree.join("no-index"));
-        let merge =
-            git.args(["merge-tree", "--write-tree", "--messages", "-z", ours.as_str(), theirs.as_str()]);
+        let merge = git.uncompressed().args([
+            "merge-tree",
+            "--write-tree",
+            "--messages",
+            "-z",
+            ours.as_str(),
+            theirs.as_str(),
+        ]);
         let output = merge.attempt()?;
         let mut fields = output.stdout.split(|&byte| byte == 0);
         // A bad name exits 1 as a conflict does, but prints no tree.
@@ -89,7 +95,7 @@ impl Repo {
     }
 
     /// An unsigned commit, in the person's name if git knows it.
-    pub(super) fn commit<'a>(
+    pub fn commit<'a>(
         &self,
         tree: Oid,
         parents: impl IntoIterator<Item = &'a Oid>,

@@ -93,7 +93,7 @@ impl<'a> Collector<'a> {
         let unfit = self.take_out_unfit(&changed)?;
         let surely_changed = staged.is_none() && !changed.is_empty() && unfit.is_empty();
         Ok(Collected {
-            tree: self.git()?.arg("write-tree").run()?.oid(),
+            tree: self.git()?.uncompressed().arg("write-tree").run()?.oid(),
             surely_changed,
             refusals,
             unfit,
@@ -105,7 +105,7 @@ impl<'a> Collector<'a> {
     pub fn tree_with(&self, mut names: Vec<Vec<u8>>) -> Result<Oid> {
         self.keep_encrypted(&mut names)?;
         self.add(&names)?;
-        Ok(self.git()?.arg("write-tree").run()?.oid())
+        Ok(self.git()?.uncompressed().arg("write-tree").run()?.oid())
     }
 
     /// Adds the ignored files that a worker wrote and its lane names. Returns the others that it wrote.
