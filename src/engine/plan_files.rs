@@ -57,10 +57,10 @@ impl PlanFiles {
 
     pub fn show(&mut self, state: &State, scope: TaskId) -> Result<()> {
         let (path, text) = (self.folder.plan(state, scope), disk::json(&state.plan(scope))?);
-        // A person who is mending a refused edit keeps their file until the plan itself changes.
-        let is_being_mended = scope == ROOT && state.run.bad_edit.is_some() && path.exists();
+        // A person keeps their file while its checks are tried, and while they mend an edit that was refused.
+        let is_theirs = state.run.bad_edit.is_some() || state.plans.has_waiting_edit();
         if state.plans[scope].revisions == 0
-            || is_being_mended
+            || scope == ROOT && is_theirs && path.exists()
             || fs::read(&path).is_ok_and(|old| old == text.as_bytes())
         {
             return Ok(());

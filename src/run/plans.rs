@@ -123,6 +123,10 @@ impl Plans {
         self.proposals.iter().find(|(_, proposal)| proposal.scope == scope).map(|(&key, it)| (key, it))
     }
 
+    pub fn has_waiting_edit(&self) -> bool {
+        self.proposals.values().any(|proposal| matches!(proposal.source, Source::Edit { .. }))
+    }
+
     /// An edit that waits may change this task of the root's. One from before the approval may change any.
     pub(super) fn is_being_edited(&self, path: &str) -> bool {
         self.proposals.values().any(|Proposal { source, revision: Revision { plan, .. }, .. }| {

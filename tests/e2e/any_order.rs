@@ -222,6 +222,7 @@ fn a_check_that_was_refused_runs_again_when_it_is_added_again() {
     let project = stopped_for_approval();
     add_to_plan(&project, "checks", json!("test -e $STAGE/signals/mended"));
     project.orchestrate(&["resume"]).exits(3).says("was not taken");
+    assert_has(&project.read("plan.json"), &["mended"]);
     project.signal("mended");
 
     edit(&project, "plan.json", |plan| plan["summary"] = json!("Once more"));

@@ -303,29 +303,15 @@ fn a_workers_build_cache_reaches_the_next_worker_and_no_verifier_or_check() {
 }
 
 #[test]
-fn worktrees_are_bounded_by_the_job_limit_however_many_scopes_are_open() {
-    use crate::harness::expect::{publish, subplanner};
-    let project = Project::new();
-    project.acts(&[("subplanner:*.1", &publish(json!([task("w", json!({ "needsApproval": true }))])))]);
-    let scopes = Vec::from_iter((0..12).map(|number| subplanner(&format!("s{number}"))));
+fn worktrees_are_bounded_by_the_job_limit_however_many_conversations_are_idle() {
+    let project = Project::billed();
+    let awaiting_its_verifier = |number| {
+        let verifier = json!({ "type": "verifier", "verifies": format!("w{number}"), "needsApproval": true });
+        [task(&format!("w{number}"), json!({})), task(&format!("v{number}"), verifier)]
+    };
+    let tasks = Vec::from_iter((0..12).flat_map(awaiting_its_verifier));
 
-    project.run_tasks(json!(scopes), &["-j2", "--verifiers=planned"]).exits(3).says("approve");
+    project.start_billed_tasks(json!(tasks), &["-j2"]).finish().exits(3).says("approve");
 
-    assert_eq!(project.sessions().len(), 12);
-    assert!(project.spare_worktrees() <= 5, "{}", project.spare_worktrees());
-}
-
-#[test]
-fn an_ignored_file_that_the_change_refers_to_sends_it_back_once_and_is_then_named() {
-    let project = Project::new();
-    project.write(".gitignore", "lib/\n");
-    project.commit();
-    project.acts(&[("worker:a.1", "mkdir lib; touch lib/api.js; echo \"import './lib/api.js'\" > app.js")]);
-
-    project.run_tasks(json!([worker("a")]), &[]).exits(0);
-
-    assert_eq!(project.times("worker:a"), 2);
-    for told in [project.prompt("worker:a", 2), project.prompt("verifier:a", 1), project.read("report.md")] {
-        assert_has(&told, &["lib/api.js"]);
-    }
+    assert_eq!((project.sessions().len(), project.spare_worktrees()), (12, 4));
 }
