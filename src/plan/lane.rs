@@ -34,7 +34,7 @@ pub struct Lane {
     allowed: Globs,
     forbidden: Globs,
     /// Where no manifest is supposed. A name with a dot in it, such as `notes.txt`, is taken for a file's.
-    barren: Globs,
+    no_manifests: Globs,
 }
 
 impl Lane {
@@ -42,11 +42,11 @@ impl Lane {
     pub fn new(spec: &TaskSpec, shared: &[String]) -> Self {
         let everything = spec.paths_allowed.is_empty().then_some("**");
         let allowed = spec.paths_allowed.iter().chain(shared).map(String::as_str).chain(everything);
-        let barren = spec.paths_forbidden.iter().map(String::as_str).chain(["**/*.*/**"]);
+        let no_manifests = spec.paths_forbidden.iter().map(String::as_str).chain(["**/*.*/**"]);
         Self {
             allowed: Globs::new(allowed),
             forbidden: Globs::new(&spec.paths_forbidden),
-            barren: Globs::new(barren),
+            no_manifests: Globs::new(no_manifests),
         }
     }
 
@@ -57,7 +57,7 @@ impl Lane {
         !self.admits(path, |directory, manifest| {
             let escape = |c| (c != '/').then_some('\\').into_iter().chain([c]);
             let directory: String = directory.chars().flat_map(escape).collect();
-            self.allowed.meets(&Globs::new([format!("{directory}**/{manifest}")]), &self.barren)
+            self.allowed.meets(&Globs::new([format!("{directory}**/{manifest}")]), &self.no_manifests)
         })
     }
 

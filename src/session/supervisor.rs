@@ -109,7 +109,7 @@ impl<'a> Supervisor<'a> {
     ) -> Result<Self> {
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        let (alarm, bell) = UnixStream::pair()?;
+        let (alarm, notifier) = UnixStream::pair()?;
         alarm.set_nonblocking(true)?;
         let (terminated, continued) = (Arc::default(), Arc::default());
         signal_hook::flag::register(SIGCONT, Arc::clone(&continued))?;
@@ -117,7 +117,7 @@ impl<'a> Supervisor<'a> {
             signal_hook::flag::register(signal, Arc::clone(&terminated))?;
         }
         for signal in [SIGTERM, SIGCHLD] {
-            signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
+            signal_hook::low_level::pipe::register(signal, notifier.try_clone()?)?;
         }
         Ok(Self { dir, lock, secrets, routine, alarm, terminated, continued })
     }

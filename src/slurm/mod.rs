@@ -7,7 +7,7 @@
 //!   └─────▶ closed                the engine takes back a spec that no node has claimed
 //! ```
 //!
-//! So a job runs at most once, however often it is submitted, and its work and papers arrive together. The ref is
+//! So a job runs at most once, however often it is submitted, and its work and outputs arrive together. The ref is
 //! the truth. Slurm only says whether to keep waiting.
 
 mod commands;

@@ -84,7 +84,7 @@ pub fn result(
     repo.pack(&dir.0, comes_back, &Vec::from_iter([claim].into_iter().chain(after_claim).cloned()), RETURNED)
 }
 
-/// Stores the papers and the work. The exit record, which says that they are whole, is left to the caller.
+/// Stores the outputs and the work. The exit record, which says that they are whole, is left to the caller.
 pub fn open_result(repo: &Repo, result: &Oid, dir: &JobDir, work_ref: Option<&str>) -> Result<Outcome> {
     let mut files = repo.unpack(result)?;
     let exit = files.remove(EXIT).context("it has no exit record")?;
