@@ -1,6 +1,6 @@
 //! The checks of `merge`, where the base branch has moved. That branch is then the tip whose tests must go on passing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -27,6 +27,15 @@ pub fn required(state: &State) -> Vec<String> {
     state.checks.commands().into_iter().filter(is_required).collect()
 }
 
+/// The files of one side that have another path on the merged commit.
+struct Renames(BTreeMap<String, String>);
+
+impl Renames {
+    fn follow(&self, id: &TestId) -> TestId {
+        TestId { suite: self.0.get(&id.suite).unwrap_or(&id.suite).clone(), name: id.name.clone() }
+    }
+}
+
 /// One command's runs so far.
 struct MergeCheck<'a> {
     command: &'a String,
@@ -45,8 +54,12 @@ pub fn check(
     [branch, merged]: [&Oid; 2],
 ) -> Result<Exit> {
     let commands = required(state);
-    let mut checks =
-        commands.iter().map(|it| MergeCheck::new(context, state, it)).collect::<Result<Vec<_>>>()?;
+    let from_branch = Renames(context.repo.renames(branch, merged)?);
+    let from_result = Renames(context.repo.renames(&state.queue[ROOT].tip.commit, merged)?);
+    let mut checks = commands
+        .iter()
+        .map(|it| MergeCheck::new(context, state, it, &from_result))
+        .collect::<Result<Vec<_>>>()?;
     let mut open: Vec<_> = checks.iter_mut().collect();
     let mut exit = Exit::Done;
     // A second round shows which ids change from run to run.
@@ -61,7 +74,7 @@ pub fn check(
             with_tests
                 .iter_mut()
                 .zip(runs(trial, commands.len())?)
-                .for_each(|(check, run)| check.add_branch(run));
+                .for_each(|(check, run)| check.branch.push(run));
         }
         let commands: Vec<_> = open.iter().map(|check| check.command.clone()).collect();
         match trial.run(&context.repo, state, merged, &commands)? {
@@ -76,7 +89,7 @@ pub fn check(
         let mut doubted = Vec::new();
         for (index, (check, run)) in open.into_iter().zip(runs(trial, commands.len())?).enumerate() {
             check.merged.push(run);
-            match check.compare(state) {
+            match check.compare(state, &from_branch) {
                 Comparison::Green => {}
                 Comparison::Red { doubts_tip: true, .. } if !is_last => doubted.push(check),
                 Comparison::Red { reason, .. } | Comparison::StillRed(reason) => {
@@ -105,7 +118,7 @@ fn runs(trial: &Trial, commands: usize) -> Result<Vec<CheckRun>> {
 }
 
 impl<'a> MergeCheck<'a> {
-    fn new(context: &RunContext, state: &State, command: &'a String) -> Result<Self> {
+    fn new(context: &RunContext, state: &State, command: &'a String, from_result: &Renames) -> Result<Self> {
         let on = |tree| {
             let result = state.checks.result(tree, command).filter(|result| result.tests > 0);
             context.folder.check_runs(state, result.map_or(&[], |result| &result.runs)).read()
@@ -115,19 +128,32 @@ impl<'a> MergeCheck<'a> {
             |run: &CheckRun| BTreeSet::from_iter(run.set.count(TestOutcome::Passed).into_keys().cloned());
         let steady = result.iter().map(passed).reduce(|a, b| &a & &b).unwrap_or_default();
         let gained = base.iter().map(passed).fold(steady, |gained, old| &gained - &old);
+        let gained = gained.iter().map(|id| from_result.follow(id)).collect();
         let has_tests = !base.is_empty() || !result.is_empty();
         Ok(Self { command, gained, branch: Vec::new(), merged: Vec::new(), has_tests })
     }
 
-    fn add_branch(&mut self, mut run: CheckRun) {
+    /// A run on the branch, as the merged commit should repeat it.
+    fn expected(&self, mut run: CheckRun, from_branch: &Renames) -> CheckRun {
+        let merged = self.merged.iter().flat_map(|run| &run.set.tests);
+        let ran: BTreeSet<_> =
+            merged.filter(|(_, it)| *it != TestOutcome::Skipped).map(|(id, _)| id).collect();
+        for (id, _) in &mut run.set.tests {
+            // A test that is gone or skipped keeps the id under which it was declared.
+            let moved = from_branch.follow(id);
+            if ran.contains(&moved) {
+                *id = moved;
+            }
+        }
         run.set.tests.retain(|(id, _)| !self.gained.contains(id));
         run.set.tests.extend(self.gained.iter().map(|id| (id.clone(), TestOutcome::Passed)));
-        self.branch.push(run);
+        run
     }
 
-    fn compare(&self, state: &State) -> Comparison {
+    fn compare(&self, state: &State, from_branch: &Renames) -> Comparison {
         let leeway = if state.settings().known_failures { Leeway::KnownFailures } else { Leeway::None };
-        let runs = CheckRuns { base: &self.branch, tip: &self.branch, candidate: &self.merged };
+        let branch: Vec<_> = self.branch.iter().map(|run| self.expected(run.clone(), from_branch)).collect();
+        let runs = CheckRuns { base: &branch, tip: &branch, candidate: &self.merged };
         gate::compare(runs, &state.last_reference().removals, leeway)
     }
 }

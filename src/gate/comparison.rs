@@ -95,9 +95,10 @@ impl<'a> Rule<'a> {
                 ids.windows(2).flat_map(|pair| pair[0].symmetric_difference(&pair[1])).map(|id| family(id)),
             );
         }
+        let earlier = runs.base.iter().chain(runs.tip).flat_map(|run| &run.set.tests).map(|(id, _)| id);
         Self {
             leeway,
-            declared: Declared::new(removals),
+            declared: Declared::new(removals, earlier),
             tip: runs.tip.iter().filter(|run| Some(rank(run)) == best).map(Outcomes::of).collect(),
             has_one_tip_run: runs.tip.len() == 1,
             base: runs.base.iter().map(Outcomes::of).collect(),
@@ -171,6 +172,10 @@ impl<'a> Rule<'a> {
         for &id in on_base.union(&red(&self.tip)) {
             let has = |counts: &Counts| self.stands_for(id, counts);
             let is_there = |run: &Outcomes| has(&run.failed) || has(&run.passed);
+            if id.name.is_empty() && is_there(now) {
+                let skipped = now.skipped.keys().filter(|test| self.is_inside(test, id));
+                faults.untried.extend(skipped.filter(|test| !self.may_skip(test)));
+            }
             if has(&now.passed) && !has(&now.failed) {
                 continue;
             }
@@ -188,18 +193,33 @@ impl<'a> Rule<'a> {
         unmended
     }
 
+    fn may_skip(&self, test: &TestId) -> bool {
+        self.declared.covers(test)
+            || self.base.iter().chain(&self.tip).any(|run| run.skipped.contains_key(test))
+    }
+
     fn accept_known(&self, now: &Outcomes<'a>, faults: &mut TestFaults<'a>) {
         let before = || self.base.iter().chain(&self.tip);
+        let latest = if self.tip.is_empty() { &self.base } else { &self.tip };
         let is_known = |id: &TestId, count: usize| {
             let was_unloaded = |run: &Outcomes| {
                 run.failed_suite(id).is_some() && !run.passed.keys().any(|test| test.suite == id.suite)
             };
             before().any(|run| count <= times(&run.failed, id) || self.has_kin(id, &run.failed))
-                || if self.tip.is_empty() { &self.base } else { &self.tip }.iter().any(was_unloaded)
+                || latest.iter().any(was_unloaded)
         };
-        faults
-            .failing
-            .extend(now.failed.iter().filter(|(id, count)| !is_known(id, **count)).map(|(id, _)| id));
+        // A known failure that is declared and gone may have moved: it excuses one new failure of its name.
+        let is_gone =
+            |id: &TestId| [&now.passed, &now.failed, &now.skipped].iter().all(|it| !it.contains_key(id));
+        let known: BTreeSet<_> = latest.iter().flat_map(|run| run.failed.keys().copied()).collect();
+        let mut moved: Vec<_> =
+            known.into_iter().filter(|id| is_gone(id) && self.declared.covers(id)).collect();
+        for (&id, &count) in now.failed.iter().filter(|(id, count)| !is_known(id, **count)) {
+            match moved.iter().position(|old| old.name == id.name && count <= most_failures(latest, old)) {
+                Some(at) => _ = moved.swap_remove(at),
+                None => _ = faults.failing.insert(id),
+            }
+        }
         // Some runners exit with the number of failures.
         let ends_anew =
             |tip: &Outcomes| tip.run.ending != now.run.ending && tip.failed.len() == now.failed.len();
@@ -217,14 +237,16 @@ impl<'a> Rule<'a> {
 
     /// Whether `counts` has the test, or what takes its place: a suite's tests, or its like with other random parameters.
     fn stands_for(&self, id: &TestId, counts: &Counts) -> bool {
-        let is_inside = |test: &&TestId| {
-            let is_below = test.suite.strip_prefix(&id.suite).is_some_and(|rest| rest.starts_with('/'));
-            let is_new = || !self.base.iter().any(|base| base.passed.contains_key(test));
-            id.suite.is_empty() || test.suite == id.suite || is_below && is_new()
-        };
         counts.contains_key(id)
-            || id.name.is_empty() && counts.keys().any(is_inside)
+            || id.name.is_empty() && counts.keys().any(|test| self.is_inside(test, id))
             || self.has_kin(id, counts)
+    }
+
+    /// Whether `test` belongs to the whole suite that `id` names.
+    fn is_inside(&self, test: &TestId, id: &TestId) -> bool {
+        let is_below = test.suite.strip_prefix(&id.suite).is_some_and(|rest| rest.starts_with('/'));
+        let is_new = || !self.base.iter().any(|base| base.passed.contains_key(test));
+        id.suite.is_empty() || test.suite == id.suite || is_below && is_new()
     }
 
     /// Whether the id is one that changes from run to run, and `counts` has another of its family.
@@ -235,11 +257,14 @@ impl<'a> Rule<'a> {
     }
 }
 
-/// The id without its parameters, and without any word that has a digit in it.
+/// The id without its parameters. Where no `[` marks them, they are the words with a digit, after the first word.
 fn family(id: &TestId) -> TestId {
-    let stem = id.name.split('[').next().unwrap_or_default();
-    let words = stem.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let words = words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
+    if let Some((stem, _)) = id.name.split_once('[') {
+        return TestId { suite: id.suite.clone(), name: stem.into() };
+    }
+    let mut words = id.name.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let first = words.next();
+    let words = first.into_iter().chain(words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())));
     TestId { suite: id.suite.clone(), name: words.collect::<Vec<_>>().join(" ") }
 }
 

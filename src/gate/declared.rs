@@ -13,6 +13,8 @@ struct DeclaredId<'a> {
     words: Vec<&'a str>,
     /// It ends in `*`.
     is_open: bool,
+    /// It names some test in full, so it is not short for another.
+    is_full: bool,
 }
 
 fn words(text: &str) -> Vec<&str> {
@@ -23,34 +25,49 @@ fn words(text: &str) -> Vec<&str> {
 }
 
 impl<'a> Declared<'a> {
-    pub(super) fn new(removals: &'a [Removal]) -> Self {
+    /// `tests` are those that there were to remove.
+    pub(super) fn new<'t>(removals: &'a [Removal], tests: impl Iterator<Item = &'t TestId>) -> Self {
         let mut ids = Vec::new();
         for id in removals.iter().flat_map(Removal::ids) {
             let (stem, is_open) = (id.trim_end_matches('*'), id.ends_with('*'));
             // A Rust test is known by its crate or module, which has the name of its file.
             let in_rust_file = stem.find(".rs").map(|end| &stem[end - base_name(&stem[..end]).len()..]);
-            ids.extend(
-                [stem].into_iter().chain(in_rust_file).map(|stem| DeclaredId { words: words(stem), is_open }),
-            );
-            ids.extend(is_open.then(|| DeclaredId { words: words(id), is_open: false }));
+            ids.extend([stem].into_iter().chain(in_rust_file).map(|stem| DeclaredId {
+                words: words(stem),
+                is_open,
+                is_full: false,
+            }));
+            ids.extend(is_open.then(|| DeclaredId { words: words(id), is_open: false, is_full: false }));
         }
         ids.retain(|id| !id.words.is_empty());
+        if !ids.is_empty() {
+            for (all, _) in tests.flat_map(spellings) {
+                ids.iter_mut().for_each(|id| id.is_full |= id.matches(&all));
+            }
+        }
         Self(ids)
     }
 
     pub(super) fn covers(&self, test: &TestId) -> bool {
-        // A test's id also stands for its parameters and, in Go, its subtests.
-        let parents = test.name.match_indices(['[', '/']).map(|(at, _)| &test.name[..at]);
-        let suite = words(&test.suite);
-        parents.chain([test.name.as_str()]).any(|name| {
-            let all = [&suite[..], &words(name)].concat();
-            let last_part = all.len() - words(name.rsplit("::").next().unwrap_or(name)).len();
+        let suite = words(&test.suite).len();
+        spellings(test).any(|(all, last_part)| {
             // Any of the suite may be left out, or all but the test's own name.
-            (0..=suite.len())
+            (0..=suite)
                 .chain([last_part])
-                .any(|start| self.0.iter().any(|id| id.matches(&all[start..])))
+                .any(|start| self.0.iter().any(|id| (start == 0 || !id.is_full) && id.matches(&all[start..])))
         })
     }
+}
+
+/// The words of each full id that stands for the test, and where the last part of its name starts in them.
+fn spellings(test: &TestId) -> impl Iterator<Item = (Vec<&str>, usize)> {
+    // A test's id also stands for its parameters and, in Go, its subtests.
+    let parents = test.name.match_indices(['[', '/']).map(|(at, _)| &test.name[..at]);
+    parents.chain([test.name.as_str()]).map(|name| {
+        let all = [words(&test.suite), words(name)].concat();
+        let last_part = all.len() - words(name.rsplit("::").next().unwrap_or(name)).len();
+        (all, last_part)
+    })
 }
 
 impl DeclaredId<'_> {

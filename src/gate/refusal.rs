@@ -21,6 +21,8 @@ pub(super) struct TestFaults<'a> {
     pub(super) skipped: BTreeSet<&'a TestId>,
     pub(super) gone: BTreeSet<&'a TestId>,
     pub(super) unreached: BTreeSet<&'a TestId>,
+    /// Skipped tests of a suite that had failed as a whole.
+    pub(super) untried: BTreeSet<&'a TestId>,
     /// Red tests that were to be mended, and are skipped or gone.
     pub(super) dodged: BTreeSet<&'a TestId>,
 }
@@ -31,6 +33,10 @@ impl TestFaults<'_> {
             ("these tests fail", &self.failing),
             ("these tests passed before and are now skipped", &self.skipped),
             ("these tests passed before and are gone", &self.gone),
+            (
+                "these tests are skipped, in a file that failed to load and must be made to pass",
+                &self.untried,
+            ),
             ("these tests passed before and are no longer reached", &self.unreached),
             (
                 "these red tests must be made to pass, and no declaration excuses that they are skipped or gone",
@@ -40,7 +46,7 @@ impl TestFaults<'_> {
         let found = kinds.into_iter().filter(|(_, ids)| !ids.is_empty());
         let mut parts: Vec<_> =
             found.map(|(kind, ids)| format!("{kind}: {}", names(ids.iter().copied()))).collect();
-        if !self.skipped.is_empty() || !self.gone.is_empty() {
+        if !self.skipped.is_empty() || !self.gone.is_empty() || !self.untried.is_empty() {
             parts.push(HOW_TO_DECLARE.into());
         }
         let is_red = !parts.is_empty() || self.ending.is_some();

@@ -108,6 +108,24 @@ fn a_declaration_travels_up_through_a_subplanner_and_into_a_moved_branch() {
 }
 
 #[test]
+fn merge_follows_a_test_file_that_one_side_renames_and_the_other_adds_to() {
+    let project = project(&[("x", "a\nb\nc\nd\n"), ("y", "e\nf\ng\nh\n")]);
+    let suite = r#"for file in t/*; do sed "s|.*|<testcase classname='$file' name='&'/>|" $file; done"#;
+    project.write("suite.sh", &format!("(echo '<testsuite>'; {suite}; echo '</testsuite>') > report.xml"));
+    project.commit();
+    let moved = declaring("- t/y::e: moved\n- t/y::f: moved\n- t/y::g: moved\n- t/y::h: moved");
+    project.acts(&[("worker:a.1", &format!("echo ours >> t/x; mv t/y t/y2; {moved}"))]);
+    project.run_tasks(json!([once("a")]), UNVERIFIED).exits(0);
+    project.git(&["mv", "t/x", "t/x2"]);
+    project.write("t/y", "e\nf\ng\nh\ntheirs\n");
+    project.commit();
+
+    project.orchestrate(&["merge"]).exits(0);
+
+    assert_eq!(project.git(&["ls-files", "t"]), "t/x2\nt/y2");
+}
+
+#[test]
 fn merge_refuses_a_result_that_switches_off_a_test_of_the_moved_branch() {
     let project = project(&[("add", "pass")]);
     project.write("suite.sh", &format!("[ -e off ] && [ -e t/late ] && echo skip > t/late\n{SUITE}"));

@@ -219,7 +219,7 @@ class TestPaths:
             ("PYTHONPATH=. pytest tests --junitxml=own.xml && test -e own.xml", all),
             ("make test", "+tests/test_a.py::test_add +tests/test_a.py::test_add"),
             ("pytest -x tests -k bad", "-tests/test_a.py::test_bad (take out -x and --maxfail)"),
-            ("pytest", "-new/test_b.py (add --continue-on-collection-errors)"),
+            ("pytest -k add", "+tests/test_a.py::test_add -new/test_b.py"),
         ],
     );
     assert_undisturbed(&rig, &["pytest tests"]);

@@ -170,7 +170,10 @@ fn a_check_that_is_expected_red_is_mended_only_when_its_red_tests_pass() {
 #[test]
 fn a_collection_error_is_mended_when_the_files_tests_pass() {
     let cases = [
-        ("0 +a +new.py::x ~new.py::y", "", "green"),
+        ("0 +a +new.py::x +new.py::y ~b", "", "green"),
+        ("0 +a +new.py::x ~new.py::y", "", "must be made to pass: `new.py::y`; bring them back"),
+        ("1 +a -new.py::x ~new.py::y", "", "must be made to pass: `new.py::y`"),
+        ("0 +a +new.py::x ~new.py::y", "- new.py::y: needs Windows", "green"),
         ("1 +a +new.py::x -new.py::y", "", "still red"),
         ("2 -new.py stop", "", "still red"),
         ("0 +a", "", "skipped or gone: `new.py`"),
@@ -216,6 +219,36 @@ fn known_failures_are_accepted_and_all_else_is_held() {
         &[("1 -x -y", "", "these tests fail: `t.py::x`")],
     );
     assert_judged(Leeway::KnownFailures, ["1 -old.py"; 2], &[("1 +old.py::a -old.py::b", "", "green")]);
+}
+
+#[test]
+fn a_known_failure_that_is_declared_may_move() {
+    let cases = [
+        ("1 +a -new.py::x", "- t.py::x: moved", "green"),
+        ("1 +a -new.py::x", "", "fail: `new.py::x`"),
+        ("1 +a -new.py::y", "- t.py::x: moved", "fail: `new.py::y`"),
+        ("1 +a -x -new.py::x", "- t.py::x: moved", "fail: `new.py::x`"),
+        ("1 +a -new.py::x -other.py::x", "- t.py::x: moved", "fail: `other.py::x`"),
+    ];
+    assert_judged(Leeway::KnownFailures, ["1 +a -x"; 2], &cases);
+}
+
+#[test]
+fn a_full_id_is_not_short_for_another() {
+    let cases = [
+        ("0", "- t.py::a: dropped", "are gone: `api/t.py::a`;"),
+        ("0", "- t.py::*: dropped", "are gone: `api/t.py::a`;"),
+        ("0", "- a: dropped", "green"),
+    ];
+    assert_judged(Leeway::None, ["", "0 +a +api/t.py::a"], &cases);
+}
+
+#[test]
+fn random_parameters_excuse_no_other_test_with_a_digit_in_its_name() {
+    let cases = [("0 +uuid4[b] | 0 +uuid4[c]", "", "are gone: `t.py::sha256`;")];
+    assert_judged(Leeway::None, ["", "0 +uuid4[a] +sha256"], &cases);
+    let cases = [("0 +Uuid4/2 | 0 +Uuid4/3", "", "are gone: `t.py::Sha256`;")];
+    assert_judged(Leeway::None, ["", "0 +Uuid4/1 +Sha256"], &cases);
 }
 
 #[test]

@@ -19,6 +19,8 @@ def pytest_configure(config: Any) -> None:
     # A pytest that a test starts is that test's business, and xdist's workers report to their parent.
     if not os.environ.get(IN_TEST):
         os.environ[IN_TEST] = "1"
+        # One file that fails to load would otherwise hide the tests of all the others. The run still fails.
+        config.option.continue_on_collection_errors = True
         config.pluginmanager.register(Recorder(str(getattr(config, "rootpath", None) or config.rootdir)))
 
 
@@ -45,7 +47,7 @@ class Recorder:
         if session.shouldfail:
             self.stopped_early = "take out -x and --maxfail"
         elif exitstatus == 2:
-            self.stopped_early = "add --continue-on-collection-errors"
+            self.stopped_early = "take out what interrupts pytest, such as -x or --stepwise"
 
     def pytest_unconfigure(self) -> None:
         os.environ.pop(IN_TEST, None)
