@@ -48,7 +48,13 @@ pub(super) fn test(mut command: Command, head: &[&str], args: &[&str]) -> Result
         command,
         |command, pipe| Ok(command.stdout(pipe)),
         |line| {
-            let Ok(event) = serde_json::from_slice::<GoEvent>(line) else { return relay::to_stdout(line) };
+            let Ok(event) = serde_json::from_slice::<GoEvent>(line) else {
+                // Older versions of Go give no event for a package that does not build.
+                let text = String::from_utf8_lossy(line);
+                let unbuilt = text.strip_prefix("FAIL\t").and_then(|rest| rest.split_once(" ["));
+                unbuilt.into_iter().for_each(|(package, _)| set.add(package, "", TestOutcome::Failed));
+                return relay::to_stdout(line);
+            };
             let package = packages.entry(event.package.clone()).or_default();
             let has_ended = package.read(&event, is_verbose, &mut set);
             if is_json {
@@ -109,7 +115,13 @@ impl GoPackage {
     }
 
     fn show(&mut self, test: &str, line: &str) {
-        if line.starts_with("--- FAIL: ") {
+        let (indent, words) = line.split_at(line.len() - line.trim_start().len());
+        // Before 1.20, a subtest's verdict is indented already, and comes after its parent's.
+        if !indent.is_empty() && words.starts_with(&format!("--- FAIL: {test} ")) {
+            let log = self.logs.remove(test).unwrap_or_default();
+            self.shown += line;
+            self.shown.extend(log.split_inclusive('\n').flat_map(|line| [indent, line]));
+        } else if line.starts_with("--- FAIL: ") {
             let report = format!("{line}{}", self.logs.remove(test).unwrap_or_default());
             let parent = test
                 .rmatch_indices('/')

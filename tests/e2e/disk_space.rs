@@ -57,7 +57,7 @@ fn a_full_disk_corrupts_nothing_and_costs_nothing() {
         Running::start(&mut again).finish().exits(0).says("1 passed");
         return;
     }
-    let mut project = Project::without_repository("disk/repo");
+    let mut project = Project::without_repository("disk/repo").unconfined();
     let disk = project.root.parent().unwrap().display().to_string();
     project.shell(&format!("mount -t tmpfs -o size=64m tmpfs {disk}; mkdir {disk}/repo"));
     project.set_variable("XDG_STATE_HOME", format!("{disk}/state"));

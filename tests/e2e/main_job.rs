@@ -129,7 +129,7 @@ fn a_whole_run_works_in_the_default_sandbox_and_writes_nothing_outside_it() {
             printf '## Status\nsuccess\n## Verification\nunit-test-verified\n' > "$ORCHESTRATE_OUTBOX/handoff.md""###
         ),
     );
-    project.write("check.sh", &format!("{escape}; test -z \"$OPENAI_API_KEY\" && touch built \"$TMPDIR/x\""));
+    project.write("check.sh", &format!("{escape}; ! env | grep -q dummy && touch built \"$TMPDIR/x\""));
     project.write("orchestrate.toml", &format!("setup = '{escape}; true'"));
     project.commit();
     let mut run = project.command(BINARY);

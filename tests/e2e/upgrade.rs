@@ -1,11 +1,11 @@
 //! Runs that the release of format 1 has begun are taken to their end, wherever it was stopped.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::expect::{publish, subplanner};
+use crate::harness::expect::{after, publish, subplanner};
 use crate::harness::{Project, Running, SLUG, revise, task, wait_until, worker};
 
 /// `.ci/run` builds it. It is a debug build, so it has crash points.
@@ -24,10 +24,11 @@ fn start_old_run(project: &Project) -> Running {
 
 /// The phases in which a journal of format 1 leaves its tasks.
 fn phases(journal: &str) -> BTreeSet<String> {
-    let mut tasks = serde_json::Map::new();
+    let mut tasks = BTreeMap::new();
     for line in journal.lines() {
-        let mut line: Value = serde_json::from_str(line).unwrap();
-        tasks.extend(line["set"]["tasks"].take().as_object().cloned().unwrap_or_default());
+        let line: Value = serde_json::from_str(line).unwrap();
+        let rows = line["set"]["tasks"].as_array().into_iter().flatten();
+        tasks.extend(rows.map(|row| (row[0].as_u64(), row[1].clone())));
     }
     let name = |phase: &Value| match phase {
         Value::Object(phase) => phase.keys().next().unwrap().to_lowercase(),
@@ -43,9 +44,9 @@ fn project() -> Project {
     let gated = task("x", json!({ "checks": ["test -e sub-x.txt"], "measurements": measure }));
     project.acts(&[
         ("planner.1", &publish(json!([subplanner("sub")]))),
-        ("subplanner:sub.1", &publish(json!([worker("stuck")]))),
+        ("subplanner:sub.1", &publish(json!([worker("stuck"), after("next", "stuck")]))),
         ("worker:sub/stuck.1", "handoff blocked"),
-        ("subplanner:sub.2", &revise(json!({ "drop": ["stuck"], "tasks": [gated] }))),
+        ("subplanner:sub.2", &revise(json!({ "drop": ["stuck", "next"], "tasks": [gated] }))),
         ("worker:sub/x.1", "touch first; orchestrate ask 'May I?'; handoff blocked"),
         ("subplanner:sub.3", &revise(json!({ "answers": [{ "id": "Q-1", "text": "Yes" }] }))),
         (

@@ -40,7 +40,7 @@ fn a_partition_that_does_not_exist_is_refused_before_anything_starts() {
 fn a_missing_binary_and_another_version_are_named_and_cost_no_attempt() {
     on_a_cluster(|cluster| {
         let binary = cluster.stage("on the node").display().to_string();
-        cluster.configure(&format!("[slurm]\nbinary = '{binary}'"));
+        cluster.configure(&format!("max_wait = '15s'\n[slurm]\nbinary = '{binary}'"));
         let run = cluster.start_workers(json!([worker("a")]), &[]);
         wait_until("it is missed", || run.output().stderr.contains("on the node does not run"));
 

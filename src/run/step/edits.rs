@@ -50,8 +50,9 @@ pub fn edited(state: &mut State, scope: TaskId, mut revision: Revision) {
     };
     if !faults.is_empty() {
         return turn_down(state, proposal, &faults, None);
-    } else if is_whole {
-        state.plans.withdraw_if(|it| it.scope == scope && matches!(it.source, Source::Edit { .. }));
+    } else if is_whole && scope == ROOT && state.plans.has_waiting_edit() {
+        state.note(Tone::Attention, ROOT, "your edit replaces the one whose checks were still being tried");
+        state.plans.withdraw_if(|it| matches!(it.source, Source::Edit { .. }));
     }
     if changes_work {
         (state.tasks[scope].phase != Phase::Pending).then(|| reopen(state, scope));
