@@ -193,7 +193,7 @@ fn judge_work(job: &ActiveJob, session: &SessionSpec, snapshot: Snapshot, outcom
     (outcome.work, outcome.markers) = (Some(work), markers);
     (outcome.unresolved, outcome.refusals) = (unresolved, refusals);
     if !stayed || !job.supervisor.secrets.is_empty() {
-        screening::screen(job.spec, session, job.supervisor.secrets, outcome);
+        screening::screen(job.dir, job.spec, session, job.supervisor.secrets, outcome);
     }
 }
 

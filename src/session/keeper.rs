@@ -36,7 +36,7 @@ pub fn keep(dir: &JobDir) -> Result<()> {
     let lock = JobLock::take(dir)?;
     if !dir.exit().exists() {
         lock.succeed()?;
-        let secrets = secrets_of(&spec);
+        let secrets = secrets_of(dir, &spec);
         let questions = Relay::new(Scratch::of(&spec).outbox, dir, &secrets);
         let relay = || questions.pass_on();
         let supervisor = Supervisor::new(dir, &lock, &secrets, &relay)?;

@@ -4,18 +4,24 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::secrets::{Secret, Secrets};
+use super::secrets::{self, Secret, SecretPlace, Secrets};
 use crate::git::{Commit, Oid, Repo, Rev};
-use crate::job::{JobSpec, SessionOutcome, SessionSpec};
+use crate::job::{JobDir, JobSpec, SessionOutcome, SessionSpec};
 use crate::{forge, text};
 
 const MOST_REFUSALS: usize = 20;
 
 /// Refuses work whose files add a secret. Any other work gets a history that is fit to land: no commit of it holds a
 /// secret, and the session's own messages are masked and inert. Work that cannot be read is refused too.
-pub fn screen(spec: &JobSpec, session: &SessionSpec, secrets: &Secrets, outcome: &mut SessionOutcome) {
+pub fn screen(
+    dir: &JobDir,
+    spec: &JobSpec,
+    session: &SessionSpec,
+    secrets: &Secrets,
+    outcome: &mut SessionOutcome,
+) {
     let (Some(from), Some(work)) = (&session.from, &outcome.work) else { return };
-    let screening = Screening { repo: Repo::open(&spec.git_dir), spec, secrets, from };
+    let screening = Screening { repo: Repo::open(&spec.git_dir), dir, spec, secrets, from };
     let screened = screening.repo.despite_gc(|| {
         let (screened, refusals) = screening.run(work, &session.work_ref)?;
         let moved = (screened != *work).then(|| (session.work_ref.clone(), vec![from.clone()]));
@@ -34,6 +40,7 @@ pub fn screen(spec: &JobSpec, session: &SessionSpec, secrets: &Secrets, outcome:
 
 struct Screening<'a> {
     repo: Repo,
+    dir: &'a JobDir,
     spec: &'a JobSpec,
     secrets: &'a Secrets,
     from: &'a Oid,
@@ -70,13 +77,22 @@ impl<'a> Screening<'a> {
     }
 
     fn leaks(&self, work: &Oid) -> Result<Leaks<'a>> {
-        let mut leaks = Leaks::new();
+        let (mut leaks, mut places) = (Leaks::new(), BTreeMap::new());
         if !self.secrets.is_empty() {
             self.repo.new_objects(work, self.from, |object, contents| {
-                for (_, secret) in self.secrets.find(contents) {
+                for (bytes, secret) in self.secrets.find(contents) {
+                    places.entry(contents[bytes.clone()].to_vec()).or_insert_with(|| SecretPlace {
+                        name: secret.name.clone(),
+                        source: secret.source.clone(),
+                        object: object.clone(),
+                        bytes,
+                    });
                     leaks.entry(object.clone()).or_default().push(secret);
                 }
             })?;
+        }
+        if !places.is_empty() {
+            secrets::remember(self.dir, &Vec::from_iter(places.into_values()))?;
         }
         Ok(leaks)
     }

@@ -117,3 +117,14 @@ fn a_copied_files_secret_is_known_however_it_was_saved() {
         assert_eq!(rig.session(&format!("echo {COPIED}")).printed(), "[secret: API_TOKEN]\n");
     }
 }
+
+#[test]
+fn refused_work_stays_refused_when_the_secrets_source_changes() {
+    let rig = rig();
+    let first = worker(&rig, None, "cp .env example").outcome();
+    rig.write("repo/.env", "PORT=3000\n");
+    let job = worker(&rig, Some(&first), "echo more >> example");
+    let refusals = job.outcome().refusals.concat();
+    assert!(refusals.starts_with("`example` holds a secret: API_TOKEN, from .env"), "{refusals}");
+    assert_holds_no_secret(&job);
+}

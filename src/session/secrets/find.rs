@@ -27,6 +27,16 @@ fn is_among(word: &str, list: &str) -> bool {
 
 /// The secrets in a value, none of which spans lines. `is_given` says that a person handed it over as a credential.
 pub fn in_value(name: &str, value: &str, is_given: bool) -> Vec<String> {
+    let mut found = in_whole_value(name, value, is_given);
+    // A connection string has values of its own.
+    if value.contains(';') && !value.contains('\n') {
+        let parts = value.split(';').filter_map(|part| part.split_once('='));
+        found.extend(parts.flat_map(|(name, value)| in_whole_value(name, value, false)));
+    }
+    found
+}
+
+fn in_whole_value(name: &str, value: &str, is_given: bool) -> Vec<String> {
     let value = value.trim();
     if value.contains("PRIVATE KEY") {
         return private_key(value);
@@ -49,8 +59,10 @@ pub fn in_value(name: &str, value: &str, is_given: bool) -> Vec<String> {
         true
     } else if is_credential_word(last) || (last == "PWD" && words.len() > 1) {
         // A key may be no more than a name, as a cache's or a project's is.
-        let is_name =
-            words.len() == 1 || words.iter().any(|word| is_among(word, "CACHE PROJECT ROUTING SORT"));
+        let says = |list| words.iter().any(|word| is_among(word, list));
+        let is_name = words.len() == 1
+            || says("CACHE PROJECT ROUTING SORT")
+            || (is_snake_case(value) && !is_given && !says("API SECRET"));
         !(matches!(last, "KEY" | "KEYS") && is_name) || is_random(value)
     } else {
         let is_setting = SETTINGS.split_whitespace().any(|ending| last.ends_with(ending));
@@ -68,8 +80,10 @@ pub fn in_file(path: &Path, text: &str) -> Vec<(String, String)> {
     let named = |name: &str, values: Vec<String>| {
         values.into_iter().map(|value| (name.to_owned(), value)).collect::<Vec<_>>()
     };
-    let mut found: Vec<_> =
-        pairs(text).flat_map(|(name, value)| named(name, in_value(name, value, false))).collect();
+    let mut found: Vec<_> = pairs(text)
+        .chain(dotenv_lines(text))
+        .flat_map(|(name, value)| named(name, in_value(name, value, false)))
+        .collect();
     found.extend(named("a private key", private_key(text)));
     // Some files, such as `master.key`, are nothing but a value.
     if let [line] = text.split_whitespace().collect::<Vec<_>>()[..]
@@ -97,6 +111,17 @@ fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
         // A bare value may be the next name, as in `//host/:_authToken=…`.
         from = if found.get(5).is_some() { value.start() } else { value.end() };
         Some((name.as_str(), value.as_str()))
+    })
+}
+
+/// The unquoted dotenv values that `pairs` cuts short. Each runs to its line's end or comment.
+fn dotenv_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| {
+        let (name, rest) = line.trim_start().trim_start_matches("export ").split_once('=')?;
+        let value = rest.split(" #").next()?.split("\t#").next()?.trim();
+        let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_cut = !value.starts_with(['"', '\'']) && value.contains([' ', '\t', '"', '\'', '<', '[', '{']);
+        (is_name && is_cut).then_some((name, value))
     })
 }
 
@@ -167,6 +192,10 @@ fn is_ordinary(value: &str) -> bool {
         || is_placeholder(value)
 }
 
+fn is_snake_case(value: &str) -> bool {
+    value.contains('_') && value.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'))
+}
+
 fn is_placeholder(value: &str) -> bool {
     let repeats = |word: &str| word.chars().all(|c| word.starts_with(c));
     let is_filler =
@@ -217,6 +246,30 @@ mod tests {
         assert_eq!(found(".env", &format!("OPENAI=sk-{MADE_UP}")), [format!("sk-{MADE_UP}")]);
         assert_eq!(found(".env", "DB=mysql://app:s3cr3t@db.example/app"), ["s3cr3t@db.example"]);
         assert_eq!(found(".env", "SMTP_PASS='correct horse battery'"), ["correct horse battery"]);
+    }
+
+    #[test]
+    fn a_dotenv_value_runs_to_the_end_of_its_line() {
+        for value in ["Madeup'x9Q2k7Lm4", "Mk<9madeupQ2k7Lm4", "abcd efgh ijkl mnop"] {
+            assert_eq!(found(".env", &format!("export DB_PASSWORD={value} # mine\r\n")), [value]);
+        }
+    }
+
+    #[test]
+    fn each_value_of_a_connection_string_is_judged() {
+        for text in
+            ["DB=Server=db;Password=%;Database=app", "BUS=\"Endpoint=sb://x.example/;AccessKey=%;A=b\""]
+        {
+            assert!(found(".env", &text.replace('%', MADE_UP)).contains(&MADE_UP.into()), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_key_in_snake_case_is_a_name_unless_more_says_otherwise() {
+        assert_eq!(found(".env", "PARTITION_KEY=customer_id\nTOKEN_STORAGE_KEY=access_token_v2"), [""; 0]);
+        for text in ["API_KEY=purple_otter", "SECRET_KEY=purple_otter", &format!("MAPS_KEY=live_{MADE_UP}")] {
+            assert_eq!(found(".env", text).len(), 1, "{text}");
+        }
     }
 
     #[test]

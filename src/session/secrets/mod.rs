@@ -5,7 +5,9 @@
 
 mod find;
 mod mask;
+mod refused;
 mod sources;
 
 pub use mask::{Masking, Secret, Secrets};
+pub use refused::{SecretPlace, remember};
 pub use sources::secrets_of;

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::find;
 use super::mask::{Secret, Secrets};
+use super::{find, refused};
 use crate::agent::Kind;
 use crate::git::{self, Repo};
-use crate::job::{JobSpec, Work};
+use crate::job::{JobDir, JobSpec, Work};
 use crate::session::credentials::expand;
 use crate::text;
 
@@ -16,7 +16,7 @@ const FILE_LIMIT: u64 = 256 << 10;
 /// What is copied from these is other people's code, whose keys are examples.
 const DEPENDENCIES: &[&str] = &[".venv", "node_modules", "site-packages", "target", "vendor", "venv"];
 
-pub fn secrets_of(spec: &JobSpec) -> Secrets {
+pub fn secrets_of(dir: &JobDir, spec: &JobSpec) -> Secrets {
     let confinement = &spec.confinement;
     let grants = || confinement.granted.iter().chain(&confinement.withheld);
     let given: Vec<_> = confinement.pass_env.iter().chain(grants().flat_map(|grant| &grant.env)).collect();
@@ -46,7 +46,9 @@ pub fn secrets_of(spec: &JobSpec) -> Secrets {
         secrets.extend(copies.iter().filter(is_own).flat_map(|name| in_file(&checkout.join(name), name)));
     }
     let from = if let Work::Session(session) = &spec.work { session.from.as_ref() } else { None };
-    Secrets::new(secrets, Repo::open(&spec.git_dir), from.unwrap_or(&spec.commit).clone())
+    let repo = Repo::open(&spec.git_dir);
+    secrets.extend(refused::recall(dir, &repo));
+    Secrets::new(secrets, repo, from.unwrap_or(&spec.commit).clone())
 }
 
 fn in_file(file: &Path, shown: &Path) -> Vec<Secret> {

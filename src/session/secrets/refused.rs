@@ -1,0 +1,40 @@
+//! The secrets that were found in a run's work. They stay secrets after their source has changed.
+//!
+//! A job's record says only where in the repository each one stands, so no value is written anywhere new.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::mask::Secret;
+use crate::disk;
+use crate::git::{Oid, Repo};
+use crate::job::JobDir;
+
+const FILE: &str = "secrets-found.json";
+
+/// Where a secret stands in a git object.
+#[derive(Serialize, Deserialize)]
+pub struct SecretPlace {
+    pub name: String,
+    pub source: String,
+    pub object: Oid,
+    pub bytes: Range<usize>,
+}
+
+pub fn remember(dir: &JobDir, places: &[SecretPlace]) -> Result<()> {
+    disk::replace_durably(&dir.0.join(FILE), disk::json(&places)?)
+}
+
+/// Those that this job or one beside it has found.
+pub fn recall(dir: &JobDir, repo: &Repo) -> Vec<Secret> {
+    let jobs = dir.0.parent().and_then(|jobs| jobs.read_dir().ok()).into_iter().flatten().flatten();
+    let records = jobs.filter_map(|job| disk::read_json::<Vec<SecretPlace>>(&job.path().join(FILE)).ok());
+    let read = |SecretPlace { name, source, object, bytes }| {
+        let as_kind = |kind| repo.git().args(["cat-file", kind, object.as_str()]).run().ok();
+        let contents = ["blob", "tree"].into_iter().find_map(as_kind)?.stdout;
+        Some(Secret::new(&name, &source, String::from_utf8(contents.get(bytes)?.to_vec()).ok()?))
+    };
+    records.flatten().filter_map(read).collect()
+}
