@@ -75,3 +75,27 @@ fn preflight_names_a_branch_in_the_way() {
         p.repo.preflight(&p.base, "run").unwrap();
     });
 }
+
+#[test]
+fn a_push_address_that_is_the_fetch_address_too_can_be_fetched_from() {
+    with_project(|p| {
+        p.person("git clone -q --bare . ~/up.git; git remote add up ~/up.git; git config remote.up.pushurl ~/up.git");
+        p.prepare(&p.base);
+        let said = p.agent("git fetch -q up && { git push up HEAD:refs/heads/new 2>&1 || true; }");
+        assert!(said.contains("sessions-may-not-push"), "{said}");
+    });
+}
+
+#[test]
+fn an_ignore_file_that_is_given_by_the_repositorys_place_holds_in_a_slot() {
+    with_project(|p| {
+        p.person(
+            "echo '*.local' > ~/ignored; git config -f ~/work.inc core.excludesFile ~/ignored
+             git config --global \"includeIf.gitdir:$(pwd -P)/.path\" ~/work.inc",
+        );
+        p.prepare(&p.base);
+        assert_eq!(p.agent("git check-ignore my.local"), "my.local");
+        let work = p.session(&p.base, "touch my.local n");
+        assert_eq!(p.changes(&p.base, &work), "A:n");
+    });
+}

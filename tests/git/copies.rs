@@ -1,6 +1,6 @@
 //! Ignored files are copied in, and never come out in a commit.
 
-use crate::project::with_project;
+use crate::project::{WORK_REF, with_project};
 
 #[test]
 fn only_ignored_files_that_are_asked_for_are_copied() {
@@ -48,5 +48,24 @@ fn a_copy_replaces_no_file_and_follows_no_link() {
         p.prepare(&start.commit);
         assert!(p.worktree.copy_ignored(&p.checkout, &[".env".into()], false).unwrap().is_empty());
         assert_eq!(p.agent("cat .env; ls -A ~/outside"), "own");
+    });
+}
+
+#[test]
+fn a_stash_or_a_branch_that_holds_a_copy_is_kept_without_it() {
+    with_project(|p| {
+        p.person("echo hush > .env");
+        for script in [
+            "git stash -aq",
+            "git checkout -qb try; git add -f .env n; git commit -qm try; git mv .env moved
+             git commit -qm move; git checkout -q --detach HEAD~2",
+        ] {
+            p.prepare(&p.base);
+            p.worktree.copy_ignored(&p.checkout, &[".env".into()], false).unwrap();
+            p.agent(&format!("echo precious > n; {script}"));
+            p.snapshot();
+            assert!(p.person(&format!("git log -p {WORK_REF}-abandoned")).contains("+precious"), "{script}");
+            assert_eq!(p.person("git cat-file --batch-all-objects --batch | grep -ac hush || true"), "0");
+        }
     });
 }

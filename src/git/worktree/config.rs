@@ -23,10 +23,10 @@ const NOT_COPIED: [&str; 8] = [
 ];
 
 /// The user's config may give these by the repository's place (`includeIf`), which is not the slot's.
-const COPIED_FROM_ANY_FILE: [&str; 2] = ["user.", "filter."];
+const COPIED_FROM_ANY_FILE: [&str; 3] = ["core.excludesfile", "filter.", "user."];
 
 /// A transport that does not exist. Git's complaint about it tells the agent the rule.
-const NO_PUSH: &str = "url.sessions-may-not-push://";
+const NO_PUSH: &str = "sessions-may-not-push://";
 
 /// Every setting that holds in the person's checkout, in rising precedence.
 pub struct PersonsConfig {
@@ -82,7 +82,10 @@ impl PersonsConfig {
         self.get("extensions.partialclone").inspect(|remote| set("extensions.partialclone", remote));
         for ConfigEntry { key, value, is_local } in &self.settings {
             let is_among = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
-            if (*is_local && !is_among(&NOT_COPIED)) || is_among(&COPIED_FROM_ANY_FILE) {
+            if *is_local && !may_push && is_of_remote(key, ".pushurl") {
+                // Git does not apply `pushInsteadOf` to an explicit push address.
+                set(key, &format!("{NO_PUSH}{value}"));
+            } else if (*is_local && !is_among(&NOT_COPIED)) || is_among(&COPIED_FROM_ANY_FILE) {
                 set(key, value);
             }
         }
@@ -102,19 +105,26 @@ impl PersonsConfig {
         }
         if !may_push {
             // A push to a local path that is no remote still works, since test suites do that.
-            for start in self.of_remotes(".url").chain(["https://", "http://", "ssh://", "git://", "git@"]) {
-                set(&format!("{NO_PUSH}.pushInsteadOf"), start);
+            let addresses =
+                self.of_remotes(".url").chain(self.of_remotes(".pushurl")).map(|it| it.value.as_str());
+            for start in addresses.chain(["https://", "http://", "ssh://", "git://", "git@"]) {
+                set(&format!("url.{NO_PUSH}.pushInsteadOf"), start);
             }
-            // Git does not apply `pushInsteadOf` to an explicit push address.
-            self.of_remotes(".pushurl").for_each(|url| set(&format!("{NO_PUSH}.insteadOf"), url));
+            // Git finds the user's own push addresses by itself, so they can only be redirected.
+            for entry in self.of_remotes(".pushurl").filter(|entry| !entry.is_local) {
+                set(&format!("url.{NO_PUSH}.insteadOf"), &entry.value);
+            }
         }
         file
     }
 
-    fn of_remotes(&self, end: &str) -> impl Iterator<Item = &str> {
-        let wanted = move |entry: &&ConfigEntry| entry.key.starts_with("remote.") && entry.key.ends_with(end);
-        self.settings.iter().filter(wanted).map(|entry| entry.value.as_str())
+    fn of_remotes(&self, end: &str) -> impl Iterator<Item = &ConfigEntry> {
+        self.settings.iter().filter(move |entry| is_of_remote(&entry.key, end))
     }
+}
+
+fn is_of_remote(key: &str, end: &str) -> bool {
+    key.starts_with("remote.") && key.ends_with(end)
 }
 
 /// One setting in git's syntax, with its own section header.

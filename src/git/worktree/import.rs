@@ -3,11 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::Seek;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use anyhow::Result;
 
-use crate::git::command::Output;
+use crate::git::command::{Output, joined};
 use crate::git::id::Oid;
+use crate::git::listing::{Entry, entries};
 use crate::git::repo::Repo;
 
 /// A pack of fewer objects is stored loose, since each pack slows every later command.
@@ -113,6 +115,38 @@ impl Commits {
         let fit = || self.0.iter().filter(|commit| !unfit.contains(&commit.id));
         let parents: HashSet<_> = fit().flat_map(|commit| &commit.parents).collect();
         fit().map(|commit| &commit.id).filter(|id| !parents.contains(id)).cloned().collect()
+    }
+
+    /// Makes each commit that has one of `files` in its history again without them, in `source`. Returns the fewest
+    /// of the new commits that reach them all. A damaged commit is passed over.
+    pub fn remake_without(&self, files: &HashSet<&NewFile>, source: &Repo, index: &Path) -> Result<Vec<Oid>> {
+        let affected = self.with(|file| files.contains(file));
+        let unwanted: HashSet<_> =
+            files.iter().map(|file| (file.path.as_slice(), file.blob.clone())).collect();
+        let git = || source.git().config("core.splitIndex", "false").env("GIT_INDEX_FILE", index);
+        let (mut remade, mut tips) = (HashMap::new(), Vec::new());
+        for NewCommit { id, parents, .. } in self.0.iter().filter(|commit| affected.contains(&commit.id)) {
+            if sound(git().args(["read-tree", id.as_str()]).attempt()?)?.is_none() {
+                continue;
+            }
+            let listing = source.listing(id)?;
+            let is_unwanted = |entry: &Entry| unwanted.contains(&(entry.path, entry.oid()));
+            let removals = joined(entries(&listing).filter(is_unwanted).map(|entry| entry.removal()));
+            git().args(["update-index", "-z", "--index-info"]).input(removals).run()?;
+            let Some(tree) = sound(git().args(["write-tree", "--missing-ok"]).attempt()?)? else { continue };
+            let parents: Vec<_> = parents
+                .iter()
+                .filter_map(
+                    |parent| if affected.contains(parent) { remade.get(parent) } else { Some(parent) },
+                )
+                .collect();
+            tips.retain(|tip| !parents.contains(&tip));
+            let message = format!("Keep {} without its private files", id.short());
+            let new = source.commit(tree.oid(), parents, &message)?.commit;
+            tips.push(new.clone());
+            remade.insert(id, new);
+        }
+        Ok(tips)
     }
 }
 

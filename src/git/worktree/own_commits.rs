@@ -6,7 +6,7 @@ use std::slice;
 use anyhow::Result;
 
 use super::crypt::Crypt;
-use super::import::{self, Commits};
+use super::import::{self, Commits, NewFile};
 use super::record::{Access, COPIES, REFS, Tenancy};
 use super::slot::Worktree;
 use crate::git::command::fields;
@@ -58,8 +58,9 @@ impl OwnCommits {
         self.kept == tenancy.head || self.commits.built_on(&tenancy.head).contains(&self.kept)
     }
 
-    /// History that holds a secret or a malformed object is left behind. Its files are in the snapshot all the same.
-    /// History that is to land and holds an unfit file is brought in, but as no part of the work.
+    /// History that holds a malformed object is left behind. Its files are in the snapshot all the same.
+    /// History that holds a copied file, or one of git-crypt's in the clear, is brought in without that file.
+    /// Neither that nor history that is to land and holds an unfit file is part of the work.
     pub fn import(
         &mut self,
         worktree: &Worktree,
@@ -75,8 +76,8 @@ impl OwnCommits {
             Some(plaintexts) => Crypt { access, plaintexts }.exposed(&source, &committed)?,
             None => HashSet::new(),
         };
-        let mut unfit =
-            self.commits.with(|file| copies.contains(file.path.as_slice()) || exposed.contains(file));
+        let is_private = |file: &NewFile| copies.contains(file.path.as_slice()) || exposed.contains(file);
+        let mut unfit = self.commits.with(is_private);
         self.tips = self.commits.tips(&unfit);
         // Each round takes the tips that are sound, and steps back from the others.
         let mut waiting = self.tips.clone();
@@ -88,6 +89,18 @@ impl OwnCommits {
             }
             let earlier = std::mem::replace(&mut self.tips, self.commits.tips(&unfit));
             waiting = self.tips.iter().filter(|tip| !earlier.contains(tip)).cloned().collect();
+        }
+        let blobs: HashSet<_> =
+            committed.iter().filter(|file| is_private(file)).map(|file| &file.blob).collect();
+        if !blobs.is_empty() {
+            // By contents, since a later commit may have renamed the file.
+            let private = committed.iter().copied().filter(|file| blobs.contains(&file.blob)).collect();
+            let scratch = tempfile::tempdir_in(&record.dir)?;
+            for tip in self.commits.remake_without(&private, &source, &scratch.path().join("index"))? {
+                if import::bring_in(repo, &source, slice::from_ref(&tip), &known)? {
+                    self.tips.push(tip);
+                }
+            }
         }
         if is_to_land && !committed.is_empty() {
             let files = worktree.unfit(committed, &record.listing()?)?;

@@ -105,6 +105,8 @@ pub struct Access {
     lock: File,
     git_dir: PathBuf,
     pub work_tree: PathBuf,
+    /// The person's `core.excludesFile`, which git would not find from here if an `includeIf` gives it.
+    excludes_file: Option<String>,
 }
 
 impl Access {
@@ -118,6 +120,7 @@ impl Access {
     pub fn git_with_login(&self) -> Result<Git> {
         let git = Git::at(&self.git_dir, &self.work_tree).holding(self.lock.try_clone()?);
         let git = git.config("core.sparseCheckout", &self.is_sparse().to_string());
+        let git = self.excludes_file.iter().fold(git, |git, file| git.config("core.excludesFile", file));
         Ok(PLAIN_INDEX.iter().fold(git, |git, (key, value)| git.config(key, value)))
     }
 
@@ -157,7 +160,17 @@ impl Record {
         for stale in ["index.lock", "scratch-index.lock"] {
             disk::remove_all(&self.file(stale))?;
         }
-        Ok(Access { lock, git_dir: self.file(""), work_tree: work_tree.to_owned() })
+        let excludes_file = self.excludes_file(repo)?;
+        Ok(Access { lock, git_dir: self.file(""), work_tree: work_tree.to_owned(), excludes_file })
+    }
+
+    /// It starts no process unless the slot's config names one.
+    fn excludes_file(&self, repo: &Repo) -> Result<Option<String>> {
+        if !self.text(CONFIG)?.contains("excludesfile") {
+            return Ok(None);
+        }
+        let get = repo.git().args(["config", "--file"]).arg(self.file(CONFIG)).arg("core.excludesfile");
+        Ok(get.ask()?.map(|said| said.text()))
     }
 
     /// The index as it was prepared.
