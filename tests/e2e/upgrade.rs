@@ -58,9 +58,8 @@ fn project() -> Project {
     project
 }
 
-#[test]
-#[ignore = "needs the release of format 1"]
-fn a_run_that_was_killed_in_any_phase_is_resumed_to_its_end() {
+/// Kills one run after each durable step, and resumes it. Returns the phases that they were left in.
+fn kill_and_resume_at_every_step() -> BTreeSet<String> {
     let (mut seen, mut crash_at) = (BTreeSet::new(), 0);
     loop {
         let mut project = project();
@@ -78,7 +77,7 @@ fn a_run_that_was_killed_in_any_phase_is_resumed_to_its_end() {
         assert_eq!((project.times("worker:sub/x"), project.task("sub/x")["attempts"].clone()), (3, json!(1)));
         assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1, "at {crash_at}");
         if has_ended {
-            break;
+            return seen;
         }
         assert_eq!(project.read("events.v1.jsonl"), journal);
     }
