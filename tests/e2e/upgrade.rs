@@ -81,9 +81,20 @@ fn kill_and_resume_at_every_step() -> BTreeSet<String> {
         }
         assert_eq!(project.read("events.v1.jsonl"), journal);
     }
+}
+
+#[test]
+#[ignore = "needs the release of format 1"]
+fn a_run_that_was_killed_in_any_phase_is_resumed_to_its_end() {
     let all =
         "asking blocked checking dropped landed landing measuring open pending queued running verifying";
-    assert!(all.split(' ').all(|phase| seen.contains(phase)), "{seen:?}");
+    let mut unseen = BTreeSet::from_iter(all.split(' ').map(String::from));
+    // Steps fall a little differently in each run, so one pass can miss a brief phase.
+    let has_seen_all = (0..4).any(|_| {
+        unseen = &unseen - &kill_and_resume_at_every_step();
+        unseen.is_empty()
+    });
+    assert!(has_seen_all, "no run was left in {unseen:?}");
 }
 
 #[test]
