@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::declared::Declared;
+use super::declared::{Declared, own_name};
 use super::refusal::{TestFaults, names};
 use crate::handoff::Removal;
 use crate::job::{TestId, TestOutcome, TestSet};
@@ -215,7 +215,10 @@ impl<'a> Rule<'a> {
         let mut moved: Vec<_> =
             known.into_iter().filter(|id| is_gone(id) && self.declared.covers(id)).collect();
         for (&id, &count) in now.failed.iter().filter(|(id, count)| !is_known(id, **count)) {
-            match moved.iter().position(|old| old.name == id.name && count <= most_failures(latest, old)) {
+            match moved
+                .iter()
+                .position(|old| own_name(old) == own_name(id) && count <= most_failures(latest, old))
+            {
                 Some(at) => _ = moved.swap_remove(at),
                 None => _ = faults.failing.insert(id),
             }

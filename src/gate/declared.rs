@@ -17,11 +17,18 @@ struct DeclaredId<'a> {
     is_full: bool,
 }
 
-fn words(text: &str) -> Vec<&str> {
+pub(super) fn words(text: &str) -> Vec<&str> {
     let words =
         text.split("::").flat_map(|part| part.split(|c: char| c.is_whitespace() || "/.>›".contains(c)));
     // JUnit XML and Rust both name a module without its file's extension.
     words.filter(|word| !["", "py", "rs"].contains(word)).collect()
+}
+
+/// The test's name without its module, its class or, for a doctest, its file.
+pub(super) fn own_name(test: &TestId) -> &str {
+    let stem = &test.name[..test.name.find('[').unwrap_or(test.name.len())];
+    let starts = ["::", ".rs - "].into_iter().filter_map(|mark| Some(stem.rfind(mark)? + mark.len()));
+    &test.name[starts.max().unwrap_or(0)..]
 }
 
 impl<'a> Declared<'a> {

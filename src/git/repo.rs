@@ -1,6 +1,5 @@
 //! Finding a repository, and reading it.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -176,13 +175,6 @@ impl Repo {
     /// Whether two commits have any history in common.
     pub fn are_related(&self, a: &Oid, b: &Oid) -> Result<bool> {
         Ok(self.git().args(["merge-base", a.as_str(), b.as_str()]).ask()?.is_some())
-    }
-
-    /// The new path of each file that git finds renamed between two trees, by its old path.
-    pub fn renames(&self, from: &Oid, to: &Oid) -> Result<BTreeMap<String, String>> {
-        let diff = self.git().args(["diff-tree", "-r", "-z", "--name-status", "-M", "--diff-filter=R"]);
-        let fields: Vec<_> = diff.args([from.as_str(), to.as_str()]).run()?.texts().collect();
-        Ok(fields.chunks(3).filter_map(|it| Some((it.get(1)?.clone(), it.get(2)?.clone()))).collect())
     }
 
     /// What `commit` changed since its merge base with `against`. A rename is a deletion and an addition.

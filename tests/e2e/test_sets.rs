@@ -108,13 +108,14 @@ fn a_declaration_travels_up_through_a_subplanner_and_into_a_moved_branch() {
 }
 
 #[test]
-fn merge_follows_a_test_file_that_one_side_renames_and_the_other_adds_to() {
+fn merge_follows_a_test_file_that_one_side_renames_and_the_other_changes() {
     let project = project(&[("x", "a\nb\nc\nd\n"), ("y", "e\nf\ng\nh\n")]);
-    let suite = r#"for file in t/*; do sed "s|.*|<testcase classname='$file' name='&'/>|" $file; done"#;
+    let suite =
+        r#"for file in t/*; do sed "s|.*|<testcase classname='calc.${file#t/}' name='&'/>|" $file; done"#;
     project.write("suite.sh", &format!("(echo '<testsuite>'; {suite}; echo '</testsuite>') > report.xml"));
     project.commit();
-    let moved = declaring("- t/y::e: moved\n- t/y::f: moved\n- t/y::g: moved\n- t/y::h: moved");
-    project.acts(&[("worker:a.1", &format!("echo ours >> t/x; mv t/y t/y2; {moved}"))]);
+    let moved = declaring("- y::e: moved\n- y::f: moved\n- y::g: moved\n- y::h: moved\n- calc.x::a: dropped");
+    project.acts(&[("worker:a.1", &format!("printf 'b\\nc\\nd\\nours\\n' > t/x; mv t/y t/y2; {moved}"))]);
     project.run_tasks(json!([once("a")]), UNVERIFIED).exits(0);
     project.git(&["mv", "t/x", "t/x2"]);
     project.write("t/y", "e\nf\ng\nh\ntheirs\n");

@@ -1,6 +1,6 @@
 //! The rule for a check's tests, and the ids that a declaration names.
 
-use crate::gate::{CheckRun, CheckRuns, Comparison, Leeway, compare};
+use crate::gate::{CheckRun, CheckRuns, Comparison, Leeway, MergeRuns, compare};
 use crate::handoff::{Handoff, Removal};
 use crate::job::TestOutcome;
 
@@ -296,5 +296,39 @@ fn an_id_is_declared_as_its_runner_prints_it() {
     ] {
         named.split(';').for_each(|id| assert!(covers(suite, name, id), "{id}"));
         others.split(';').for_each(|id| assert!(!covers(suite, name, id), "{id}"));
+    }
+}
+
+#[test]
+fn a_merge_follows_tests_that_either_side_has_moved() {
+    let cases = [
+        // The base, the result, the branch and the merged commit.
+        (["0 +x::a", "0 +x::a +x::new", "0 +y::a", "0 +y::a +y::new"], "", "green"),
+        (["0 +x::a", "0 +x::a +x::new", "0 +y::a", "0 +y::a ~y::new"], "", "now skipped: `y::new`"),
+        (["0 +x::a", "0 +x::a +x::new", "0 +y::a +y::new", "0 +y::a +y::new"], "", "are gone: `x::new`"),
+        (
+            ["0 +c::m::a", "0 +c::n::a", "0 +c::m::a +c::m::b", "0 +c::n::a +c::n::b"],
+            "- m::a: moved",
+            "green",
+        ),
+        (["0 +c::m::a", "0 +c::n::a", "0 +d::m::a", "0 +d::n::a"], "- c::m::a: moved", "green"),
+        (["0 +x::a +x::b", "0 +x::a", "0 +y::a +y::b", "0 +y::a"], "- x::b: dropped", "green"),
+        (["0 +x::a +x::b", "0 +x::a ~x::b", "0 +y::a +y::b", "0 +y::a ~y::b"], "- x::b: slow", "green"),
+        (["0 +x::a +x::b", "0 +x::a", "0 +y::a +y::b", "0 +z::c"], "- x::b: dropped", "are gone: `y::a`;"),
+        (["0 +x::b", "0 +z::c", "0 +x::b +y::b", "0 +z::c"], "- x::b: dropped", "are gone: `y::b`"),
+        (["0 +x::a +x::b", "0 +y::a +y::b", "0 +x::a", "0 +y::a"], "- x::*: moved", "green"),
+        (["0 +x::a", "0 +y::a", "0 +x::b", "0 +y::b"], "- x::a: moved", "green"),
+        (["0 +x::a", "0 +y::a", "0 +x::a", "0 +z::c"], "- x::a: moved", "are gone: `y::a`"),
+        (["1 +a -b", "0 +a +b", "0 +a", "0 +a"], "", "green"),
+        (["1 -x::a", "0 +x::a", "1 -y::a", "1 -y::a"], "", "these tests fail: `y::a`"),
+        (["0 +a", "0 +a +b", "0 +a[1] +a[2]", "0 +a[1] +a[2] +b[1] +b[2]"], "", "green"),
+        (["0 +p::a", "0 +p::a +p::t +q::t", "0 +r::a", "0 +r::a +r::t"], "", "are gone"),
+    ];
+    for (trees, declared, expected) in cases {
+        let ([base, result, branch, merged], removals) = (&trees.map(|tree| [run(tree)]), removals(declared));
+        let tip = &MergeRuns { base, result, branch, merged }.expected(&removals);
+        let found =
+            compare(CheckRuns { base: tip, tip, candidate: merged }, &removals, Leeway::KnownFailures);
+        assert!(found.fault(false).unwrap_or("green").contains(expected), "{trees:?}: {found:?}");
     }
 }
