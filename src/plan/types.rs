@@ -21,6 +21,12 @@ pub struct Plan {
     /// The approach, in a few sentences.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// What every worker and verifier of the plan reads: shared commands, rules and decisions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brief: Option<String>,
+    /// Whether its tasks are all there is, so that the scope closes without its planner once they have landed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<bool>,
     /// What must be true when the goal is met.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub acceptance_criteria: Vec<String>,
@@ -62,7 +68,7 @@ pub struct TaskSpec {
     pub kind: TaskType,
     /// The outcome, in a sentence.
     pub scoped_goal: String,
-    /// What to read first, the decisions already made, and the commands to run.
+    /// What this task alone needs to know, beside the goal and the plan's `brief`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub brief: Option<String>,
     /// Criteria that a stranger can check by running something.

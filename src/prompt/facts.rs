@@ -116,6 +116,7 @@ impl Facts<'_> {
             "scopedGoal": spec.scoped_goal,
             "brief": spec.brief.clone().unwrap_or_default(),
             "summary": state.plans[node.parent].fields.summary.clone().unwrap_or_default(),
+            "planBriefs": self.plan_briefs(id),
             "acceptance": spec.acceptance,
             "verify": spec.verify,
             "checks": state.own_checks(id).into_iter().filter(|check| !state.checks.commands().contains(check)).collect::<Vec<_>>(),
@@ -131,6 +132,13 @@ impl Facts<'_> {
             "upstream": self.reports(upstream),
             "rounds": self.earlier_rounds(),
         })
+    }
+
+    /// The briefs of the plans above the task, the root's first. The whole result is judged with the root's.
+    fn plan_briefs(&self, id: TaskId) -> Vec<&String> {
+        let State { tree, plans, .. } = self.state;
+        let briefs = tree.lineage(tree[id].parent).filter_map(|scope| plans[scope].fields.brief.as_ref());
+        Vec::from_iter(briefs).into_iter().rev().collect()
     }
 
     fn rejection(&self, rejection: &Rejection) -> Value {

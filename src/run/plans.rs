@@ -90,6 +90,8 @@ impl Plans {
         // A person's file with a goal is the whole plan, so a list that it lacks was taken out.
         let is_whole = by == Reviser::Person && plan.goal.is_some();
         kept.summary = plan.summary.or(kept.summary.take().filter(|_| !is_whole));
+        kept.brief = plan.brief.or(kept.brief.take().filter(|_| !is_whole));
+        kept.complete = plan.complete.or(kept.complete.filter(|_| !is_whole));
         let lists = [
             (&mut kept.acceptance_criteria, plan.acceptance_criteria),
             (&mut kept.unknowns, plan.unknowns),
