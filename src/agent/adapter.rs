@@ -44,6 +44,11 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// Whether each of its commands has a network of its own, from which the machine's loopback is out of reach.
+    fn isolates_network(&self, _: &Policy) -> bool {
+        false
+    }
+
     /// Whether it can continue a conversation.
     fn continues(&self) -> bool {
         true
@@ -67,6 +72,8 @@ pub struct Launch<'a> {
     pub policy: Option<&'a Policy>,
     /// Variables for the commands that the agent runs. Its CLI must not get them.
     pub command_env: &'a BTreeMap<String, String>,
+    /// A line of shell to run before each of those commands, in its sandbox.
+    pub before_command: Option<&'a str>,
 }
 
 impl Launch<'_> {
@@ -79,7 +86,7 @@ impl Launch<'_> {
     /// Has the shell of each command read [`Launch::command_env`] from a file that `variable` names, after any such
     /// file of the user's own. A script that starts the CLI, as a version manager's does, is no command.
     pub(super) fn export_by(&self, variable: &str, call: &mut Invocation) -> Result<()> {
-        if self.command_env.is_empty() {
+        if self.command_env.is_empty() && self.before_command.is_none() {
             return Ok(());
         }
         let own = match std::env::var_os(variable).filter(|own| !own.is_empty()) {
@@ -88,7 +95,8 @@ impl Launch<'_> {
         };
         let export =
             |(name, value): (&String, &String)| format!("export {name}={}\n", text::shell_word(value));
-        let exports: String = self.command_env.iter().map(export).collect();
+        let before = self.before_command.map(|line| format!("{line}\n"));
+        let exports: String = before.into_iter().chain(self.command_env.iter().map(export)).collect();
         let file = self.scratch.join("env.sh");
         let is_command = r#"[ -n "${BASH_EXECUTION_STRING-}${ZSH_EXECUTION_STRING-}" ]"#;
         disk::replace(&file, format!("if {is_command}; then\n{own}\n{exports}fi\n"))?;

@@ -105,6 +105,11 @@ enum Verb {
         #[arg(last = true)]
         args: Vec<std::ffi::OsString>,
     },
+    /// Bring a job's services into a command's own network: the command's shell starts this
+    #[command(hide = true)]
+    Bridge {
+        socket: PathBuf,
+    },
     /// Keep one job on a node of a cluster: Slurm starts this
     #[command(hide = true)]
     Node(crate::slurm::Assignment),
@@ -132,6 +137,7 @@ impl Verb {
                 | Verb::Prompt(_)
                 | Verb::Keep { .. }
                 | Verb::Wrap { .. }
+                | Verb::Bridge { .. }
         )
     }
 }
@@ -188,6 +194,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Wrap { hooks, tool, args } => {
             std::process::exit(crate::runner::run_wrapped(&hooks, &tool, &args)?)
         }
+        Verb::Bridge { socket } => crate::session::serve_bridge(&socket).map(|()| Exit::Done),
         Verb::Node(assignment) => crate::slurm::serve(&assignment).map(|()| Exit::Done),
         Verb::Pane { dir } => Ok(logs::pane(&JobDir(dir))),
         Verb::Engine => drive::as_daemon(&context()?),

@@ -51,7 +51,10 @@ impl Protection {
             (std::mem::take(&mut known.new), std::mem::take(&mut known.has_shrunk))
         };
         let (base, settings) = (&config.base.commit, &config.settings);
-        let made = || Guard::new(repo, base, settings.workspace.setup.as_deref(), &settings.protect);
+        let made = || {
+            let mut guard = Guard::new(repo, base, settings.workspace.setup.as_deref(), &settings.protect)?;
+            guard.extend(repo, &settings.workspace.service_commands()).map(|()| guard)
+        };
         let guard = slot.take().filter(|_| !has_shrunk).map_or_else(made, Ok);
         let extended = guard.and_then(|guard| slot.insert(guard).extend(repo, &new));
         extended.inspect_err(|_| commands().new.extend(new))?;

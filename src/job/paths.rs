@@ -64,6 +64,10 @@ impl JobDir {
         self.0.join("setup.log")
     }
 
+    pub fn service_output(&self, name: &str) -> PathBuf {
+        self.0.join(format!("service-{name}.log"))
+    }
+
     /// Both streams of the spec's command at `index`, as they came.
     pub fn check_output(&self, index: usize) -> PathBuf {
         self.0.join(format!("check-{index}.log"))

@@ -142,6 +142,28 @@ pub struct Workspace {
     pub caches: Vec<String>,
     /// Variables for the set-up, checks and sessions' commands. `$ORCHESTRATE_*` in a value is not yet expanded.
     pub env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub services: BTreeMap<String, Service>,
+}
+
+impl Workspace {
+    /// The services' shell commands. What they run is protected, as what the set-up runs is.
+    pub fn service_commands(&self) -> Vec<&String> {
+        self.services.values().flat_map(|service| [&service.run].into_iter().chain(&service.ready)).collect()
+    }
+}
+
+/// A server that the tests need. Each job has its own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    /// A shell command that runs it in the foreground, on `$ORCHESTRATE_PORT` or `$ORCHESTRATE_PORT_1` to `_9`.
+    pub run: String,
+    /// A shell command that passes once it can be used. It is tried again and again.
+    pub ready: Option<String>,
+    /// How long it may take to be ready. The default is "60s".
+    #[schemars(with = "Option<String>")]
+    pub timeout: Option<SignedDuration>,
 }
 
 /// What a job may reach.

@@ -11,8 +11,9 @@ use super::clock::{Clock, Expiry};
 use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::{Lines, Log};
+use super::services::Services;
 use super::supervisor::{Stop, Stream, Termination};
-use super::{outbox, screening, setup};
+use super::{bridge, outbox, screening, setup};
 use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
 use crate::git::{SaveAs, Snapshot};
 use crate::job::{Ending, JobResult, SessionOutcome, SessionSpec};
@@ -27,10 +28,9 @@ pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
     if let Some(failure) = job.prepare()? {
         return Ok(JobResult::SetupFailed(failure));
     }
-    if !session.role.plans() {
-        // The task may be to mend the very thing that makes the set-up fail.
-        setup::ensure(job)?;
-    }
+    // The task may be to mend the very thing that makes the set-up or a service fail.
+    let get_ready = || setup::ensure(job).and_then(|_| Services::start(job));
+    let services = (!session.role.plans()).then(get_ready).transpose()?;
     if job.supervisor.stop().is_some() {
         return Ok(JobResult::Interrupted);
     }
@@ -41,8 +41,9 @@ pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
         job.start(&[])?;
         wait_for_person(job)
     } else {
-        run_agent(job, session)?
+        run_agent(job, session, services.as_ref())?
     };
+    drop(services);
     Ok(conclude(job, session, ending, report))
 }
 
@@ -68,13 +69,20 @@ fn wait_for_person(job: &ActiveJob) -> (Ending, SessionReport) {
     (Ending::Finished, SessionReport::default())
 }
 
-fn run_agent(job: &ActiveJob, session: &SessionSpec) -> Result<(Ending, SessionReport)> {
+fn run_agent(
+    job: &ActiveJob,
+    session: &SessionSpec,
+    services: Option<&Services>,
+) -> Result<(Ending, SessionReport)> {
     let adapter = session.agent.kind.adapter();
     let mut launcher = Launcher::new(job, Some(session.agent.kind))?;
     launcher.set("ORCHESTRATE_ROLE", session.role.to_string());
     launcher.set("ORCHESTRATE_TASK", &session.task);
     launcher.set("ORCHESTRATE_TARGET", session.target.clone().unwrap_or_default());
     launcher.set("ORCHESTRATE_OUTBOX", &job.scratch.outbox);
+    let has_services = services.is_some() && !job.spec.workspace.services.is_empty();
+    let is_cut_off = launcher.policy.as_ref().is_some_and(|policy| adapter.isolates_network(policy));
+    let bridge = (has_services && is_cut_off).then(|| bridge::open(job)).transpose()?;
     let invocation = adapter.invocation(&Launch {
         agent: &session.agent,
         worktree: &job.path,
@@ -84,10 +92,14 @@ fn run_agent(job: &ActiveJob, session: &SessionSpec) -> Result<(Ending, SessionR
         reservation: session.reservation,
         policy: launcher.policy.as_ref(),
         command_env: &launcher.command_env()?,
+        before_command: bridge.as_deref(),
     })?;
     let mut command = launcher.command(&invocation)?;
     // A file needs no writer, so an agent that never reads its prompt blocks nothing.
-    let prompt = fs::read_to_string(job.dir.prompt()).context("cannot read the prompt")?;
+    let mut prompt = fs::read_to_string(job.dir.prompt()).context("cannot read the prompt")?;
+    if let Some(failure) = services.and_then(|services| services.failure.as_ref()) {
+        prompt += &format!("\nIn this worktree, {}\n", failure.trim_end().replace('\n', "\n    "));
+    }
     let mut input = tempfile::tempfile_in(&job.scratch.path)?;
     input.write_all(adapter.prompt(prompt).as_bytes())?;
     input.rewind()?;

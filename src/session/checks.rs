@@ -11,6 +11,7 @@ use super::launcher::Launcher;
 use super::output::Log;
 use super::protected::ProtectedFiles;
 use super::scratch::this_program;
+use super::services::Services;
 use super::setup;
 use super::supervisor::{Stream, Termination};
 use crate::agent::Pulse;
@@ -27,10 +28,11 @@ pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
         }
         let mut protected = ProtectedFiles::of(job, spec)?;
         let failure = setup::ensure(job)?;
+        let services = failure.is_none().then(|| Services::start(job)).transpose()?;
         if job.supervisor.stop().is_some() {
             return Ok(JobResult::Interrupted);
         }
-        if let Some(failure) = failure {
+        if let Some(failure) = failure.or_else(|| services.as_ref()?.failure.clone()) {
             return Ok(JobResult::SetupFailed(failure));
         }
         if outcomes.is_empty() {
@@ -46,6 +48,7 @@ pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
             let Some(outcome) = check(job, &launcher, spec, outcomes.len(), &restored)? else {
                 return Ok(JobResult::Interrupted);
             };
+            services.iter().filter(|_| !outcome.passed).for_each(|it| it.note_casualties(outcomes.len()));
             outcomes.push(outcome);
             if let Some(baseline) = &baseline
                 && baseline.tracked_files_changed(job)?

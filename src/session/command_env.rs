@@ -13,7 +13,8 @@ use super::credentials::is_given;
 use super::job::ActiveJob;
 
 /// The job's own variables, which alone expand in the config's `[env]`.
-const OWN: [&str; 6] = ["OUTBOX", "PORT", "ROLE", "SLUG", "TARGET", "TASK"];
+const OWN: &str =
+    "OUTBOX ROLE SLUG TARGET TASK PORT PORT_1 PORT_2 PORT_3 PORT_4 PORT_5 PORT_6 PORT_7 PORT_8 PORT_9";
 
 /// The config's `[env]`, and those of the job's `variables` that must not lead to the checkout.
 pub fn command_env(
@@ -47,7 +48,9 @@ pub fn command_env(
 /// Replaces `$ORCHESTRATE_X` and `${ORCHESTRATE_X}`. Any other `$` is text, so that a repository cannot read the
 /// person's variables.
 fn expand(value: &str, lookup: impl Fn(&str) -> Option<String>) -> String {
-    let is_own = |name: &str| name.strip_prefix("ORCHESTRATE_").is_some_and(|name| OWN.contains(&name));
+    let is_own = |name: &str| {
+        name.strip_prefix("ORCHESTRATE_").is_some_and(|name| OWN.split(' ').any(|own| own == name))
+    };
     let mut pieces = value.split('$');
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::ports::Ports;
 use super::scratch::Scratch;
 use super::supervisor::Supervisor;
 use crate::disk;
@@ -20,6 +21,7 @@ pub struct ActiveJob<'a> {
     /// Where the worktree is.
     pub path: PathBuf,
     pub scratch: Scratch,
+    pub ports: Ports,
 }
 
 /// The contents of [`JobDir::started`].
@@ -34,7 +36,7 @@ impl<'a> ActiveJob<'a> {
     pub fn new(dir: &'a JobDir, spec: &'a JobSpec, supervisor: &'a Supervisor) -> Self {
         let path = spec.home.worktree(spec.slot);
         let worktree = Worktree::new(&Repo::open(&spec.git_dir), &path, &spec.home.slot_record(spec.slot));
-        Self { dir, spec, supervisor, worktree, path, scratch: Scratch::of(spec) }
+        Self { dir, spec, supervisor, worktree, path, scratch: Scratch::of(spec), ports: Ports::of(spec) }
     }
 
     /// This must survive a power cut: without it, the next keeper would reset a worktree that holds work.

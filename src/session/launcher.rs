@@ -47,7 +47,7 @@ impl<'a> Launcher<'a> {
         let mut launcher = Self { job, policy: policy.transpose()?, variables: variables.passed };
         launcher.set("ORCHESTRATE_ROLE", "check");
         launcher.set("ORCHESTRATE_SLUG", &spec.slug);
-        launcher.set("ORCHESTRATE_PORT", spec.port.to_string());
+        job.ports.variables().for_each(|(name, port)| launcher.set(&name, port.to_string()));
         launcher.set("PWD", &job.path);
         launcher.set("TMPDIR", job.scratch.tmp()?);
         for name in caches::shared_cargo_outputs(&job.path) {

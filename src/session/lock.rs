@@ -63,6 +63,11 @@ impl JobLock {
         Ok(())
     }
 
+    /// The marker as its holder's descendants have it in their environment.
+    pub fn marker_entry(&self) -> String {
+        format!("{MARKER}={}", self.marker)
+    }
+
     /// A full disk must not stop a keeper from saving work, so a line may be lost.
     pub fn note(&self, line: impl ToString) {
         let _ = (&self.file).write_all((line.to_string() + "\n").as_bytes());

@@ -1,6 +1,8 @@
 //! The keeper: a detached process that carries out one job, confines it, and outlives the engine.
 
 mod agent_run;
+mod background;
+mod bridge;
 mod bubblewrap;
 mod caches;
 mod checkout_paths;
@@ -16,6 +18,7 @@ mod lock;
 mod outbox;
 mod output;
 mod policy;
+mod ports;
 mod processes;
 mod protected;
 mod sandbox;
@@ -23,12 +26,14 @@ mod scratch;
 mod screening;
 mod seatbelt;
 mod secrets;
+mod services;
 mod setup;
 mod sockets;
 mod supervisor;
 mod worktree;
 mod wsl;
 
+pub use bridge::serve_bridge;
 pub use credentials::withheld_variables;
 pub use keeper::{KEEPERS, keep, spawn_keeper, without_keeper};
 pub use lock::keeper_lives;

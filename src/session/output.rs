@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+/// A pipe's usual capacity.
+pub const CHUNK: usize = 64 * 1024;
 const MIB: u64 = 1024 * 1024;
 /// No log grows beyond this.
 const LOG_LIMIT: u64 = 32 * MIB;

@@ -12,6 +12,8 @@ const GRACE: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The time between looks at a tree that is being ended.
 pub const LOOK_AGAIN: Duration = Duration::from_millis(20);
+/// Where orphans are not adopted, the time between looks at a tree that is running.
+const FOLLOW: Duration = Duration::from_secs(1);
 /// Whether orphaned descendants become the keeper's own children.
 pub const ADOPTS: bool = cfg!(target_os = "linux");
 
@@ -49,6 +51,8 @@ struct Process {
     parent: i32,
     group: i32,
     cpu: Duration,
+    /// Its arguments and environment, where they come with the table.
+    words: Option<String>,
 }
 
 /// All that descends from some processes.
@@ -56,18 +60,31 @@ struct Process {
 pub struct ProcessTree {
     /// Members stay known, so that losing a parent does not hide a child.
     known: HashSet<Identity>,
-    /// The process group of our own child.
-    group: Option<i32>,
+    /// The process groups of our own children.
+    groups: Vec<i32>,
+    /// Those of our other children. Nothing that descends from them is a member.
+    spared: Vec<i32>,
     /// A `NAME=value` that members have in their environment.
     marker: Option<String>,
     warned: HashSet<Identity>,
     first_signal: Option<Instant>,
+    last_look: Option<Instant>,
 }
 
 impl ProcessTree {
-    /// The tree of our only child, which leads a process group.
-    pub fn below(child: Pid) -> Self {
-        Self { group: Some(child.as_raw_pid()), ..Self::default() }
+    /// All that we have started but what is below the `spared`. Each of these children leads a process group.
+    pub fn below(children: &[Pid], spared: &[Pid], marker: String) -> Self {
+        let [groups, spared] =
+            [children, spared].map(|pids| pids.iter().map(|pid| pid.as_raw_pid()).collect());
+        Self { groups, spared, marker: (!ADOPTS).then_some(marker), ..Self::default() }
+    }
+
+    /// Gets to know the members while they still have their parents, where that is the only way to tell them.
+    pub fn follow(&mut self) {
+        if !ADOPTS && self.last_look.get_or_insert_with(Instant::now).elapsed() >= FOLLOW {
+            self.members();
+            self.last_look = None;
+        }
     }
 
     /// What a dead keeper left.
@@ -110,22 +127,34 @@ impl ProcessTree {
     fn members(&mut self) -> Vec<Process> {
         let us = rustix::process::getpid().as_raw_pid();
         let others = table(None).into_iter().filter(|process| process.identity.pid != us);
-        let (mut members, mut rest): (Vec<_>, Vec<_>) = others.partition(|process| {
+        let mut others = Vec::from_iter(others);
+        take_trees(&mut others, |process| self.spared.contains(&process.group));
+        let members = take_trees(&mut others, |process| {
             self.known.contains(&process.identity)
-                || self.group.is_some_and(|group| process.group == group || (ADOPTS && process.parent == us))
+                || self.groups.contains(&process.group)
+                || (ADOPTS && !self.groups.is_empty() && process.parent == us)
                 || self.marker.as_ref().is_some_and(|marker| is_marked(process, marker))
         });
-        let mut next = 0;
-        while let Some(pid) = members.get(next).map(|member| member.identity.pid) {
-            members.extend(rest.extract_if(.., |process| process.parent == pid || process.group == pid));
-            next += 1;
-        }
         self.known = members.iter().map(|member| member.identity.clone()).collect();
         members
     }
 }
 
+/// Takes out of `table` the roots and all that descends from them.
+fn take_trees(table: &mut Vec<Process>, is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
+    let mut taken = Vec::from_iter(table.extract_if(.., |process| is_root(process)));
+    let mut next = 0;
+    while let Some(pid) = taken.get(next).map(|member| member.identity.pid) {
+        taken.extend(table.extract_if(.., |process| process.parent == pid || process.group == pid));
+        next += 1;
+    }
+    taken
+}
+
 fn is_marked(process: &Process, marker: &str) -> bool {
+    if let Some(words) = &process.words {
+        return words.split(' ').any(|word| word == marker);
+    }
     fs::read(format!("/proc/{}/environ", process.identity.pid))
         .is_ok_and(|environment| environment.split(|&byte| byte == 0).any(|entry| entry == marker.as_bytes()))
 }
@@ -148,6 +177,7 @@ fn table(only: Option<Pid>) -> Vec<Process> {
             parent: field(4)?.parse().ok()?,
             group: field(5)?.parse().ok()?,
             cpu: Duration::from_millis(hundredths * 10),
+            words: None,
         })
     };
     match only {
@@ -164,18 +194,39 @@ fn table(only: Option<Pid>) -> Vec<Process> {
 fn table(only: Option<Pid>) -> Vec<Process> {
     let mut ps = std::process::Command::new("/bin/ps");
     ps.arg(only.map_or("-A".to_owned(), |pid| format!("-p{}", pid.as_raw_pid())));
-    ps.args(["-o", "pid=,ppid=,pgid=,state=,time=,lstart="]).env("LC_ALL", "C").env("TZ", "UTC");
+    ps.args(["-E", "-ww", "-o", "pid=,ppid=,pgid=,state=,time=,lstart=,command="]);
+    // With our marker, it would find itself.
+    ps.env_clear().env("LC_ALL", "C").env("TZ", "UTC");
     let listing = ps.output().map(|output| output.stdout).unwrap_or_default();
-    let read = |line: &str| {
-        let fields: Vec<&str> = line.split_whitespace().collect();
-        let [pid, parent, group, state, time, start @ ..] = &fields[..] else { return None };
-        let seconds = time.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?));
-        (!state.starts_with('Z')).then_some(Process {
-            identity: Identity { pid: pid.parse().ok()?, start: start.join(" ") },
-            parent: parent.parse().ok()?,
-            group: group.parse().ok()?,
-            cpu: Duration::from_secs_f64(seconds.unwrap_or(0.0)),
-        })
-    };
-    String::from_utf8_lossy(&listing).lines().filter_map(read).collect()
+    String::from_utf8_lossy(&listing).lines().filter_map(parse_ps).collect()
+}
+
+#[cfg(any(test, not(target_os = "linux")))]
+fn parse_ps(line: &str) -> Option<Process> {
+    let fields: Vec<&str> = line.split_whitespace().collect();
+    let [pid, parent, group, state, time, rest @ ..] = &fields[..] else { return None };
+    let (start, words) = rest.split_at_checked(5)?;
+    let seconds = time.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?));
+    (!state.starts_with('Z')).then_some(Process {
+        identity: Identity { pid: pid.parse().ok()?, start: start.join(" ") },
+        parent: parent.parse().ok()?,
+        group: group.parse().ok()?,
+        cpu: Duration::from_secs_f64(seconds.unwrap_or(0.0)),
+        words: Some(words.join(" ")),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_of_ps_shows_the_marker_of_a_process_that_left_its_parent_and_group() {
+        let row = "  812     1   812 Ss     1:02.50 Fri Jan  1 05:00:00 2027     node server.js KEEPER=ab-1 HOME=/Users/a b";
+        let process = parse_ps(row).unwrap();
+        assert_eq!(process.identity.to_string(), "812 Fri Jan 1 05:00:00 2027");
+        assert_eq!((process.parent, process.group, process.cpu), (1, 812, Duration::from_millis(62_500)));
+        assert!(is_marked(&process, "KEEPER=ab-1") && !is_marked(&process, "KEEPER=ab"));
+        assert!(parse_ps(&row.replace("Ss", "Z")).is_none());
+    }
 }

@@ -21,6 +21,7 @@ impl ProtectedFiles {
     pub fn of(job: &ActiveJob, spec: &ChecksSpec) -> Result<Self> {
         let (repo, setup) = (Repo::open(&job.spec.git_dir), job.spec.workspace.setup.as_deref());
         let mut guard = Guard::new(&repo, &job.spec.commit, setup, &spec.protect)?;
+        guard.extend(&repo, &job.spec.workspace.service_commands())?;
         guard.extend(&repo, &spec.commands)?;
         let files = guard.files().into_iter().filter_map(|(path, is_tracked)| {
             let version = version(&job.path.join(path));

@@ -1,12 +1,13 @@
 //! Running one command to its end: its output, its deadlines, and the end of all that it started.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
@@ -17,8 +18,10 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGTERM};
 
+use super::background::Background;
 use super::clock::{Clock, Expiry};
 use super::lock::{JobLock, MARKER};
+use super::output::{CHUNK, Log};
 use super::processes::{ADOPTS, Identity, LOOK_AGAIN, ProcessTree};
 use super::secrets::{Masking, Secrets};
 use crate::agent::Pulse;
@@ -27,8 +30,8 @@ use crate::text;
 
 /// How often files are looked at. Output, exits and signals wake the keeper at once.
 const TICK: Duration = Duration::from_millis(150);
-/// A pipe's usual capacity.
-const CHUNK: usize = 64 * 1024;
+/// In chunks.
+const LARGEST_PIPE: usize = 16;
 /// A silent tree that uses more than one part in this many of a processor is at work.
 const BUSY_SHARE: u32 = 10;
 
@@ -65,16 +68,20 @@ impl Termination {
     pub fn describe(self, clock: &Clock) -> String {
         let span = |limit: Duration| text::span(limit.try_into().unwrap_or_default());
         match self {
-            Termination::Exited(status) => match status.signal() {
-                Some(signal) => format!("killed by signal {signal}"),
-                None => format!("exit {}", status.code().unwrap_or_default()),
-            },
+            Termination::Exited(status) => describe_exit(status),
             Termination::Expired(Expiry::Total) => format!("timed out after {}", span(clock.total)),
             Termination::Expired(Expiry::Idle) => format!("no sign of life for {}", span(clock.idle)),
             Termination::Expired(Expiry::Linger) => "it did not exit after its final result".into(),
             Termination::Aborted => "it could not go on".into(),
             Termination::Stopped(stop) => stop.to_string(),
         }
+    }
+}
+
+fn describe_exit(status: ExitStatus) -> String {
+    match status.signal() {
+        Some(signal) => format!("killed by signal {signal}"),
+        None => format!("exit {}", status.code().unwrap_or_default()),
     }
 }
 
@@ -97,6 +104,7 @@ pub struct Supervisor<'a> {
     alarm: UnixStream,
     terminated: Arc<AtomicBool>,
     continued: Arc<AtomicBool>,
+    background: RefCell<Vec<Background>>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -119,7 +127,7 @@ impl<'a> Supervisor<'a> {
         for signal in [SIGTERM, SIGCHLD] {
             signal_hook::low_level::pipe::register(signal, notifier.try_clone()?)?;
         }
-        Ok(Self { dir, lock, secrets, routine, alarm, terminated, continued })
+        Ok(Self { dir, lock, secrets, routine, alarm, terminated, continued, background: RefCell::default() })
     }
 
     pub fn stop(&self) -> Option<Stop> {
@@ -135,28 +143,61 @@ impl<'a> Supervisor<'a> {
         self.wait_for(&[], TICK);
     }
 
-    /// Returns once no process of the command is left. Nothing else may have a child meanwhile.
-    pub fn run(&self, mut command: Command, clock: &mut Clock, sink: Sink) -> Result<Termination> {
-        command.env(MARKER, &self.lock.marker).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let spawned = command.spawn();
-        let mut child =
-            spawned.with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        let pid = Pid::from_child(&child);
-        if let Some(identity) = Identity::of(pid) {
+    /// Starts a command that stays up until [`Supervisor::end_background`]. Its output is read whenever the keeper waits.
+    pub fn start(&self, mut command: Command, log: Log) -> Result<Pid> {
+        let (pipe, writer) = io::pipe()?;
+        let pid = Pid::from_child(&self.spawn(command.stdout(writer.try_clone()?).stderr(writer))?);
+        self.background.borrow_mut().push(Background::new(pid, pipe, log));
+        Ok(pid)
+    }
+
+    /// How a command in the background has ended, if it has. Its log is then whole.
+    pub fn ending(&self, pid: Pid) -> Option<String> {
+        self.reap(None);
+        let status = self.background.borrow().iter().find(|it| it.pid == pid)?.status?;
+        (0..LARGEST_PIPE).for_each(|_| drop(self.wait_for(&[], Duration::ZERO)));
+        Some(describe_exit(status))
+    }
+
+    pub fn end_background(&self) {
+        let leaders = Vec::from_iter(self.background.borrow().iter().map(|it| it.pid));
+        if leaders.is_empty() {
+            return;
+        }
+        let mut tree = ProcessTree::below(&leaders, &[], self.lock.marker_entry());
+        while (tree.signal() | !self.reap(None)) && !tree.is_hopeless() {
+            self.wait_for(&[], LOOK_AGAIN);
+        }
+        (0..LARGEST_PIPE).for_each(|_| drop(self.wait_for(&[], Duration::ZERO)));
+        self.background.take();
+    }
+
+    fn spawn(&self, command: &mut Command) -> Result<Child> {
+        let spawned = command.env(MARKER, &self.lock.marker).process_group(0).spawn();
+        let child = spawned.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        if let Some(identity) = Identity::of(Pid::from_child(&child)) {
             self.lock.note(identity);
         }
+        Ok(child)
+    }
+
+    /// Returns once no process of the command is left. Nothing else may have a child meanwhile.
+    pub fn run(&self, mut command: Command, clock: &mut Clock, sink: Sink) -> Result<Termination> {
+        let mut child = self.spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let pid = Pid::from_child(&child);
         let out = child.stdout.take().map(|pipe| (Stream::Out, File::from(OwnedFd::from(pipe))));
         let err = child.stderr.take().map(|pipe| (Stream::Err, File::from(OwnedFd::from(pipe))));
         let pipes = out.into_iter().chain(err).collect();
-        let mut streams = [Stream::Out, Stream::Err].map(|stream| (stream, Masking::new(self.secrets)));
-        let masked =
-            &mut |stream: Stream, bytes: &[u8]| sink(stream, &streams[stream as usize].1.feed(bytes));
-        let tree = ProcessTree::below(pid);
+        let mut streams = [Stream::Out, Stream::Err].map(|stream| (stream, Masking::default()));
+        let masked = &mut |stream: Stream, bytes: &[u8]| {
+            sink(stream, &streams[stream as usize].1.feed(self.secrets, bytes))
+        };
+        let tree = ProcessTree::below(&[pid], &self.live_in_background(), self.lock.marker_entry());
         let mut running = Running { pid, status: None, tree, pipes, sink: masked, aborted: false };
         let end = self.watch(&mut running, clock);
         self.clear(&mut running, clock);
         for (stream, masking) in streams {
-            sink(stream, &masking.finish());
+            sink(stream, &masking.finish(self.secrets));
         }
         Ok(end)
     }
@@ -172,7 +213,8 @@ impl<'a> Supervisor<'a> {
             last = (Instant::now(), SystemTime::now());
             clock.advance(step, self.continued.swap(false, Ordering::Relaxed));
             running.pump(&ready, clock);
-            running.reap();
+            self.reap(Some(running));
+            running.tree.follow();
             // A shutdown signals the command too, and its exit is then not its own.
             match (self.stop(), running.status) {
                 (Some(stop @ Stop::Terminated), _) | (Some(stop), None) => return Termination::Stopped(stop),
@@ -200,16 +242,17 @@ impl<'a> Supervisor<'a> {
     /// Ends the tree, reading on meanwhile so that nothing blocks on a full pipe while it tidies up.
     fn clear(&self, running: &mut Running, clock: &mut Clock) {
         loop {
-            let childless = running.reap();
+            let childless = self.reap(Some(running));
             // An adopter with no child has no descendant, so the usual case needs no search.
             let found = !(ADOPTS && childless) && running.tree.signal();
-            if (childless && !found) || running.tree.is_hopeless() {
+            let has_ended = childless || (running.status.is_some() && !self.background.borrow().is_empty());
+            if (has_ended && !found) || running.tree.is_hopeless() {
                 break;
             }
             running.pump(&self.wait_for(&running.pipes, LOOK_AGAIN), clock);
         }
         // Something beyond our reach may hold a pipe, so only what the largest pipe can hold is read.
-        for _ in 0..16 {
+        for _ in 0..LARGEST_PIPE {
             running.pump(&self.wait_for(&running.pipes, Duration::ZERO), clock);
         }
     }
@@ -218,12 +261,39 @@ impl<'a> Supervisor<'a> {
     fn wait_for(&self, pipes: &[(Stream, File)], limit: Duration) -> Vec<Stream> {
         (self.routine)();
         let mut sources: Vec<_> = pipes.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)).collect();
+        let mut background = self.background.borrow_mut();
+        sources
+            .extend(background.iter().flat_map(|it| &it.pipe).map(|pipe| PollFd::new(pipe, PollFlags::IN)));
         sources.push(PollFd::new(&self.alarm, PollFlags::IN));
         // An interrupted wait is a wake like any other.
         let _ = poll(&mut sources, Timespec::try_from(limit).ok().as_ref());
         let _ = (&self.alarm).read(&mut [0; 256]);
-        let ready = pipes.iter().zip(&sources).filter(|(_, source)| !source.revents().is_empty());
-        ready.map(|((stream, _), _)| *stream).collect()
+        let ready = Vec::from_iter(sources.iter().map(|source| !source.revents().is_empty()));
+        let open = background.iter_mut().filter(|it| it.pipe.is_some()).zip(&ready[pipes.len()..]);
+        open.filter(|(_, is_ready)| **is_ready).for_each(|(it, _)| it.pump(self.secrets));
+        pipes.iter().zip(ready).filter(|(_, is_ready)| *is_ready).map(|((stream, _), _)| *stream).collect()
+    }
+
+    fn live_in_background(&self) -> Vec<Pid> {
+        self.background.borrow().iter().filter(|it| it.status.is_none()).map(|it| it.pid).collect()
+    }
+
+    /// Collects every child that has exited, adopted ones too, and says whether none is left.
+    fn reap(&self, mut running: Option<&mut Running>) -> bool {
+        loop {
+            let (pid, status) = match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => (pid, ExitStatus::from_raw(status.as_raw())),
+                Err(Errno::INTR) => continue,
+                Ok(None) => return false,
+                Err(_) => return true,
+            };
+            let mut background = self.background.borrow_mut();
+            let others = background.iter_mut().map(|it| (it.pid, &mut it.status));
+            let mut known = running.as_mut().map(|it| (it.pid, &mut it.status)).into_iter().chain(others);
+            if let Some((_, ending)) = known.find(|(known, _)| *known == pid) {
+                ending.get_or_insert(status);
+            }
+        }
     }
 }
 
@@ -257,19 +327,5 @@ impl Running<'_> {
             }
             true
         });
-    }
-
-    /// Collects every child that has exited, adopted ones too, and says whether none is left.
-    fn reap(&mut self) -> bool {
-        loop {
-            match wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) if pid == self.pid => {
-                    self.status.get_or_insert(ExitStatus::from_raw(status.as_raw()));
-                }
-                Ok(Some(_)) | Err(Errno::INTR) => {}
-                Ok(None) => return false,
-                Err(_) => return true,
-            }
-        }
     }
 }

@@ -13,7 +13,7 @@ use super::modes::{Executor, Mode, Verifiers};
 use super::time::Span;
 use crate::agent::Kind;
 use crate::gate::REPO_CONFIG;
-use crate::job::Grant;
+use crate::job::{Grant, Service};
 use crate::{disk, text};
 
 const CONFIG_LIMIT: u64 = 1 << 20;
@@ -50,6 +50,8 @@ pub struct Config {
     pub caches: Vec<String>,
     /// Variables for the set-up, checks and sessions' commands. Only `$ORCHESTRATE_*` expands in a value.
     pub env: BTreeMap<String, String>,
+    /// Servers that the tests need, by name. Each job has its own.
+    pub services: BTreeMap<String, Service>,
     /// Globs of files that a task may change only if its lane names the exact file.
     pub protect: Vec<String>,
     /// The only hosts that sessions may reach, where the agent can narrow its network.

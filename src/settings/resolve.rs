@@ -8,7 +8,7 @@ use super::config::{Config, Slurm};
 use super::settled::{Limits, Settings};
 use super::time::Span;
 use crate::agent::{Agent, Kind};
-use crate::job::Workspace;
+use crate::job::{Service, Workspace};
 use crate::plan::glob_fault;
 
 /// Each job has ten ports of its own, from a range that holds this many sessions and as many sets of checks.
@@ -31,6 +31,7 @@ impl Config {
             copy: both(wider.copy, self.copy),
             caches: both(wider.caches, self.caches),
             env: wider.env.into_iter().chain(self.env).collect(),
+            services: wider.services.into_iter().chain(self.services).collect(),
             protect: both(wider.protect, self.protect),
             // The wider layer is the person's own: a repository can neither widen their network nor redefine their grant.
             network: match (wider.network, self.network) {
@@ -119,6 +120,7 @@ impl Config {
             }
         }
         self.env.iter().try_for_each(|(name, value)| check_variable(name, value))?;
+        self.services.iter().try_for_each(|(name, service)| check_service(name, service))?;
         Ok(Settings {
             agents: self.agents(found)?,
             limits: self.limits_over(defaults)?,
@@ -134,7 +136,13 @@ impl Config {
             pass_env: self.pass_env,
             writable: self.writable,
             grants: self.grants,
-            workspace: Workspace { setup: self.setup, copy: self.copy, caches: self.caches, env: self.env },
+            workspace: Workspace {
+                setup: self.setup,
+                copy: self.copy,
+                caches: self.caches,
+                env: self.env,
+                services: self.services,
+            },
             protect: self.protect,
             test_reports: self.test_reports,
             known_failures: self.known_failures.unwrap_or_default(),
@@ -217,6 +225,25 @@ fn check_variable(name: &str, value: &str) -> Result<()> {
     Ok(())
 }
 
+fn check_service(name: &str, service: &Service) -> Result<()> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    ensure!(
+        is_plain && (1..=64).contains(&name.len()),
+        "{name:?} cannot name a service; use up to 64 letters, digits, `-` and `_`"
+    );
+    for (key, command) in [("run", Some(&service.run)), ("ready", service.ready.as_ref())] {
+        ensure!(
+            command.is_none_or(|command| !command.trim().is_empty() && !command.contains('\0')),
+            "under [services.{name}], `{key}` is no command; give it one"
+        );
+    }
+    ensure!(
+        service.timeout.is_none_or(|it| it.is_positive() && it <= SignedDuration::from_hours(24)),
+        "under [services.{name}], `timeout` must be above 0 and at most a day, such as \"90s\""
+    );
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -267,6 +294,21 @@ mod tests {
             assert!(settle(line).unwrap_err().to_string().contains(name), "{line}");
         }
         assert_eq!(settle("_db2 = '$HOME'").unwrap().workspace.env["_db2"], "$HOME");
+    }
+
+    #[test]
+    fn a_service_that_could_not_start_is_refused_by_name() {
+        for (table, fault) in [
+            ("[services.'../db']\nrun = 'db'", "\"../db\" cannot name"),
+            ("[services.db]\nrun = ' '", "[services.db], `run`"),
+            ("[services.db]\nrun = 'db'\nready = ''", "[services.db], `ready`"),
+            ("[services.db]\nrun = 'db'\ntimeout = '0s'", "[services.db], `timeout`"),
+        ] {
+            assert!(
+                config(table).settle(Some(Kind::Claude)).unwrap_err().to_string().contains(fault),
+                "{table}"
+            );
+        }
     }
 
     #[test]

@@ -26,6 +26,7 @@ mod confinement;
 #[path = "../keeper/rig.rs"]
 mod rig;
 mod runs;
+mod services;
 mod sessions;
 mod skill;
 mod stage;

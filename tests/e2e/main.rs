@@ -39,6 +39,7 @@ mod replanning;
 mod report;
 mod rounds;
 mod seeing;
+mod services;
 mod skill;
 mod spending;
 mod steering;

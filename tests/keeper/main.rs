@@ -10,5 +10,6 @@ mod rig;
 mod runners;
 mod sandbox;
 mod secrets;
+mod services;
 mod sessions;
 mod setup;

@@ -197,6 +197,10 @@ impl Adapter for Claude {
         })
     }
 
+    fn isolates_network(&self, _: &Policy) -> bool {
+        cfg!(target_os = "linux")
+    }
+
     fn models(&self) -> Option<(&'static str, &'static str)> {
         Some(("opus", "sonnet"))
     }

@@ -85,8 +85,14 @@ fn setup_failed(state: &mut State, id: JobId, output: &str) {
     let is_cleared = state.backoff.is_cleared(task, subject);
     match job.purpose() {
         Some(Purpose::Probe) => {
-            let hint =
-                "Set `setup` in orchestrate.toml to a command that works in a fresh checkout, or to \"\"";
+            let hint = match state.settings().workspace.services.is_empty() {
+                true => {
+                    "Set `setup` in orchestrate.toml to a command that works in a fresh checkout, or to \"\""
+                }
+                false => {
+                    "In orchestrate.toml, `setup` and each of the `services` must work in a fresh checkout"
+                }
+            };
             halt(state, Cause::Refused, format!("the base cannot be set up. {hint}.\n{output}"));
         }
         Some(Purpose::Control) => checks::control_ended(state, &job, &[], Some(words)),

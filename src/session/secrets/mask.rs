@@ -101,24 +101,20 @@ impl Secrets {
 }
 
 /// A stream that is masked as it passes. Only what may be the start of a secret waits for the next chunk.
-pub struct Masking<'a> {
-    secrets: &'a Secrets,
+#[derive(Default)]
+pub struct Masking {
     waiting: Vec<u8>,
 }
 
-impl<'a> Masking<'a> {
-    pub fn new(secrets: &'a Secrets) -> Self {
-        Self { secrets, waiting: Vec::new() }
-    }
-
-    pub fn feed(&mut self, chunk: &[u8]) -> Vec<u8> {
+impl Masking {
+    pub fn feed(&mut self, secrets: &Secrets, chunk: &[u8]) -> Vec<u8> {
         self.waiting.extend(chunk);
-        let rest = self.waiting.split_off(self.secrets.settled(&self.waiting));
-        self.secrets.mask_bytes(&std::mem::replace(&mut self.waiting, rest))
+        let rest = self.waiting.split_off(secrets.settled(&self.waiting));
+        secrets.mask_bytes(&std::mem::replace(&mut self.waiting, rest))
     }
 
-    pub fn finish(self) -> Vec<u8> {
-        self.secrets.mask_bytes(&self.waiting)
+    pub fn finish(self, secrets: &Secrets) -> Vec<u8> {
+        secrets.mask_bytes(&self.waiting)
     }
 }
 
@@ -135,14 +131,15 @@ mod tests {
         let text = r#"abc-123-abc-123 abc-123-abc-long say "é" twice "say \"é\" twice" abc-1"#;
         let masked = r#"[secret: A]-123 [secret: B] [secret: C] "[secret: C]" abc-1"#;
         for size in 1..=text.len() {
-            let mut stream = Masking::new(&secrets);
-            let passed: Vec<_> = text.as_bytes().chunks(size).flat_map(|chunk| stream.feed(chunk)).collect();
+            let mut stream = Masking::default();
+            let passed: Vec<_> =
+                text.as_bytes().chunks(size).flat_map(|chunk| stream.feed(&secrets, chunk)).collect();
             assert_eq!(
-                String::from_utf8([passed, stream.finish()].concat()).unwrap(),
+                String::from_utf8([passed, stream.finish(&secrets)].concat()).unwrap(),
                 masked,
                 "in chunks of {size}"
             );
         }
-        assert_eq!(Masking::new(&secrets).feed(b"a whole line\n"), b"a whole line\n");
+        assert_eq!(Masking::default().feed(&secrets, b"a whole line\n"), b"a whole line\n");
     }
 }
