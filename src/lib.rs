@@ -6,6 +6,7 @@ pub mod agent;
 pub mod cli;
 pub mod digest;
 pub mod disk;
+pub mod ecosystem;
 pub mod engine;
 pub mod forge;
 pub mod gate;

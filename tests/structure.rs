@@ -65,7 +65,7 @@ fn a_module_imports_only_from_those_above_it() {
 #[test]
 fn the_pure_modules_touch_nothing_outside_their_arguments() {
     let pure: Vec<_> = modules().into_iter().filter(|(_, is_pure)| *is_pure).map(|(name, _)| name).collect();
-    assert_eq!(pure, ["plan", "handoff", "job", "run"]);
+    assert_eq!(pure, ["ecosystem", "plan", "handoff", "job", "run"]);
     let impure = Regex::new(IMPURE).unwrap();
     // A message or a grant's field may use one of the words.
     let innocent = Regex::new(r#""(?:[^"\\]|\\(?s:.))*"|pub env:|'"'"#).unwrap();

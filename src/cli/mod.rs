@@ -4,6 +4,7 @@ mod andon;
 mod approve;
 mod ask;
 mod attach;
+mod base_checks;
 mod clean;
 mod completions;
 mod context;

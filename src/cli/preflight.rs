@@ -1,15 +1,18 @@
 //! What must work before anything is spent, and what a person should know at the start.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::{print, withheld};
 use crate::agent::{Billing, Kind};
 use crate::git::Repo;
 use crate::plan::TaskSpec;
 use crate::run::Workflow;
-use crate::settings::{Executor, Settings};
+use crate::settings::{self, Executor, Settings};
 use crate::{engine, session, slurm, text};
 
 /// Proves the cluster, the sandbox and each agent that the settings or these tasks name, and says who pays for each.
@@ -22,6 +25,7 @@ pub fn check<'a>(
     if settings.executor == Executor::Slurm {
         slurm::preflight(repo, &settings.slurm)?;
     }
+    find_agent_cmd(Some(repo), settings)?;
     let kinds =
         settings.agents.all().into_iter().map(|agent| agent.kind).chain(tasks.filter_map(|task| task.agent));
     let kinds = kinds.filter(|&kind| kind != Kind::Manual).collect::<BTreeSet<_>>();
@@ -31,6 +35,42 @@ pub fn check<'a>(
         session::probe_sandbox()?;
     }
     Ok(billings)
+}
+
+/// Fails if `--agent-cmd` starts with a program that no session would find.
+pub fn find_agent_cmd(repo: Option<&Repo>, settings: &Settings) -> Result<()> {
+    if settings.executor == Executor::Slurm || settings.workspace.env.contains_key("PATH") {
+        return Ok(());
+    }
+    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    for command in settings.agents.all().into_iter().filter_map(|agent| agent.command.as_deref()) {
+        let first = shlex::Shlex::new(command).find(|word| !word.contains('=')).filter(is_plain);
+        // A relative path leads into the worktree, where the set-up may make the program.
+        let Some(program) = first.filter(|word| word.starts_with('/') || !word.contains('/')) else {
+            continue;
+        };
+        let is_in_venv =
+            repo.and_then(Repo::checkout).is_some_and(|it| it.join(".venv/bin").join(&program).exists());
+        let search = Command::new("/bin/sh").args(["-c", r#"command -v -- "$0""#, &program]).output()?;
+        ensure!(
+            search.status.success() || is_in_venv,
+            "the agent's command starts with `{program}`, which is not installed; install it, or mend --agent-cmd"
+        );
+    }
+    Ok(())
+}
+
+/// Where runs' homes go.
+pub fn state_dir(repo: &Repo) -> Result<PathBuf> {
+    let state_dir = settings::state_dir()?;
+    let nearest = state_dir.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
+    ensure!(
+        repo.checkout().is_none_or(|checkout| !nearest.starts_with(checkout)),
+        "worktrees would go in {}, inside your checkout, where build tools would find its files; set XDG_STATE_HOME to a directory outside it",
+        state_dir.display()
+    );
+    fs::create_dir_all(&state_dir).with_context(|| format!("cannot create {}", state_dir.display()))?;
+    Ok(state_dir.canonicalize()?)
 }
 
 pub fn announce(settings: &Settings, billings: &[Billing]) {

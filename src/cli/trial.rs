@@ -1,6 +1,7 @@
-//! The run's checks on a commit that the engine never saw, through a keeper, so that the sandbox and set-up apply.
+//! Checks on a commit that no engine sees, through a keeper, so that the sandbox and set-up apply.
 
 use std::fs::{self, File, TryLockError};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,6 +13,7 @@ use super::print;
 use crate::git::{Oid, Repo, Worktree};
 use crate::job::{ChecksSpec, Home, JobDir, JobResult, JobSpec, Outcome, Pool, Slot, Work};
 use crate::run::State;
+use crate::settings::Settings;
 use crate::store::Folder;
 use crate::{disk, session};
 
@@ -57,31 +59,14 @@ impl Trial {
         self.clear(repo, state)?;
         disk::remove_all(&self.dir.0)?;
         let spec = JobSpec {
-            name: "merge".into(),
             slug: config.slug.clone(),
-            git_dir: repo.git_dir().to_owned(),
             checkout: config.checkout.clone().filter(|checkout| checkout.is_dir()),
-            home: Trial::home(state),
-            slot: SLOT,
-            port: PORT,
-            commit: commit.clone(),
             base: Some(config.base.commit.clone()),
-            merge: None,
-            fresh: true,
-            empty_cache: false,
-            workspace: settings.workspace.clone(),
-            confinement: settings.confinement(&[]),
-            work: Work::Checks(ChecksSpec {
-                commands: commands.to_vec(),
-                timeout: settings.limits.check_timeout,
-                test_reports: settings.test_reports.clone(),
-                protect: settings.protect.clone(),
-            }),
+            ..spec("merge", repo, Trial::home(state), commit, settings, commands)
         };
-        disk::replace(&self.dir.spec(), disk::json(&spec)?)?;
-        let kept = self.keep();
+        let kept = keep(&self.dir, &spec, &mut || {});
         self.clear(repo, state)?;
-        match kept? {
+        match kept?.map_or(JobResult::Interrupted, |outcome| outcome.result) {
             JobResult::Broken(error) => bail!("{} could not be checked: {error}", commit.short()),
             result @ (JobResult::Checks(_) | JobResult::SetupFailed(_)) => Ok(Some(result)),
             _ => {
@@ -105,24 +90,59 @@ impl Trial {
         }
         disk::remove_all(&home.0)
     }
+}
 
-    /// A keeper is out of the terminal's reach, so a Ctrl-C is passed on to it.
-    fn keep(&self) -> Result<JobResult> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGHUP, SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
-        let mut keeper = session::spawn_keeper(&self.dir).spawn().context("cannot start a keeper")?;
-        while keeper.try_wait()?.is_none() {
-            if interrupted.load(Ordering::Relaxed) {
-                fs::write(self.dir.cancel(), "")?;
-            }
-            std::thread::sleep(POLL);
-        }
-        if interrupted.load(Ordering::Relaxed) {
-            return Ok(JobResult::Interrupted);
-        }
-        let outcome = disk::read_json::<Outcome>(&self.dir.exit());
-        Ok(outcome.context("the keeper of the checks died; merge again")?.result)
+/// A job of checks that starts from nothing, for no run in particular.
+pub fn spec(
+    name: &str,
+    repo: &Repo,
+    home: Home,
+    commit: &Oid,
+    settings: &Settings,
+    commands: &[String],
+) -> JobSpec {
+    JobSpec {
+        name: name.into(),
+        slug: name.into(),
+        git_dir: repo.git_dir().to_owned(),
+        checkout: repo.checkout().map(Path::to_owned),
+        home,
+        slot: SLOT,
+        port: PORT,
+        commit: commit.clone(),
+        base: None,
+        merge: None,
+        fresh: true,
+        empty_cache: false,
+        workspace: settings.workspace.clone(),
+        confinement: settings.confinement(&[]),
+        work: Work::Checks(ChecksSpec {
+            commands: commands.to_vec(),
+            timeout: settings.limits.check_timeout,
+            test_reports: settings.test_reports.clone(),
+            protect: settings.protect.clone(),
+        }),
     }
+}
+
+/// Has a keeper do the job, and calls `watch` meanwhile. The keeper is out of the terminal's reach, so a Ctrl-C is
+/// passed on to it, and then there is no outcome.
+pub fn keep(dir: &JobDir, spec: &JobSpec, watch: &mut dyn FnMut()) -> Result<Option<Outcome>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, interrupted.clone())?;
+    }
+    disk::replace(&dir.spec(), disk::json(spec)?)?;
+    let mut keeper = session::spawn_keeper(dir).spawn().context("cannot start a keeper")?;
+    while keeper.try_wait()?.is_none() {
+        if interrupted.load(Ordering::Relaxed) {
+            fs::write(dir.cancel(), "")?;
+        }
+        std::thread::sleep(POLL);
+        watch();
+    }
+    if interrupted.load(Ordering::Relaxed) {
+        return Ok(None);
+    }
+    disk::read_json(&dir.exit()).map(Some).context("the keeper of the checks died; try again")
 }

@@ -2,31 +2,7 @@
 
 use super::glob::{Globs, alternatives, names};
 use super::types::TaskSpec;
-
-/// Lockfiles, each with a manifest that it is generated from.
-const LOCKFILES: &[(&str, &str)] = &[
-    ("Cargo.lock", "Cargo.toml"),
-    ("package-lock.json", "package.json"),
-    ("npm-shrinkwrap.json", "package.json"),
-    ("pnpm-lock.yaml", "package.json"),
-    ("yarn.lock", "package.json"),
-    ("bun.lock", "package.json"),
-    ("bun.lockb", "package.json"),
-    ("deno.lock", "deno.json"),
-    ("uv.lock", "pyproject.toml"),
-    ("poetry.lock", "pyproject.toml"),
-    ("pdm.lock", "pyproject.toml"),
-    ("Pipfile.lock", "Pipfile"),
-    ("go.sum", "go.mod"),
-    ("go.work.sum", "go.mod"),
-    ("Gemfile.lock", "Gemfile"),
-    ("composer.lock", "composer.json"),
-    ("mix.lock", "mix.exs"),
-    ("pubspec.lock", "pubspec.yaml"),
-    ("Package.resolved", "Package.swift"),
-    ("Podfile.lock", "Podfile"),
-    ("flake.lock", "flake.nix"),
-];
+use crate::ecosystem;
 
 /// The paths that a task may change.
 #[derive(Clone, Debug)]
@@ -66,7 +42,7 @@ impl Lane {
     /// A workspace's lockfile is in the lane if one of its manifests in the lane changed with it.
     pub fn strays<'a>(&self, changes: &'a [String]) -> Vec<&'a str> {
         let changed_below = |directory: &str, manifest: &str| {
-            let mut manifests = changes.iter().filter(|path| path.rsplit('/').next() == Some(manifest));
+            let mut manifests = changes.iter().filter(|path| ecosystem::is_named(path, manifest));
             manifests.any(|path| path.starts_with(directory) && self.holds(path))
         };
         changes.iter().map(String::as_str).filter(|path| !self.admits(path, changed_below)).collect()
@@ -78,18 +54,13 @@ impl Lane {
 
     /// Whether the lane holds `path`, or `path` is the lockfile of a manifest beside it or below it that it holds.
     fn admits(&self, path: &str, holds_below: impl Fn(&str, &str) -> bool) -> bool {
-        let has_manifest = |(directory, manifest): (&str, &str)| {
+        let (directory, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        let is_held = |manifest: &&str| {
             self.holds(&format!("{directory}{manifest}")) || holds_below(directory, manifest)
         };
         !self.forbidden.matches(path)
-            && (self.allowed.matches(path) || manifest_of(path).is_some_and(has_manifest))
+            && (self.allowed.matches(path) || ecosystem::manifests_of(name).iter().any(is_held))
     }
-}
-
-/// For a lockfile, its directory (empty, or ending with `/`) and the name of its manifest.
-fn manifest_of(path: &str) -> Option<(&str, &'static str)> {
-    let (directory, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-    LOCKFILES.iter().find(|(lockfile, _)| *lockfile == name).map(|(_, manifest)| (directory, *manifest))
 }
 
 /// The paths that `pathsAllowed` spells out. A glob among them is the name of no file.

@@ -12,8 +12,8 @@ use super::output::Log;
 use super::protected::ProtectedFiles;
 use super::scratch::this_program;
 use super::services::Services;
-use super::setup;
 use super::supervisor::{Stream, Termination};
+use super::{caches, denial, setup};
 use crate::agent::Pulse;
 use crate::job::{CheckOutcome, ChecksSpec, JobResult, TestSet};
 use crate::runner::{Recorder, Reports};
@@ -57,6 +57,7 @@ pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
             }
         }
         if outcomes.len() == spec.commands.len() {
+            caches::share(job);
             return Ok(JobResult::Checks(outcomes));
         }
     }
@@ -94,6 +95,9 @@ fn check(
     let passed = end.is_success();
     if matches!(end, Termination::Stopped(_)) || !passed && clock.just_woke() {
         return Ok(None);
+    }
+    if !passed {
+        both.write(denial::explain(job, launcher, &job.dir.check_output(index)).as_bytes());
     }
     let mut set = recorder.collect();
     for report in reports.written() {

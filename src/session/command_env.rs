@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::caches;
 use super::checkout_paths::CheckoutPaths;
 use super::credentials::is_given;
 use super::job::ActiveJob;
@@ -16,7 +17,7 @@ use super::job::ActiveJob;
 const OWN: &str =
     "OUTBOX ROLE SLUG TARGET TASK PORT PORT_1 PORT_2 PORT_3 PORT_4 PORT_5 PORT_6 PORT_7 PORT_8 PORT_9";
 
-/// The config's `[env]`, and those of the job's `variables` that must not lead to the checkout.
+/// The config's `[env]`, the places of the caches, and those of the job's `variables` that must not lead to the checkout.
 pub fn command_env(
     job: &ActiveJob,
     variables: &BTreeMap<OsString, OsString>,
@@ -28,6 +29,7 @@ pub fn command_env(
         Some((text(name), text(&checkout.as_ref()?.variable(name.to_str()?, value)?)))
     };
     let mut env: BTreeMap<_, _> = variables.iter().filter_map(redirected).collect();
+    env.extend(caches::variables(job, inherited));
     for (name, value) in &job.spec.workspace.env {
         // What a person has given the job comes before a repository's stand-in.
         if !(is_given(name, &job.spec.confinement) && inherited(name).is_some()) {

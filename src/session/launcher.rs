@@ -38,10 +38,8 @@ impl<'a> Launcher<'a> {
         for name in git::INHERITED_ENV.iter().chain(STALE).chain(PARENT_VARIABLES) {
             variables.passed.remove(OsStr::new(name));
         }
-        let caches = PackageCaches::of(spec);
-        let has_own_caches = spec.confinement.sandbox || spec.empty_cache;
-        if has_own_caches {
-            caches.create(&job.path).context("cannot create the package caches")?;
+        if spec.confinement.sandbox || spec.empty_cache {
+            PackageCaches::of(spec).create(job).context("cannot create the package caches")?;
         }
         let policy = spec.confinement.sandbox.then(|| policy::of(job, &variables, agent));
         let mut launcher = Self { job, policy: policy.transpose()?, variables: variables.passed };
@@ -53,23 +51,16 @@ impl<'a> Launcher<'a> {
         for name in caches::shared_cargo_outputs(&job.path) {
             launcher.set(name, job.path.join("target"));
         }
-        if has_own_caches {
-            launcher.use_own_caches(&caches)?;
-        }
+        launcher.replace_npmrc()?;
         Ok(launcher)
     }
 
-    fn use_own_caches(&mut self, caches: &PackageCaches) -> Result<()> {
-        let mut settings = caches.variables();
+    fn replace_npmrc(&mut self) -> Result<()> {
         if let Some((_, rest)) = policy::npmrc_with_logins().filter(|(path, _)| self.hides(path)) {
             let copy = self.job.scratch.path.join("npmrc");
             fs::write(&copy, rest)?;
-            settings.push(("npm_config_userconfig", copy.into()));
-        }
-        for (name, value) in settings {
-            // npm reads its variables in either case.
-            self.variables.remove(OsStr::new(&name.to_uppercase()));
-            self.set(name, value);
+            self.variables.remove(OsStr::new("NPM_CONFIG_USERCONFIG"));
+            self.set("npm_config_userconfig", copy);
         }
         Ok(())
     }

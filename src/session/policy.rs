@@ -7,11 +7,12 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use super::caches::{PackageCaches, users_cargo_home};
+use super::cache_home::users_cargo_home;
+use super::caches::PackageCaches;
 use super::credentials::{self, Variables, expand};
 use super::job::ActiveJob;
 use super::scratch::this_program;
-use super::{sockets, wsl};
+use super::{siblings, sockets, wsl};
 use crate::agent::{Kind, Policy, around};
 use crate::job::{Grant, JobSpec};
 
@@ -82,6 +83,12 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
         given
             .into_iter()
             .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
+    );
+    read_only.extend(
+        siblings::linked(&spec.home)
+            .filter(|dir| !writable.iter().any(|open| dir.starts_with(open)))
+            .filter(|dir| !hidden.iter().any(|closed| dir.starts_with(closed)))
+            .flat_map(|dir| around(&dir, &writable)),
     );
     let mut policy = Policy {
         writable,

@@ -10,70 +10,29 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::clock::Clock;
+use super::denial;
 use super::edits::Baseline;
 use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::Log;
+use super::supervisor::Termination;
 use crate::agent::Pulse;
 use crate::digest::Digest;
 use crate::disk;
+use crate::ecosystem::{self, Install};
 use crate::job::Work;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// How much of a failed set-up's output is reported.
 const TAIL: usize = 4000;
+const GOES_ON: &str = "[orchestrate: the set-up goes on without";
 
-/// For each ecosystem, the first of its files that is present picks the command.
-const INSTALLS: &[&[(&str, &str)]] = &[
-    &[("Cargo.lock", "cargo fetch --locked")],
-    &[
-        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-        ("yarn.lock", "yarn install --frozen-lockfile"),
-        ("bun.lock", "bun install --frozen-lockfile"),
-        ("package-lock.json", "npm ci --no-audit --no-fund"),
-        ("npm-shrinkwrap.json", "npm ci --no-audit --no-fund"),
-    ],
-    &[
-        ("uv.lock", "uv sync --frozen"),
-        ("poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"),
-        (
-            "requirements.txt",
-            "rm -rf .venv && python3 -m venv .venv && echo '*' > .venv/.gitignore \
-             && .venv/bin/pip install -r requirements.txt",
-        ),
-    ],
-    &[("go.mod", "go mod download")],
-];
-/// What installs read, beside the files above.
-const MANIFESTS: &[&str] = &[
-    ".npmrc",
-    ".python-version",
-    ".yarnrc.yml",
-    "Cargo.toml",
-    "Gemfile",
-    "Gemfile.lock",
-    "Makefile",
-    "composer.lock",
-    "constraints.txt",
-    "go.sum",
-    "package.json",
-    "pnpm-workspace.yaml",
-    "pyproject.toml",
-    "requirements-dev.txt",
-    "requirements-test.txt",
-    "setup.cfg",
-    "setup.py",
-];
-
-/// The install that these top-level files call for.
-pub fn default_setup(files: &[&str]) -> Option<String> {
-    let chosen = INSTALLS.iter().filter_map(|choices| choices.iter().find(|(file, _)| files.contains(file)));
-    let commands: Vec<_> = chosen.map(|(_, command)| *command).collect();
-    (!commands.is_empty()).then(|| commands.join(" && "))
-}
-
-fn lockfiles() -> impl Iterator<Item = &'static str> {
-    INSTALLS.iter().flat_map(|choices| choices.iter().map(|(file, _)| *file))
+/// One command of a set-up.
+struct Part {
+    script: String,
+    /// For an install that the checks may not need, the file that says that it has worked on the base. Until it has,
+    /// its failure does not count.
+    proof: Option<PathBuf>,
 }
 
 /// A slot's last set-up.
@@ -87,12 +46,13 @@ struct Stamp {
 
 /// Runs the set-up if the slot needs it. Gives the command and the end of its output if it failed.
 pub fn ensure(job: &ActiveJob) -> Result<Option<String>> {
-    let present: Vec<_> = lockfiles().filter(|name| job.path.join(name).exists()).collect();
-    let script = job.spec.workspace.setup.clone().or_else(|| default_setup(&present));
-    let Some(script) = script.filter(|script| !script.trim().is_empty()) else { return Ok(None) };
+    let parts = parts(job)?;
+    if parts.is_empty() {
+        return Ok(None);
+    }
     let stamp_path = job.spec.home.slot_record(job.spec.slot).join("setup.json");
     let mut stamp: Stamp = disk::read_json(&stamp_path).unwrap_or_default();
-    let inputs = Some(inputs(job, &script)?);
+    let inputs = Some(inputs(job, &parts)?);
     if stamp.inputs == inputs && stamp.products.iter().all(|path| job.path.join(path).exists()) {
         return job.worktree.reinstall().map(|()| None);
     }
@@ -101,37 +61,77 @@ pub fn ensure(job: &ActiveJob) -> Result<Option<String>> {
 
     let before = listing(&job.path, |path| !stamp.products.contains(path));
     let baseline = Baseline::of(job);
-    let mut log = Log::create(&job.dir.setup_output())?;
-    let mut clock = Clock::new(TIME_LIMIT, Duration::MAX);
-    let end =
-        job.supervisor.run(Launcher::new(job, None)?.shell(&script)?, &mut clock, &mut |_, bytes| {
-            log.write(bytes);
-            Pulse::Alive
-        })?;
+    let failure = run(job, &parts)?;
     let is_new = |path: &Path| stamp.products.contains(path) || !before.contains(path);
     let products = listing(&job.path, |path| !is_new(path)).into_iter().filter(|path| is_new(path)).collect();
     job.worktree.note_installed()?;
     // A reset undoes edits to tracked files, so a set-up that makes any must run for every tenant.
-    let lasts = end.is_success() && !baseline.tracked_files_changed(job)?;
+    let lasts = failure.is_none() && !baseline.tracked_files_changed(job)?;
     disk::replace(&stamp_path, disk::json(&Stamp { inputs: inputs.filter(|_| lasts), products })?)?;
     if matches!(job.spec.work, Work::Session(_)) {
         job.with_options(|options| job.worktree.note_given(options))?;
     }
-    Ok((!end.is_success()).then(|| {
-        format!("`{script}`: {}\n{}", end.describe(&clock), disk::read_tail(&job.dir.setup_output(), TAIL))
-    }))
+    Ok(failure)
 }
 
-fn inputs(job: &ActiveJob, script: &str) -> Result<String> {
+/// The configured command, or else the installs that the worktree's files call for.
+fn parts(job: &ActiveJob) -> Result<Vec<Part>> {
+    if let Some(script) = &job.spec.workspace.setup {
+        return Ok(Vec::from_iter(
+            (!script.trim().is_empty()).then(|| Part { script: script.clone(), proof: None }),
+        ));
+    }
+    let mut files = job.worktree.tracked_where(ecosystem::is_install_input)?;
+    // A sparse checkout lacks some, and a lockfile that git ignores may have been copied.
+    files.retain(|path| job.path.join(path).exists());
+    files.extend(fs::read_dir(&job.path)?.flatten().flat_map(|entry| entry.file_name().into_string()));
+    let part = |install: Install| {
+        let script = install.script();
+        let proof = job.spec.home.0.join("installs").join(Digest::default().field(&script).hex());
+        Part { script, proof: install.may_be_incidental().then_some(proof) }
+    };
+    Ok(ecosystem::installs(files.iter().map(String::as_str)).into_iter().map(part).collect())
+}
+
+fn run(job: &ActiveJob, parts: &[Part]) -> Result<Option<String>> {
+    let (launcher, output) = (Launcher::new(job, None)?, job.dir.setup_output());
+    let (mut log, mut clock) = (Log::create(&output)?, Clock::new(TIME_LIMIT, Duration::MAX));
+    for Part { script, proof } in parts {
+        let end = job.supervisor.run(launcher.shell(script)?, &mut clock, &mut |_, bytes| {
+            log.write(bytes);
+            Pulse::Alive
+        })?;
+        if end.is_success() {
+            let is_base = job.spec.base.as_ref() == Some(&job.spec.commit) && job.spec.merge.is_none();
+            proof.iter().filter(|_| is_base).try_for_each(|proof| disk::replace(proof, script))?;
+            continue;
+        }
+        log.write(denial::explain(job, &launcher, &output).as_bytes());
+        let failure = format!("`{script}`: {}", end.describe(&clock));
+        if proof.as_ref().is_none_or(|proof| proof.exists()) || !matches!(end, Termination::Exited(_)) {
+            return Ok(Some(format!("{failure}\n{}", disk::read_tail(&output, TAIL))));
+        }
+        log.write(format!("\n{GOES_ON} {failure}]\n").as_bytes());
+    }
+    Ok(None)
+}
+
+/// The installs that failed in a set-up which went on without them, from its output.
+pub fn failed_installs(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().filter_map(|line| line.strip_prefix(GOES_ON)?.trim().strip_suffix(']'))
+}
+
+fn inputs(job: &ActiveJob, parts: &[Part]) -> Result<String> {
+    let script = parts.iter().map(|part| &*part.script).collect::<Vec<_>>().join("\n");
     let words = script.split(|c: char| c.is_whitespace() || ";&|()<>='\"".contains(c));
     let named = words.map(Path::new).filter(|path| path.is_relative() && job.path.join(path).is_file());
-    let named = named.filter_map(|path| path.file_name()?.to_str());
-    let mut names: Vec<&str> = MANIFESTS.to_vec();
-    names.extend(lockfiles().collect::<Vec<_>>());
-    names.extend(named);
+    let named: Vec<_> = named.filter_map(|path| path.file_name()?.to_str()).collect();
+    let is_read = |path: &str| {
+        ecosystem::is_install_input(path) || named.iter().any(|name| ecosystem::is_named(path, name))
+    };
     // The sandbox decides which package caches the install fills.
-    let mut digest = Digest::default().field(script).field([job.spec.confinement.sandbox.into()]);
-    for (path, _) in job.worktree.tracked(&names)? {
+    let mut digest = Digest::default().field(&script).field([job.spec.confinement.sandbox.into()]);
+    for path in job.worktree.tracked_where(is_read)? {
         // The files are read as they stand, because a merge in progress may have changed them.
         let file = job.path.join(&path);
         digest = digest
@@ -157,17 +157,4 @@ fn listing(root: &Path, enter: impl Fn(&Path) -> bool) -> BTreeSet<PathBuf> {
         paths.extend(path.to_str().map(PathBuf::from));
     }
     paths
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_ecosystem_gets_one_install() {
-        let files = ["package-lock.json", "pnpm-lock.yaml", "Cargo.lock", "README.md"];
-        assert_eq!(default_setup(&files).unwrap(), "cargo fetch --locked && pnpm install --frozen-lockfile");
-        assert_eq!(default_setup(&["requirements.txt", "uv.lock"]).unwrap(), "uv sync --frozen");
-        assert_eq!(default_setup(&["Cargo.toml", "package.json"]), None);
-    }
 }

@@ -107,3 +107,47 @@ fn a_codex_that_ignores_its_permissions_fails() {
     let project = with_programs(Project::new(), &[("codex", unconfined)]);
     project.orchestrate(&["doctor"]).exits(2).says("does not hold a test command to the permissions");
 }
+
+#[test]
+fn the_set_up_and_the_checks_run_on_the_base_unless_that_is_skipped() {
+    let project = Project::new();
+    let config = "setup = 'echo > made'\nchecks = ['test -e made', 'cat uncommitted', 'no-such-program']\n";
+    project.write("orchestrate.toml", config);
+    project.write("uncommitted", "");
+    let args = [&["doctor", "--agent-cmd", "true"], project.confinement()].concat();
+
+    let output = project.orchestrate(&args).exits(2);
+
+    assert_eq!(failures(&output.stdout), ["check", "check"]);
+    let output =
+        output.says("running test -e made").says("set-up      took ").says("`test -e made` passed in ");
+    output.says("| cat: uncommitted").says("A program that it runs is missing");
+    assert_eq!(fs::read_dir(project.home().join(".local/state/orchestrate")).unwrap().count(), 0);
+    assert_eq!(project.git(&["status", "--porcelain"]), "?? orchestrate.toml\n?? uncommitted");
+    project.orchestrate(&[&args[..], &["--quick"]].concat()).exits(0).says("They were not tried");
+
+    project.write("orchestrate.toml", "setup = 'echo no registry; false'\nchecks = ['true']\n");
+    assert_eq!(failures(&project.orchestrate(&args).exits(2).says("| no registry").stdout), ["set-up"]);
+}
+
+#[test]
+fn a_red_test_fails_unless_it_is_a_known_failure() {
+    let project = Project::new();
+    let cases = r#"<testcase classname="a" name="b"/><testcase classname="a" name="c"><failure/></testcase>"#;
+    project.write("cases", &format!(r#"<testsuite name="s">{cases}</testsuite>"#));
+    project.write("orchestrate.toml", "checks = ['cp cases out.xml; false']\ntest_reports = ['out.xml']\n");
+    project.commit();
+    let args = [&["doctor", "--agent", "manual"], project.confinement()].concat();
+
+    project.orchestrate(&args).exits(2).says("known_failures = true");
+    project.orchestrate(&[&args[..], &["--known-failures"]].concat()).exits(0).says("with 2 tests");
+}
+
+#[test]
+fn an_agent_command_whose_program_is_missing_stops_doctor_and_run() {
+    let project = Project::new();
+    for verb in [&["doctor", "--quick"][..], &["run", "A goal."]] {
+        let args = [verb, &["--no-sandbox", "--agent-cmd", "A=b no-such-agent --go"]].concat();
+        project.orchestrate(&args).exits(2).says("`no-such-agent`, which is not installed");
+    }
+}

@@ -53,3 +53,22 @@ fn init_never_overwrites() {
     assert_eq!(fs::read_to_string(project.root.join("orchestrate.toml")).unwrap(), "jobs = 2\n");
     assert!(project.root.join(".orchestrate/config.schema.json").exists());
 }
+
+#[test]
+fn init_says_where_each_check_came_from_and_which_servers_ci_has() {
+    let project = Project::new();
+    let workflow = "\u{feff}on: push\r\njobs:\r\n  unit:\r\n    services: {db: {image: 'postgres:16'}}\r\n    \
+        steps:\r\n      - run: go test -race ./...\r\n        working-directory: api\r\n";
+    project.write(".github/workflows/ci.yml", workflow);
+    project.write("api/go.mod", "");
+    project.write("app/pom.xml", "");
+    project.commit();
+
+    let output = project.orchestrate(&["init"]).exits(0).says("postgres:16");
+
+    output.says("go test -race ./...  (from .github/workflows/ci.yml, job unit)").says("(from app/pom.xml)");
+    let config: Value =
+        toml::from_str(&fs::read_to_string(project.root.join("orchestrate.toml")).unwrap()).unwrap();
+    assert_eq!(config["checks"], json!(["cd api && go test -race ./...", "cd app && mvn -B test"]));
+    assert_eq!(config["test_reports"][1], "**/target/surefire-reports/TEST-*.xml");
+}

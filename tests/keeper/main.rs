@@ -1,5 +1,6 @@
 //! The real `orchestrate keep`, on specs written by hand.
 
+mod caches;
 mod checks;
 mod environment;
 mod limits;
@@ -13,3 +14,4 @@ mod secrets;
 mod services;
 mod sessions;
 mod setup;
+mod siblings;

@@ -229,3 +229,28 @@ fn a_hidden_file_stays_hidden_when_it_is_replaced_from_outside() {
     keeper.finish();
     assert_eq!(job.printed(), "up\nordinary\nordinary\n");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+#[cfg(target_os = "linux")]
+fn a_failure_that_the_sandbox_caused_names_the_path_and_the_setting() {
+    let mut rig = Rig::sandboxed();
+    rig.write("home/.aws/credentials", "");
+    let job = rig.checks(&[
+        "mkdir ~/.tool",
+        "cat ~/.aws/credentials",
+        "touch $RIG/repo/x",
+        "ls ~/.gitconfig /none",
+    ]);
+    job.keep();
+    let said = |index| read(&job.dir.check_output(index));
+    assert!(said(0).contains(r#"`writable = ["~/.tool"]` in your user config"#), "{}", said(0));
+    assert!(said(1).contains("hides ~/.aws") && said(1).contains("grant"), "{}", said(1));
+    assert!(said(2).contains("repo/x read-only, and no setting opens it"), "{}", said(2));
+    assert!(!said(3).contains("sandbox"), "{}", said(3));
+
+    rig.workspace.setup = Some("mkdir -p ~/.tool/a".into());
+    assert!(format!("{:?}", rig.checks(&[]).keep()).contains("writable = "));
+    rig.confinement.writable = vec!["~/.tool".into()];
+    rig.checks(&["true"]).assert_green();
+}

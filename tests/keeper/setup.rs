@@ -1,5 +1,6 @@
 //! When the set-up runs, and what its failure means.
 
+use orchestrate::git::Oid;
 use orchestrate::job::{Ending, JobResult, Role};
 
 use crate::rig::{Rig, read};
@@ -81,4 +82,69 @@ fn a_fresh_job_has_no_earlier_build_no_copied_dependency_and_its_own_setup() {
     job.assert_green();
 
     assert_eq!(read(&rig.root.join("runs")).len(), 2);
+}
+
+#[test]
+fn a_sub_folders_install_must_work_once_it_has_worked_on_the_base() {
+    let rig = Rig::new();
+    rig.program("npm", "test ! -e broken && mkdir -p node_modules");
+    rig.commit(&[("web/package-lock.json", "{}"), ("old/package-lock.json", "{}"), ("old/broken", "")]);
+    let mut base = rig.checks(&["test -d web/node_modules"]);
+    base.spec.base = Some(base.spec.commit.clone());
+    base.assert_green();
+    assert!(read(&base.dir.setup_output()).contains("goes on without `cd old && npm ci"));
+
+    rig.commit(&[("web/package-lock.json", "{ }"), ("web/broken", "")]);
+
+    let later = rig.checks(&["true"]).keep();
+    assert!(
+        matches!(&later, JobResult::SetupFailed(why) if why.starts_with("`cd web && npm ci")),
+        "{later:?}"
+    );
+}
+
+#[test]
+fn a_fresh_job_gets_only_those_copied_dependencies_that_no_set_up_installs() {
+    let mut rig = Rig::new();
+    rig.program("npm", "true");
+    rig.commit(&[
+        (".gitignore", "node_modules\ntarget\n"),
+        ("a/package-lock.json", "{}"),
+        ("b/package.json", "{}"),
+    ]);
+    let base = Oid::new(rig.git(&["rev-parse", "HEAD"]));
+    rig.git(&["mv", "a/package-lock.json", "a/package.json"]);
+    rig.commit(&[]);
+    for path in ["a/node_modules/x/index.js", "b/node_modules/x/node_modules/y/index.js", "target/app"] {
+        rig.write(&format!("repo/{path}"), "");
+    }
+    rig.workspace.copy = vec!["node_modules".into(), "target".into()];
+
+    let mut job =
+        rig.checks(&["test ! -e a/node_modules -a ! -e target -a -e b/node_modules/x/node_modules/y"]);
+    (job.spec.fresh, job.spec.base) = (true, Some(base));
+
+    job.assert_green();
+}
+
+#[test]
+fn copies_keep_their_links_and_modes_and_none_leads_to_the_checkout() {
+    let mut rig = Rig::new();
+    rig.commit(&[(".gitignore", "kit\n.env*\n")]);
+    rig.write("repo/kit/lib/tool", "#!/bin/sh\n");
+    rig.write("repo/.env.local", "local\n");
+    rig.write("vault/key", "kept\n");
+    let links =
+        "chmod 750 kit/lib kit/lib/tool; ln -s .env.local .env; cd kit; ln -s lib/tool near; ln -s lib dir
+        ln -s gone dangling; ln -s $PWD/../a.txt full; ln -s ../../vault/key key; ln -s ../../vault far";
+    rig.run("sh", &["-ec", links]);
+    rig.workspace.copy = vec!["kit".into(), ".env".into()];
+
+    rig.checks(&[
+        r#"test "$(readlink kit/near) $(readlink kit/dir) $(readlink kit/dangling)" = 'lib/tool lib gone'"#,
+        "kit/near && test $(ls -ld kit/lib kit/lib/tool | grep -c ^.rwxr-x---) = 2",
+        "test kit/full -ef a.txt",
+        "test ! -L kit/key && grep kept kit/key kit/far/key && grep local .env",
+    ])
+    .assert_green();
 }

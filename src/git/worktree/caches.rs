@@ -6,34 +6,10 @@ use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobSet};
 
 use super::files::is_dir;
-
-/// Names that only tools give to a directory.
-const WELL_KNOWN: &[&str] = &[
-    ".venv",
-    ".tox",
-    ".nox",
-    ".gradle",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".turbo",
-    ".parcel-cache",
-    ".zig-cache",
-    BYTECODE,
-];
+use crate::ecosystem::{self, Ecosystem};
 
 /// Python checks bytecode against whole seconds and sizes, so it may take another commit's for current.
 const BYTECODE: &str = "__pycache__";
-
-/// The files beside which `target` is build output. Anywhere else it may be source.
-const BUILDS_INTO_TARGET: [&str; 3] = ["Cargo.toml", "pom.xml", "build.sbt"];
-
-/// Files by which a directory says that a tool made it.
-const TAGS: [&str; 5] =
-    ["CACHEDIR.TAG", "pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity"];
-
-/// Where other package managers install, in a project that ignores these.
-const DEPENDENCIES: [&str; 3] = ["vendor", "Pods", "bower_components"];
 
 pub struct Caches<'a> {
     root: &'a Path,
@@ -61,14 +37,15 @@ impl<'a> Caches<'a> {
     /// Whether a tool surely made this path, from the top of the worktree. The caller knows that nothing in it is tracked.
     pub fn is_generated(&self, path: &Path) -> bool {
         let (full, name) = (self.root.join(path), path.file_name().unwrap_or_default().to_string_lossy());
-        let is_beside = |names: &[&str]| names.iter().any(|name| full.with_file_name(name).exists());
-        let by_name = || match &*name {
-            "target" => is_beside(&BUILDS_INTO_TARGET),
-            // Tests of tools keep one among their fixtures.
-            "node_modules" => path == Path::new("node_modules") || is_beside(&["package.json"]),
-            name => WELL_KNOWN.contains(&name),
+        let is_output = |it: &Ecosystem| {
+            it.outputs.contains(&&*name) && it.manifests.iter().any(|name| full.with_file_name(name).exists())
         };
-        let is_tagged = || TAGS.iter().any(|tag| full.join(tag).exists());
+        // Further down, tests of tools keep a `node_modules` among their fixtures.
+        let by_name = || {
+            path == Path::new("node_modules")
+                || ecosystem::all().any(|it| it.generated.contains(&&*name) || is_output(it))
+        };
+        let is_tagged = || ecosystem::listed(|it| it.tags).any(|tag| full.join(tag).exists());
         self.declared.is_match(path)
             || if is_dir(&full) { by_name() || is_tagged() } else { name.ends_with(".pyc") }
     }
@@ -79,11 +56,10 @@ impl<'a> Caches<'a> {
         self.is_generated(path) || (is_likely && is_dir(&self.root.join(path)))
     }
 
-    /// Whether a build or an install made this ignored path.
-    pub fn is_installed(&self, path: &Path) -> bool {
-        let is_dependencies =
-            DEPENDENCIES.iter().any(|name| path.ends_with(name)) && is_dir(&self.root.join(path));
-        is_dependencies || (path.parent().is_some() && self.is_cache(path))
+    /// Whether an install made this ignored path.
+    pub fn holds_dependencies(&self, path: &Path) -> bool {
+        ecosystem::listed(|it| it.dependencies).any(|name| path.ends_with(name))
+            && is_dir(&self.root.join(path))
     }
 
     /// Whether a declared cache is further down, so that this untracked directory cannot be deleted whole.

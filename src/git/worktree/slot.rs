@@ -91,6 +91,13 @@ impl Worktree {
         Ok(named.map(|entry| (entry.name(), entry.oid())).collect())
     }
 
+    /// The paths of the prepared files that are `wanted`.
+    pub fn tracked_where(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        let listing = self.record.listing()?;
+        let paths = entries(&listing).filter_map(|entry| str::from_utf8(entry.path).ok());
+        Ok(paths.filter(|path| wanted(path)).map(String::from).collect())
+    }
+
     /// Deletes the worktree, its git directory and its record, with any work that was not saved.
     pub fn remove(&self) -> Result<()> {
         let _lock = self.record.lock()?;

@@ -32,6 +32,7 @@ fn what_a_lane_holds() {
         ("crates/a/**", "Cargo.lock crates/Cargo.lock", "crates/b/Cargo.lock"),
         ("Cargo.toml ! *.lock", "Cargo.toml", "Cargo.lock"),
         ("src/*.rs", "", "Cargo.lock"),
+        ("a/A.csproj b/build.gradle.kts", "a/packages.lock.json b/gradle.lockfile", "b/packages.lock.json"),
     ] {
         let lane = Lane::new(&laned(patterns), &words("NEWS.md"));
         words(holds).iter().for_each(|path| assert!(!lane.refuses(path), "{patterns} holds {path}"));
