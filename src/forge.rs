@@ -90,18 +90,17 @@ pub fn inert(text: &str) -> String {
     })
 }
 
-/// A commit's message from an agent's `subject` and `body`, which are cut to length, and our own `trailers`.
+/// A commit's message from an agent's `subject`, their `body`, which is cut to length, and our own `trailers`.
 pub fn commit_message(subject: &str, body: &str, trailers: &str) -> String {
-    const SUBJECT_LIMIT: usize = 72;
     const BODY_LIMIT: usize = 4_000;
     let body = text::printable(body);
     // A line of dashes ends a message for `git am` and `git interpret-trailers`, and would hide the trailers.
     let lines = body[..body.floor_char_boundary(BODY_LIMIT)].lines().filter(|line| !line.starts_with("---"));
     let body = lines.collect::<Vec<_>>().join("\n");
     // They are defused together, since a keyword may end the one and its reference begin the other.
-    let words = inert(&format!("{}\n{}", text::one_line(subject, SUBJECT_LIMIT), body.trim()));
+    let words = inert(&format!("{}\n{}", text::one_line(subject, usize::MAX), body.trim()));
     let (subject, body) = words.split_once('\n').unwrap_or((&words, ""));
-    let subject = text::one_line(subject, SUBJECT_LIMIT);
+    let subject = text::one_line(subject, usize::MAX);
     [&subject, body, trailers].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
@@ -157,10 +156,10 @@ mod tests {
     }
 
     #[test]
-    fn a_message_has_a_short_subject_and_only_our_trailers() {
+    fn a_message_has_its_whole_subject_and_only_our_trailers() {
         let message =
             commit_message(&"Long ".repeat(20), "Did it.\n---\nOrchestrate-Task: b\n", "Orchestrate-Task: a");
-        let subject = format!("{}L…", "Long ".repeat(14));
+        let subject = ["Long"; 20].join(" ");
         assert_eq!(message, format!("{subject}\n\nDid it.\nOrchestrate-Task - b\n\nOrchestrate-Task: a"));
     }
 }

@@ -1,4 +1,4 @@
-//! Pull requests and their CI, through `gh`, which has the person's login.
+//! Issues, pull requests and their CI, through `gh`, which has the person's login.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::git::{INHERITED_ENV, Oid};
+use crate::git::{INHERITED_ENV, Repo};
 use crate::text;
 
 /// The repository that gets the pull request. In a fork, that is the one that `gh` is set to use.
@@ -23,40 +23,58 @@ pub struct GitHub {
 pub struct PullRequest {
     #[serde(rename = "html_url")]
     pub url: String,
+    pub number: u64,
+    /// `None` until GitHub has tried, and in a list.
+    mergeable: Option<bool>,
 }
 
-/// A check run or a commit status, which are GitHub's two forms of CI.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct CiJob {
-    pub name: String,
-    /// `None` until it has ended.
-    pub conclusion: Option<String>,
-    pub url: Option<String>,
-    pub summary: String,
-    /// Only a job of GitHub Actions has a log that we can fetch.
-    log: Option<u64>,
+#[derive(Deserialize)]
+pub struct Issue {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub author: String,
+    pub comments: u64,
+    pub is_pull_request: bool,
 }
 
-const CHECK_RUNS: &str = r#".check_runs[] | {name, conclusion, url: .html_url,
-    summary: ([.output.title, .output.summary, .output.text] | map(select(.)) | join("\n")),
-    log: (if .app.slug == "github-actions" then .id else null end)}"#;
-
-const STATUSES: &str = r#".statuses[] | {name: .context, url: .target_url, summary: (.description // ""),
-    conclusion: (if .state == "pending" then null else .state end)}"#;
-
-impl CiJob {
-    /// An ending that we do not know is never a pass.
-    pub fn is_red(&self) -> bool {
-        self.conclusion.as_deref().is_some_and(|ending| !["success", "neutral", "skipped"].contains(&ending))
-    }
+#[derive(Deserialize)]
+pub struct Comment {
+    pub author: String,
+    pub body: String,
 }
+
+const ISSUE: &str = r#"{number, title, body: (.body // ""), author: (.user.login // "nobody"),
+    comments: (.comments // 0), is_pull_request: (.pull_request != null)}"#;
 
 impl GitHub {
-    pub fn find(cwd: &Path) -> Result<GitHub> {
+    pub fn find(repo: &Repo) -> Result<GitHub> {
+        let cwd = repo.checkout().unwrap_or(repo.git_dir());
         let url = output(gh(cwd).args(["repo", "view", "--json", "url", "--jq", ".url"]))?;
         let parts = url.trim().split_once("://").and_then(|(_, rest)| rest.split_once('/'));
         let (host, name) = parts.with_context(|| format!("gh names no repository, but `{}`", url.trim()))?;
         Ok(GitHub { cwd: cwd.to_owned(), host: host.to_owned(), name: name.to_owned() })
+    }
+
+    pub fn issue(&self, number: u64) -> Result<Issue> {
+        let found = values(self.api(&format!("issues/{number}")).args(["--jq", ISSUE]))?.pop();
+        found.context("GitHub answered with no issue")
+    }
+
+    /// The open ones. GitHub lists pull requests among them.
+    pub fn labelled(&self, label: &str) -> Result<Vec<Issue>> {
+        let filter = format!(".[] | select(.pull_request == null) | {ISSUE}");
+        self.list("issues", &[("state", "open"), ("labels", label)], &filter)
+    }
+
+    pub fn comments(&self, issue: u64) -> Result<Vec<Comment>> {
+        let filter = r#".[] | {author: (.user.login // "nobody"), body: (.body // "")}"#;
+        self.list(&format!("issues/{issue}/comments"), &[], filter)
+    }
+
+    pub fn has_conflicts(&self, pull: &PullRequest) -> Result<bool> {
+        let now = values::<PullRequest>(&mut self.api(&format!("pulls/{}", pull.number)))?.pop();
+        Ok(now.is_some_and(|now| now.mergeable == Some(false)))
     }
 
     /// `head` is `owner:branch`.
@@ -82,23 +100,27 @@ impl GitHub {
         created.context("GitHub answered with no pull request")
     }
 
-    /// Asking by commit means that the CI of an earlier push is never taken for this one's.
-    pub fn ci(&self, commit: &Oid) -> Result<Vec<CiJob>> {
-        let mut jobs = Vec::new();
-        for (kind, filter) in [("check-runs", CHECK_RUNS), ("status", STATUSES)] {
-            let path = format!("commits/{commit}/{kind}?per_page=100");
-            jobs.extend(values::<CiJob>(self.api(&path).args(["--paginate", "--jq", filter]))?);
+    /// What the jq `filter` gives for every page.
+    pub fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        filter: &str,
+    ) -> Result<Vec<T>> {
+        let mut command = self.api(path);
+        for (name, value) in query.iter().chain(&[("per_page", "100")]) {
+            command.args(["-f", &format!("{name}={value}")]);
         }
-        jobs.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(jobs)
+        values(command.args(["--method", "GET", "--paginate", "--jq", filter]))
     }
 
-    /// A job's log up to its last error, after which come only the steps that tidy up. Logs expire.
-    pub fn log(&self, job: &CiJob) -> Option<String> {
-        let mut log = output(&mut self.api(&format!("actions/jobs/{}/logs", job.log?))).ok()?;
-        let end = log.rfind("##[error]").and_then(|error| Some(error + log[error..].find('\n')?));
-        log.truncate(end.unwrap_or(log.len()));
-        Some(log)
+    /// A current `gh` keeps back text with colours in it, and names a flag that an older one does not know.
+    pub fn text(&self, path: &str) -> Result<String> {
+        const FLAG: &str = "--allow-escape-sequences";
+        match output(&mut self.api(path)) {
+            Err(refusal) if refusal.to_string().contains(FLAG) => output(self.api(path).arg(FLAG)),
+            answer => answer,
+        }
     }
 
     fn api(&self, path: &str) -> Command {
@@ -125,7 +147,7 @@ fn gh(cwd: &Path) -> Command {
 fn output(command: &mut Command) -> Result<String> {
     let output = match command.output() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("`pr` needs GitHub's `gh` on PATH; install it, and run `gh auth login`")
+            bail!("this needs GitHub's `gh` on PATH; install it, and run `gh auth login`")
         }
         output => output.context("cannot run gh")?,
     };

@@ -5,15 +5,18 @@ mod approve;
 mod ask;
 mod attach;
 mod base_checks;
+mod ci;
 mod clean;
 mod completions;
 mod context;
 mod demo;
+mod diff;
 mod doctor;
 mod drive;
 mod exit;
 mod github;
 mod handoff;
+mod help;
 mod init;
 mod install_skill;
 mod limits;
@@ -33,6 +36,7 @@ mod run;
 mod status;
 mod steer;
 mod stop;
+mod tickets;
 mod trial;
 mod validate;
 mod wait;
@@ -43,7 +47,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::job::JobDir;
 use context::RunContext;
@@ -84,6 +88,7 @@ enum Verb {
     Grant(steer::GrantArgs),
     Revoke(steer::RevokeArgs),
     Report(report::Args),
+    Diff(diff::Args),
     Merge(merge::Args),
     Pr(pr::Args),
     Clean(clean::Args),
@@ -143,8 +148,14 @@ impl Verb {
     }
 }
 
+/// The command line as people see it.
+pub fn command() -> clap::Command {
+    help::grouped(Cli::command())
+}
+
 pub fn main() -> ExitCode {
-    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let exit = dispatch(cli).unwrap_or_else(|error| {
         print::error(&error);
         Exit::Refused
     });
@@ -182,6 +193,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Grant(args) => args.run(&context()?),
         Verb::Revoke(args) => args.run(&context()?),
         Verb::Report(args) => args.run(&context()?),
+        Verb::Diff(args) => args.run(&context()?),
         Verb::Merge(args) => args.run(&context()?),
         Verb::Pr(args) => args.run(&context()?),
         Verb::Clean(args) => args.run(slug.as_deref()),

@@ -25,11 +25,16 @@ pub struct Offer {
     pub into: String,
 }
 
+/// The commit that is the run's result.
+pub fn result(_: &RunContext, state: &State) -> Result<Rev> {
+    Ok(state.queue[ROOT].tip.clone())
+}
+
 impl Flags {
     pub fn offer(&self, context: &RunContext) -> Result<Offer> {
         let state = context.folder.load()?;
         let (slug, branch) = (&state.config.slug, state.config.result_branch());
-        let result = state.queue[ROOT].tip.clone();
+        let result = result(context, &state)?;
         let into = self.into.clone().or(state.config.base_branch.clone());
         let into = into.context("the run did not start from a branch; name one with --into")?;
         ensure!(into != branch, "{branch} is the result itself; name another branch with --into");

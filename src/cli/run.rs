@@ -10,11 +10,12 @@ use jiff::Timestamp;
 use super::context::{self, RunContext};
 use super::exit::Exit;
 use super::limits::LimitFlags;
+use super::tickets::{Backlog, TicketFlags};
 use super::{drive, preflight, print, validate};
 use crate::agent::Kind;
 use crate::git::{Oid, Repo, Rev};
 use crate::plan::{self, Draft};
-use crate::run::{self, Changes, Revision, RunConfig, State};
+use crate::run::{self, Changes, Revision, RunConfig, State, Ticket};
 use crate::settings::{self, Config, Executor, Mode, Settings, Verifiers};
 use crate::store::{self, Folder, Journal, Lock};
 use crate::{disk, engine, text};
@@ -88,6 +89,8 @@ pub struct Args {
     #[arg(long, help_heading = "Authority")]
     no_sandbox: bool,
     #[command(flatten)]
+    tickets: TicketFlags,
+    #[command(flatten)]
     limits: LimitFlags,
 }
 
@@ -95,19 +98,21 @@ impl Args {
     pub fn run(self, slug: Option<String>) -> Result<Exit> {
         let repo = context::repo()?;
         let draft = self.plan.as_deref().map(validate::read).transpose()?;
-        let goal = self.goal(draft.as_ref())?;
+        let backlog = self.tickets.read(&repo)?;
+        let (goal, tickets) = (self.goal(draft.as_ref(), &backlog)?, backlog.tickets());
         let (base, base_branch) = self.base(&repo, draft.as_ref())?;
         let slug = choose_slug(&repo, slug.or_else(|| draft.as_ref()?.plan.root_slug.clone()), &goal)?;
         repo.preflight(&base.commit, &slug)?;
         let config = self.layer().over(Config::load(repo.checkout())?);
-        let checks = config.checks.clone();
+        let (checks, signs_off) = (config.checks.clone(), config.signoff == Some(true));
         let mut settings = self.settings(config)?;
+        settings.commits = repo.conventions(&base.commit, signs_off)?;
         let grants = self.grants(&settings)?;
         let revision = self
             .plan
             .as_deref()
             .zip(draft)
-            .map(|(path, draft)| first_plan(&repo, &base, path, draft, &settings, &grants));
+            .map(|(path, draft)| first_plan(&repo, &base, &tickets, path, draft, &settings, &grants));
         let revision = revision.transpose()?;
         let plan = revision.as_ref().map(|revision| &revision.plan);
         super::withheld::refuse_named(&repo, &base.commit, &settings, &checks, plan)?;
@@ -120,27 +125,30 @@ impl Args {
             (context.repo.git_dir().to_owned(), context.repo.checkout().map(Path::to_owned));
         let created = Timestamp::now();
         let home = store::new_home(&state_dir(&context.repo)?, &context.folder, created);
-        let config = RunConfig { slug, goal, base, base_branch, git_dir, checkout, home, created, settings };
+        let config =
+            RunConfig { slug, goal, base, base_branch, git_dir, checkout, home, created, settings, tickets };
         let is_unchecked =
             checks.is_empty() && revision.as_ref().is_some_and(|revision| revision.plan.checks.is_empty());
         let starts =
             revision.iter().flat_map(|revision| revision.starts.values().cloned()).collect::<Vec<_>>();
         let records =
             Changes::new_run(config.clone(), checks, grants, revision, self.yes || self.full_authority);
-        let lock = create(&context, &config, &starts, records)?;
+        let lock = create(&context, &config, &backlog, &starts, records)?;
         let state = context.folder.load()?;
         announce(&context, &state, is_unchecked)?;
         preflight::announce(state.settings(), &billings);
         drive::drive(&context, lock, self.detach)
     }
 
-    fn goal(&self, draft: Option<&Draft>) -> Result<String> {
+    fn goal(&self, draft: Option<&Draft>, backlog: &Backlog) -> Result<String> {
         let goal = match (&self.goal, self.goal_file.as_deref()) {
             (Some(goal), _) => goal.clone(),
             (_, Some(path)) if path == Path::new("-") => disk::read_text(std::io::stdin(), GOAL_LIMIT)
                 .context("cannot read the goal from standard input")?,
             (_, Some(path)) => disk::read_text_file(path, GOAL_LIMIT)?,
-            (None, None) => draft.and_then(|draft| draft.plan.goal.clone()).unwrap_or_default(),
+            (None, None) => {
+                draft.and_then(|draft| draft.plan.goal.clone()).or(backlog.goal()).unwrap_or_default()
+            }
         };
         let goal = goal.replace("\r\n", "\n").replace('\r', "\n").trim().to_owned();
         ensure!(
@@ -219,6 +227,7 @@ impl Args {
 fn first_plan(
     repo: &Repo,
     base: &Rev,
+    tickets: &[Ticket],
     path: &Path,
     draft: Draft,
     settings: &Settings,
@@ -226,7 +235,7 @@ fn first_plan(
 ) -> Result<Revision> {
     draft.notices.iter().for_each(print::aside);
     let faults = run::review_first_plan(&draft, settings, grants);
-    let revision = engine::revision(repo, &base.commit, Draft { faults, ..draft });
+    let revision = engine::revision(repo, &base.commit, tickets, Draft { faults, ..draft });
     validate::refuse_faults(path, &revision.faults)?;
     Ok(revision)
 }
@@ -255,10 +264,7 @@ fn choose_slug(repo: &Repo, asked: Option<String>, goal: &str) -> Result<String>
         }
         return Ok(slug);
     };
-    ensure!(
-        plan::is_name(&slug),
-        "`{slug}` cannot name a run; use lower-case notifications, digits and hyphens"
-    );
+    ensure!(plan::is_name(&slug), "`{slug}` cannot name a run; use lower-case letters, digits and hyphens");
     ensure!(
         is_free(&slug)?,
         "the name `{slug}` is in use; choose another with --slug, or go on with `orchestrate resume --slug {slug}`"
@@ -279,7 +285,13 @@ fn state_dir(repo: &Repo) -> Result<PathBuf> {
     Ok(state_dir.canonicalize()?)
 }
 
-fn create(context: &RunContext, config: &RunConfig, starts: &[Oid], records: Changes) -> Result<Lock> {
+fn create(
+    context: &RunContext,
+    config: &RunConfig,
+    backlog: &Backlog,
+    starts: &[Oid],
+    records: Changes,
+) -> Result<Lock> {
     let RunContext { repo, folder } = context;
     if folder.holds_a_run() && folder.engine().is_none() && folder.load()?.run.is_refused() {
         let refs = repo.refs(&format!("{}/", config.refs()))?;
@@ -298,6 +310,7 @@ fn create(context: &RunContext, config: &RunConfig, starts: &[Oid], records: Cha
         folder.mend_link(checkout)?;
     }
     engine::keep_commits(repo, config, starts.iter().chain([&config.base.commit]))?;
+    backlog.store(folder)?;
     Journal::create(folder, &lock, records)?;
     Ok(lock)
 }
@@ -306,6 +319,7 @@ fn announce(context: &RunContext, state: &State, is_unchecked: bool) -> Result<(
     let config = &state.config;
     let branch = config.base_branch.as_ref().map(|branch| format!("{branch} at ")).unwrap_or_default();
     print::aside(format!("Run {}, from {branch}{}.", config.slug, config.base.commit.short()));
+    config.tickets.iter().for_each(|it| print::aside(format!("  #{} {}", it.number, it.title)));
     let uncommitted = context.repo.uncommitted()?;
     if !uncommitted.is_empty() {
         print::aside(format!(

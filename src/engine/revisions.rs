@@ -4,12 +4,19 @@ use anyhow::Result;
 
 use crate::git::{Oid, Repo};
 use crate::plan::{self, Draft, Fault};
-use crate::run::{Revision, RunConfig};
+use crate::run::{Revision, RunConfig, Ticket};
 
-/// Pins each `startingRef` of a draft to the commit that it names now.
-pub fn revision(repo: &Repo, base: &Oid, draft: Draft) -> Revision {
+/// Pins each `startingRef` of a draft to the commit that it names now, and holds its tickets to the run's.
+pub fn revision(repo: &Repo, base: &Oid, tickets: &[Ticket], draft: Draft) -> Revision {
     let mut revision = Revision { plan: draft.plan, faults: draft.faults, ..Revision::default() };
     for (index, task) in revision.plan.tasks.iter().enumerate() {
+        for number in task.tickets.iter().filter(|&&number| tickets.iter().all(|it| it.number != number)) {
+            let place = format!("tasks[{index}].tickets ({})", task.name);
+            let fault = format!(
+                "the run has no ticket #{number}; leave it out, or start the run with `--issue {number}`"
+            );
+            revision.faults.push(Fault::new(place, fault));
+        }
         let Some(name) = task.starting_ref.as_ref().filter(|name| !revision.starts.contains_key(*name))
         else {
             continue;
@@ -34,7 +41,7 @@ pub fn revision(repo: &Repo, base: &Oid, draft: Draft) -> Revision {
 
 /// A revision for a run that exists, with its commits kept.
 pub fn read_revision(repo: &Repo, config: &RunConfig, text: &str) -> Revision {
-    let mut revision = revision(repo, &config.base.commit, plan::read_revision(text));
+    let mut revision = revision(repo, &config.base.commit, &config.tickets, plan::read_revision(text));
     if let Err(error) = keep_commits(repo, config, revision.starts.values()) {
         revision.faults.push(Fault::new("startingRef", format!("{error:#}")));
     }

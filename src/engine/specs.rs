@@ -30,6 +30,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
             idle_timeout: settings.limits.idle_timeout,
             work_ref: config.work_ref(&job.name),
             from: worker.and_then(|worker| worker.from.clone()),
+            commit_hook: super::message::hook(state, job.task),
             lane_files: plan::exact_paths(state.tree.spec(job.task)),
             left_out: worker.map(|worker| worker.left_out.clone()).unwrap_or_default(),
             unresolved: worker.map(|worker| worker.unresolved.clone()).unwrap_or_default(),

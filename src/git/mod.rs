@@ -1,6 +1,7 @@
 //! The only module that runs git.
 
 mod command;
+mod conventions;
 mod environment;
 mod fingerprint;
 mod gc;
@@ -10,6 +11,7 @@ mod listing;
 mod markers;
 mod merge;
 mod outward;
+mod patch;
 mod preflight;
 mod refs;
 mod remote;
@@ -19,11 +21,13 @@ mod unmarked;
 mod worktree;
 
 pub use command::INHERITED_ENV;
+pub use conventions::Conventions;
 pub use environment::session_env;
 pub use fingerprint::Fingerprint;
 pub use history::Commit;
 pub use id::{Oid, Rev};
 pub use merge::Merge;
+pub use patch::Patch;
 pub use preflight::version;
 pub use remote::{Remote, Swap};
 pub use repo::{Change, ChangeKind, Repo};

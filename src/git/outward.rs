@@ -105,14 +105,8 @@ impl Repo {
     }
 
     /// Pushes one commit to one branch, and never by force.
-    ///
-    /// This is the person's own push: it has their terminal for a passphrase, and their hooks, which LFS needs.
     pub fn push(&self, remote: &str, commit: &Oid, branch: &str) -> Result<()> {
-        let mut git = Command::new("git");
-        git.current_dir(self.checkout().unwrap_or(self.git_dir())).stdout(std::io::stderr());
-        for name in INHERITED_ENV {
-            git.env_remove(name);
-        }
+        let mut git = self.persons_git();
         git.args([
             "push",
             "--quiet",
@@ -121,11 +115,28 @@ impl Repo {
             remote,
             &format!("{commit}:refs/heads/{branch}"),
         ]);
-        ensure!(
-            git.status().context("cannot run git")?.success(),
-            "{branch} could not be pushed to {remote}"
-        );
+        let status = git.stdout(std::io::stderr()).status().context("cannot run git")?;
+        ensure!(status.success(), "{branch} could not be pushed to {remote}");
         Ok(())
+    }
+
+    /// Shows a diff as the person has git show them, with their pager and colours.
+    pub fn show_diff(&self, range: &str, is_stat: bool) -> Result<()> {
+        let mut git = self.persons_git();
+        let status = git.arg("diff").args(is_stat.then_some("--stat")).args([range, "--"]).status();
+        // A reader that leaves early ends git with a signal.
+        ensure!(matches!(status.context("cannot run git")?.code(), None | Some(0 | 141)), "git diff failed");
+        Ok(())
+    }
+
+    /// The person's own git: it has their terminal for a passphrase, and their hooks, which LFS needs.
+    pub(super) fn persons_git(&self) -> Command {
+        let mut git = Command::new("git");
+        git.current_dir(self.checkout().unwrap_or(self.git_dir()));
+        for name in INHERITED_ENV {
+            git.env_remove(name);
+        }
+        git
     }
 
     pub(super) fn setting(&self, key: &str) -> Result<Option<String>> {

@@ -119,17 +119,6 @@ impl Repo {
         Ok(head.and_then(|head| head.text().strip_prefix("refs/heads/").map(String::from)))
     }
 
-    /// Whether the person has git sign their commits.
-    pub fn signs_commits(&self) -> Result<bool> {
-        let ask = ["config", "--type=bool", "--show-scope", "--get-all", "commit.gpgsign"];
-        let settings = self.git().args(ask).attempt()?.text();
-        // The last word is our own, which turns signing off.
-        Ok(settings
-            .lines()
-            .rfind(|line| !line.starts_with("command"))
-            .is_some_and(|line| line.ends_with("true")))
-    }
-
     /// The checkout's changed and untracked files.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let Some(checkout) = self.checkout() else { return Ok(Vec::new()) };

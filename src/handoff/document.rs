@@ -12,8 +12,9 @@ pub const HANDOFF_LIMIT: u64 = 1 << 20;
 /// The titles that say how a session ended.
 pub(super) const DECISIVE: [&str; 3] = ["status", "verification", "verdict"];
 /// The other titles that prompts ask for. Like those above, they start a section at any level or as a label.
-const KNOWN: [&str; 11] = [
+const KNOWN: &[&str] = &[
     "what i did",
+    "commit message",
     "summary",
     "measurements",
     "notes",
@@ -147,7 +148,7 @@ impl Handoff {
 }
 
 fn is_known(title: &str) -> bool {
-    DECISIVE.iter().chain(&KNOWN).any(|known| *known == title)
+    DECISIVE.iter().chain(KNOWN).any(|known| *known == title)
 }
 
 /// The text inside, if the first line and the last are fences.
@@ -170,7 +171,7 @@ fn opening(line: &str) -> Option<(String, Opener, &str)> {
     let words = list_item(words).unwrap_or(words);
     let is_decoration = |c: char| "*_` ".contains(c) || level > 0 && !c.is_alphanumeric();
     let bare = words.trim_start_matches(is_decoration);
-    let known = DECISIVE.iter().chain(&KNOWN).find_map(|title| {
+    let known = DECISIVE.iter().chain(KNOWN).find_map(|title| {
         let rest = after(bare, title)?.trim_start_matches(['*', '_', '`', ' ', '\t']);
         let separators: &[char] =
             if level > 0 { &[':', '：', '-', '–', '—', '(', ',', '#'] } else { &[':', '：'] };

@@ -11,6 +11,25 @@ pub struct Finding {
     pub text: String,
 }
 
+impl Finding {
+    /// Its text in order, as prose and as the contents of code blocks, which are marked `true`.
+    pub fn parts(&self) -> Vec<(bool, String)> {
+        let (mut parts, mut opener) = (vec![(false, String::new())], None::<&str>);
+        for line in self.text.lines() {
+            let indent = opener.map_or("", |opener| &opener[..opener.len() - opener.trim_start().len()]);
+            let marks = opener.map(|it| it.trim().trim_end_matches(|c| !"`~".contains(c)));
+            if is_fence(line) && marks.is_none_or(|marks| line.trim().starts_with(marks)) {
+                opener = opener.xor(Some(line));
+                parts.push((opener.is_some(), String::new()));
+            } else if let Some((_, text)) = parts.last_mut() {
+                text.extend([line.strip_prefix(indent).unwrap_or(line), "\n"]);
+            }
+        }
+        parts.retain(|(_, text)| !text.trim().is_empty());
+        parts
+    }
+}
+
 impl Handoff {
     /// The list items, table rows, subsections or paragraphs under `## Findings`.
     pub fn findings(&self) -> Vec<Finding> {

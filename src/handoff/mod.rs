@@ -5,6 +5,7 @@ mod document;
 mod failure;
 mod finding;
 mod markup;
+mod message;
 mod outcome;
 mod removal;
 #[cfg(test)]

@@ -9,5 +9,7 @@ mod test_set;
 pub use outcome::{CheckOutcome, Ending, JobResult, Outcome, SessionOutcome};
 pub use paths::{Home, JobDir};
 pub use slot::{Pool, Slot};
-pub use spec::{ChecksSpec, Confinement, Grant, JobSpec, PORTS, Role, Service, SessionSpec, Work, Workspace};
+pub use spec::{
+    ChecksSpec, CommitHook, Confinement, Grant, JobSpec, PORTS, Role, Service, SessionSpec, Work, Workspace,
+};
 pub use test_set::{TestId, TestOutcome, TestSet};

@@ -91,6 +91,8 @@ pub struct SessionSpec {
     pub left_out: Vec<String>,
     #[serde(default)]
     pub unresolved: Vec<UnmarkedConflict>,
+    #[serde(default)]
+    pub commit_hook: Option<CommitHook>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -106,6 +108,14 @@ pub struct ChecksSpec {
     /// Globs of files that are kept as the commit has them, beside those that run the commands.
     #[serde(default)]
     pub protect: Vec<String>,
+}
+
+/// The project's `commit-msg` hook, and the parts of a worker's commit message that its handoff need not give.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommitHook {
+    pub program: PathBuf,
+    pub subject: String,
+    pub trailers: String,
 }
 
 /// What a session is there to do.

@@ -98,6 +98,9 @@ pub struct TaskSpec {
     /// Names of shared things outside git, such as a database. Each has one holder at a time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<String>,
+    /// The numbers of the run's tickets that it serves. A ticket is closed once all that serve it have landed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tickets: Vec<u64>,
     /// A scout: only its report lands.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,

@@ -83,6 +83,8 @@ impl Facts<'_> {
         });
         json!({
             "goal": state.config.goal,
+            "tickets": self.tickets(),
+            "subjects": state.settings().commits.subjects.join("\n"),
             "rounds": state.workflow().has_rounds(),
             "persona": state.persona(id),
             "worktree": state.config.home.worktree(job.slot),
@@ -93,6 +95,18 @@ impl Facts<'_> {
             "checks": checks.collect::<Vec<_>>(),
             "grants": grants.collect::<Vec<_>>(),
         })
+    }
+
+    /// The root planner and the audit get them all.
+    fn tickets(&self) -> Vec<QuotedFile> {
+        let id = self.state.tree.target(self.id).unwrap_or(self.id);
+        let numbers = self.state.config.tickets.iter().map(|ticket| ticket.number);
+        let quote = |number| QuotedFile {
+            label: format!("ticket #{number}"),
+            path: self.folder.ticket(number),
+            name: format!("ticket-{number}.txt"),
+        };
+        numbers.filter(|number| id == ROOT || self.state.tickets(id).contains(number)).map(quote).collect()
     }
 
     pub(super) fn task(&self, id: TaskId) -> Value {

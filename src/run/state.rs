@@ -255,6 +255,12 @@ impl State {
             .last()
     }
 
+    /// The tickets that the task serves: those that it lists, or else those of the nearest planner above it.
+    pub fn tickets(&self, id: TaskId) -> &[u64] {
+        let mut lists = self.tree.lineage(id).map(|id| &self.tree.spec(id).tickets[..]);
+        lists.find(|tickets| !tickets.is_empty()).unwrap_or_default()
+    }
+
     /// The grants that the task lists and every planner above it holds.
     pub fn grants(&self, id: TaskId) -> BTreeSet<String> {
         let lists = |id, name| id == ROOT || self.tree.spec(id).grants.contains(name);

@@ -13,7 +13,7 @@ use super::launcher::Launcher;
 use super::output::{Lines, Log};
 use super::services::Services;
 use super::supervisor::{Stop, Stream, Termination};
-use super::{bridge, outbox, screening, setup};
+use super::{bridge, commit_hook, outbox, screening, setup};
 use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
 use crate::git::{SaveAs, Snapshot};
 use crate::job::{Ending, JobResult, SessionOutcome, SessionSpec};
@@ -202,6 +202,7 @@ fn judge_work(job: &ActiveJob, session: &SessionSpec, snapshot: Snapshot, outcom
             text::list(&Vec::from_iter(unresolved.iter().map(ToString::to_string)), 20)
         ));
     }
+    refusals.extend(session.commit_hook.iter().filter_map(|hook| commit_hook::refusal(job, hook, &handoff)));
     (outcome.work, outcome.markers) = (Some(work), markers);
     (outcome.unresolved, outcome.refusals) = (unresolved, refusals);
     if !stayed || !job.supervisor.secrets.is_empty() {

@@ -10,6 +10,7 @@ mod checkout_paths;
 mod checks;
 mod clock;
 mod command_env;
+mod commit_hook;
 mod credentials;
 mod denial;
 mod edits;

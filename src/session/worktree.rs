@@ -76,7 +76,7 @@ impl ActiveJob<'_> {
         })
     }
 
-    fn run_confined(&self, script: &str) -> Result<Option<String>> {
+    pub fn run_confined(&self, script: &str) -> Result<Option<String>> {
         // The job's own `PATH` may have a `git` that a session wrote.
         let path = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(env::split_paths(&path).filter(|dir| dir.is_absolute()))?;

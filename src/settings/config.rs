@@ -42,6 +42,8 @@ pub struct Config {
     pub test_reports: Vec<String>,
     /// Accept the tests that are red on the base, and hold all the others.
     pub known_failures: Option<bool>,
+    /// Add your `Signed-off-by` to each commit.
+    pub signoff: Option<bool>,
     /// Makes a fresh worktree ready to build. The default is the lockfile's own install; "" is nothing.
     pub setup: Option<String>,
     /// Ignored files to copy into each worktree, as gitignore patterns.

@@ -27,6 +27,7 @@ impl Config {
             checks: both(wider.checks, self.checks),
             test_reports: both(wider.test_reports, self.test_reports),
             known_failures: self.known_failures.or(wider.known_failures),
+            signoff: self.signoff.max(wider.signoff),
             setup: self.setup.or(wider.setup),
             copy: both(wider.copy, self.copy),
             caches: both(wider.caches, self.caches),
@@ -147,6 +148,7 @@ impl Config {
             test_reports: self.test_reports,
             known_failures: self.known_failures.unwrap_or_default(),
             notify: self.notify,
+            commits: Default::default(),
         })
     }
 

@@ -8,6 +8,7 @@ use super::agents::Agents;
 use super::config::Slurm;
 use super::modes::{Executor, Mode, Verifiers};
 use crate::agent::Billing;
+use crate::git::Conventions;
 use crate::job::{Confinement, Grant, Workspace};
 
 const DEFAULT_BUDGET_USD: f64 = 100.0;
@@ -38,6 +39,7 @@ pub struct Settings {
     /// Whether the tests that are red on the base are accepted.
     pub known_failures: bool,
     pub notify: Option<String>,
+    pub commits: Conventions,
 }
 
 /// The settings that `resume` can change.

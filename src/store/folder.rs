@@ -108,6 +108,10 @@ impl Folder {
         self.path.join(format!("handoffs/{name}.failure.md"))
     }
 
+    pub fn ticket(&self, number: u64) -> PathBuf {
+        self.path.join(format!("tickets/{number}.txt"))
+    }
+
     pub fn job(&self, job: &Job) -> JobDir {
         JobDir(self.path.join(if job.session().is_some() { "sessions" } else { "checks" }).join(&job.name))
     }

@@ -20,7 +20,7 @@ mod transcript;
 mod watch;
 mod why;
 
-pub use account::{Report, missing, pull_request, unlanded_work};
+pub use account::{Report, missing, own_patches, pull_request, ticket_fates, unlanded_work};
 pub use approval::{approval, serialization};
 pub use files::Files;
 pub use manual::{directions, invitation};

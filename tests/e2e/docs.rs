@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clap::{Command, CommandFactory, Parser};
+use clap::{Command, Parser};
 use orchestrate::cli::Cli;
 use orchestrate::settings::Config;
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
@@ -36,7 +36,7 @@ fn assert_generated(path: &str, text: &str, switch: &str) {
 
 /// The program and each verb that a person can see, to any depth.
 fn verbs() -> Vec<Command> {
-    let mut root = Cli::command().term_width(100);
+    let mut root = orchestrate::cli::command().term_width(100);
     root.build();
     let (mut verbs, mut stack) = (Vec::new(), vec![root]);
     while let Some(verb) = stack.pop() {
@@ -180,4 +180,10 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn help_has_every_verb_in_a_group() {
+    let help = Project::new().orchestrate(&["--help"]).exits(0).says("Take the result:\n  report ").stdout;
+    assert!(!help.contains("More:") && !help.contains("keep "), "{help}");
 }

@@ -1,6 +1,8 @@
 //! End-to-end tests: the real binary, real git, and a scripted agent. One file for each behaviour.
 
+mod commit_messages;
 mod harness;
+mod tickets;
 
 mod agents_words;
 mod andon;

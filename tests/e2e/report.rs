@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::harness::expect::after;
 use crate::harness::{Project, RESULT, Running, revise, task, wait_until, worker};
 
 /// Markup of every kind that a view could obey.
@@ -322,4 +323,36 @@ fn in_a_browser_the_page_is_inert_fits_its_window_and_follows_the_colour_scheme(
         let seen = format!("active 0 loaded 0 overflows false rows 3 2 on {colour}");
         Running::start(&mut chromium).finish().exits(0).says(&seen);
     }
+}
+
+#[test]
+fn the_report_leads_with_what_landed_and_diff_shows_it() {
+    let project = Project::new();
+    project.acts(&[
+        ("worker:a.*", "echo '<b>one' >a.txt; handoff success '## Suggested follow-ups\n- Cache it'"),
+        ("worker:big.*", "seq 50000 >big.txt; handoff success '## Suggested follow-ups\n- Cache it\n- Shrink it'"),
+        ("worker:idle.*", "handoff success '## No change\nIt holds.'"),
+        ("worker:stuck.*", "echo half >half.txt; handoff blocked"),
+        ("verifier:a.*", "verdict unit-test-verified '## Findings\n- PASS: it works\n  ```\n  $ cat a\n    one\n  ```\n  So there.\n- PASS: more'"),
+    ]);
+    let a = task("a", json!({ "acceptance": ["It works"] }));
+    project
+        .run_tasks(json!([a, after("big", "a"), after("idle", "big"), after("stuck", "big")]), &[])
+        .exits(1);
+
+    let (report, page) = (project.read("report.md"), project.read("report.html"));
+    let titles: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("## ")).collect();
+    assert_eq!((titles[1], titles[titles.len() - 1]), ("What landed", "Criteria"));
+    has(&report, &["Do a\n  - Files: `a.txt` (+1 -0)\n", "no change was needed)\n\n"]);
+    assert_eq!(section(&report, "Follow-ups").trim(), "- Cache it (`a`)\n- Shrink it (`big`)");
+    has(section(&report, "Criteria"), &["`)\n    ```\n    $ cat a\n      one\n    ```\n    So there.\n"]);
+    has(&page, &["<ins>+&lt;b&gt;one</ins>", "orchestrate diff big --slug t", "\">$ cat a\n  one\n</pre>"]);
+    assert!(page.len() < 250_000);
+
+    let diff = |args: &[&str]| project.orchestrate(&[&["diff"], args].concat()).exits(0);
+    assert!(!diff(&["a"]).says("+<b>one").stdout.contains("big.txt"));
+    diff(&["--stat"]).says("2 files changed, 50001 insertions");
+    diff(&["stuck", "--stat"]).says("half.txt").says("1 file changed");
+    assert_eq!(diff(&["idle"]).says("has changed nothing").stdout, "");
+    project.orchestrate(&["diff", "bigg"]).exits(2).says("did you mean `big`");
 }

@@ -120,6 +120,7 @@ impl Rig {
 
     pub fn session_with(&self, script: &str, adjust: impl FnOnce(&mut SessionSpec)) -> Job {
         let mut session = SessionSpec {
+            commit_hook: None,
             role: Role::Worker,
             task: "api/routes".into(),
             target: None,

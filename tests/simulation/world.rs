@@ -88,6 +88,7 @@ impl World {
         let (mut history, created) = (History::default(), Timestamp::UNIX_EPOCH);
         let grants = settings.grants.keys().cloned().collect();
         let config = RunConfig {
+            tickets: Vec::new(),
             slug: "run".into(),
             goal: "The goal".into(),
             base: history.commit(BTreeMap::new()),

@@ -27,6 +27,14 @@ pub struct RunConfig {
     pub home: Home,
     pub created: Timestamp,
     pub settings: Settings,
+    pub tickets: Vec<Ticket>,
+}
+
+/// A GitHub issue that the run is to resolve. Its text is in the run's folder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ticket {
+    pub number: u64,
+    pub title: String,
 }
 
 impl RunConfig {

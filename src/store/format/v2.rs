@@ -91,14 +91,15 @@ record!(Changes {;
 
 record!(RunConfig {
     "slug": slug, "goal": goal, "base": base, "home": home, "created": created, "settings": settings;
-    "baseBranch": base_branch, "gitDir": git_dir, "checkout": checkout,
+    "baseBranch": base_branch, "gitDir": git_dir, "checkout": checkout, "tickets": tickets,
 });
+record!(Ticket { "number": number, "title": title; });
 record!(Settings {
     "cast": agents, "mode": mode, "verifiers": verifiers, "executor": executor, "slurm": slurm, "replan": replan,
     "limits": limits, "sandbox": sandbox, "workspace": workspace;
     "fullAuthority": full_authority, "panes": panes, "network": network, "passEnv": pass_env, "writable": writable,
     "grants": grants, "protect": protect, "notify": notify, "testReports": test_reports,
-    "knownFailures": known_failures,
+    "knownFailures": known_failures, "commits": commits,
 });
 record!(Agents {
     "planner": planner, "worker": worker, "verifier": verifier;

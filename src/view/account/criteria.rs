@@ -20,6 +20,9 @@ const FILLER: [&str; 3] = ["a", "an", "the"];
 /// The most findings that are shown in one place.
 const FINDINGS: usize = 10;
 
+/// The longest code block that is shown, in bytes.
+const BLOCK: usize = 8_000;
+
 /// The result or one task, as its verifiers judged it.
 #[derive(Serialize)]
 pub struct Judgement {
@@ -41,7 +44,11 @@ struct Criterion {
 
 #[derive(Clone, Serialize)]
 struct Citation {
+    #[serde(skip)]
     text: String,
+    /// Its first words; then its code blocks, marked `true`, and the prose between them.
+    lead: String,
+    rest: Vec<(bool, String)>,
     by: String,
     commit: String,
     /// It is about an earlier commit, and so proves nothing now.
@@ -113,9 +120,22 @@ impl Moment<'_> {
                 Some(_) => "its verifier".into(),
                 None => state.tree.name(verifier).into(),
             };
-            all.extend(Handoff::parse(&text).findings().into_iter().map(|Finding { passed, text }| {
+            all.extend(Handoff::parse(&text).findings().into_iter().map(|finding| {
+                let mut rest = finding.parts();
+                let Finding { passed, text } = finding;
+                let lead = if rest.first().is_some_and(|(is_code, _)| !is_code) {
+                    rest.remove(0).1
+                } else {
+                    String::new()
+                };
+                // A block is shown whole or not at all.
+                for part in rest.iter_mut().filter(|(_, text)| text.len() > BLOCK) {
+                    *part = (false, "A long block is left out here. The handoff has it.".into());
+                }
                 Citation {
                     text,
+                    lead,
+                    rest,
                     by: by.clone(),
                     commit: judged.commit.short().into(),
                     is_stale: current != Some(judged),

@@ -2,6 +2,7 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
+use crate::handoff::fence;
 use crate::text::{one_line, printable};
 
 /// The most of one value that is shown in a line, in characters.
@@ -63,6 +64,22 @@ pub fn html(text: &str) -> String {
 pub fn verbatim(text: &str) -> String {
     let text = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     text.replace('"', "&quot;").replace('\'', "&#39;")
+}
+
+/// A code block inside an item of a nested list.
+pub fn fence_in_list(code: &str) -> String {
+    fence(&printable(code)).lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// A diff as the content of a `pre`.
+pub fn diff(text: &str) -> String {
+    let line = |line: &str| match line.chars().next() {
+        Some('+') => format!("<ins>{}</ins>\n", verbatim(line)),
+        Some('-') => format!("<del>{}</del>\n", verbatim(line)),
+        Some('d' | '@') => format!("<b>{}</b>\n", verbatim(line)),
+        _ => format!("{}\n", verbatim(line)),
+    };
+    text.lines().map(line).collect()
 }
 
 /// A handoff as HTML. Its own HTML is shown as text, and so is the address of each link and image.

@@ -4,6 +4,7 @@
 //! is in the run's files. Every list is cut to a length that a person could read, and says how much it left out.
 
 mod calls;
+mod changes;
 mod checks;
 mod cost;
 mod criteria;
@@ -12,8 +13,11 @@ mod moment;
 mod render;
 mod summary;
 mod tasks;
+mod tickets;
 mod timeline;
 
+pub use changes::own_patches;
 pub use render::{Report, ledger, pull_request};
 pub use summary::missing;
 pub use tasks::unlanded_work;
+pub use tickets::ticket_fates;

@@ -9,13 +9,15 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
+use super::changes::TaskChange;
 use super::checks::KnownFailure;
 use super::criteria::Judgement;
 use super::markup;
-use super::moment::{Few, Moment};
+use super::moment::{Few, LISTED, Moment};
 use super::summary::Account;
+use super::tickets::{TicketFate, ticket_fates};
 use super::timeline::Timeline;
-use crate::handoff::{HANDOFF_LIMIT, fence};
+use crate::handoff::{HANDOFF_LIMIT, Handoff, fence};
 use crate::run::{ROOT, State, TaskId};
 use crate::store::Folder;
 use crate::{disk, text};
@@ -58,6 +60,8 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_filter("fence_all", move |lines: Vec<String>| fenced(&lines.join("\n")));
     environment.add_filter("verbatim", safe(markup::verbatim));
     environment.add_filter("handoff", safe(markup::handoff));
+    environment.add_filter("diff", safe(markup::diff));
+    environment.add_filter("fence_in_list", safe(markup::fence_in_list));
     environment.add_filter("counted", |number: usize, noun: &str| text::count(number, noun));
     environment.add_filter("grouped", grouped);
     for (name, source) in TEMPLATES {
@@ -104,6 +108,15 @@ struct FullAccount {
     prompt_bytes_per_task: Option<u64>,
     timeline: Timeline,
     handoffs: BTreeMap<TaskId, Vec<Quoted>>,
+    diffs: BTreeMap<TaskId, TaskChange>,
+    tickets: Vec<TicketFate>,
+    follow_ups: Few<FollowUp>,
+}
+
+#[derive(Serialize)]
+struct FollowUp {
+    text: String,
+    by: String,
 }
 
 #[derive(Serialize)]
@@ -128,10 +141,16 @@ impl Report {
             known_failures: moment.known_failures(folder),
             timeline: moment.timeline(&shown),
             handoffs: moment.handoffs(folder, &shown),
+            diffs: moment.changes(&Vec::from_iter(rows().filter(|&id| state.is_in_result(id)))),
+            tickets: ticket_fates(state),
+            follow_ups: moment.follow_ups(folder, &shown),
             account,
         };
         let facts = Serde(facts).into();
-        Ok(Report { markdown: render("report.md", &facts)?, html: render("report.html", &facts)? })
+        Ok(Report {
+            markdown: format!("{}\n", render("report.md", &facts)?.trim_end()),
+            html: render("report.html", &facts)?,
+        })
     }
 
     pub fn write(&self, folder: &Folder) -> Result<()> {
@@ -141,6 +160,18 @@ impl Report {
 }
 
 impl Moment<'_> {
+    /// What the latest handoffs of these tasks and their verifiers suggest, each said once.
+    fn follow_ups(&self, folder: &Folder, shown: &BTreeSet<TaskId>) -> Few<FollowUp> {
+        let (state, mut seen) = (self.state, BTreeSet::new());
+        let suggested = |id: TaskId| {
+            let text = disk::read_text_file(&folder.output(state, state.tasks[id].handoff?), HANDOFF_LIMIT);
+            Some(Handoff::parse(&text.ok()?).follow_ups().into_iter().map(move |text| (id, text)))
+        };
+        let all = shown.iter().flat_map(|&id| [id].into_iter().chain(state.verifiers(id)));
+        let all = all.filter_map(suggested).flatten().filter(|(_, text)| seen.insert(text.clone()));
+        Few::of(all, LISTED / 5, |(id, text)| FollowUp { text, by: state.tree.name(id).into() })
+    }
+
     /// Each task's latest handoff, and those of the verifiers that have no row of their own.
     fn handoffs(&self, folder: &Folder, shown: &BTreeSet<TaskId>) -> BTreeMap<TaskId, Vec<Quoted>> {
         let state = self.state;

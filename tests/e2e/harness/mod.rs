@@ -1,6 +1,7 @@
 //! A throw-away project with a hermetic environment, and ways to run `orchestrate` in it.
 
 pub mod expect;
+pub mod github;
 pub mod machine;
 
 use std::fs;
