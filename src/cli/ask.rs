@@ -23,9 +23,14 @@ impl Args {
         let outbox = outbox
             .context("`ask` works only inside a session; to speak to the planner, use `orchestrate tell`")?;
         session::ask(Path::new(&outbox), &self.text.join(" "))?;
-        print::result(
-            "Asked. The answer comes in your next session: go on with what you can, or hand off `blocked`.",
-        );
+        let meanwhile = match std::env::var("ORCHESTRATE_ROLE").as_deref() {
+            Ok("planner" | "subplanner") => {
+                r#"write plan.json with what can go ahead, or with {"tasks": []}"#
+            }
+            Ok("worker") => "go on with what you can, or hand off `blocked`",
+            _ => "go on with what you can, and end this one as your prompt says",
+        };
+        print::result(format!("Asked. The answer comes in your next session: {meanwhile}."));
         Ok(Exit::Done)
     }
 }

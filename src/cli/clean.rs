@@ -87,7 +87,11 @@ impl Args {
         let idle = worktrees(state).into_iter().filter(|slot| !in_use.contains(slot)).collect::<Vec<_>>();
         let bytes = match in_use.is_empty() {
             true => size(&home.0),
-            false => idle.iter().map(|&slot| slot_size(repo, home, slot)).sum(),
+            false => idle
+                .iter()
+                .flat_map(|slot| slot.with_base_copy())
+                .map(|slot| slot_size(repo, home, slot))
+                .sum(),
         };
         if bytes == 0 {
             return Ok("no worktree to free".into());

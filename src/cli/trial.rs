@@ -112,6 +112,7 @@ pub fn spec(
         commit: commit.clone(),
         base: None,
         merge: None,
+        before: None,
         fresh: true,
         empty_cache: false,
         workspace: settings.workspace.clone(),

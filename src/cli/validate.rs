@@ -15,7 +15,7 @@ use crate::{disk, text, view};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate validate plan.json")]
 pub struct Args {
-    /// A plan, or a config file that ends in .toml
+    /// A plan, a revision of one, or a config file that ends in .toml
     file: PathBuf,
 }
 
@@ -30,14 +30,30 @@ impl Args {
             print::result(format!("{} is valid.", path.display()));
             return Ok(Exit::Done);
         }
-        let draft = read(path)?;
+        let text = disk::read_text_file(path, PLAN_LIMIT)?;
+        let revision = plan::read_revision(&text);
+        // What a session writes is a revision, whatever fields it has.
+        let is_revision = std::env::var_os("ORCHESTRATE_OUTBOX").is_some() || revision.reads_as_revision();
+        let draft = if is_revision { revision } else { plan::read_plan(&text) };
         draft.notices.iter().for_each(print::aside);
-        refuse_faults(path, &draft.review(&Context::default()))?;
-        print::result(format!(
-            "{} is valid: {}.",
-            path.display(),
-            text::count(draft.plan.tasks.len(), "task")
-        ));
+        let (faults, assumed) = match is_revision {
+            true => draft.review_alone(),
+            false => (draft.review(&Context::default()), Vec::new()),
+        };
+        refuse_faults(path, &faults)?;
+        let (file, tasks) = (path.display(), text::count(draft.plan.tasks.len(), "task"));
+        print::result(match is_revision {
+            true => {
+                format!("{file} is a valid revision: {tasks}. Only `run --plan` needs `goal` and `rootSlug`.")
+            }
+            false => format!("{file} is valid: {tasks}."),
+        });
+        if !assumed.is_empty() {
+            let names = text::one_line(&text::list(&assumed, 50), usize::MAX);
+            print::result(format!(
+                "It names these tasks and lacks them, so the plan must have them already: {names}"
+            ));
+        }
         view::serialization(&draft.plan).iter().for_each(print::result);
         Ok(Exit::Done)
     }

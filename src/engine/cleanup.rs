@@ -70,7 +70,9 @@ pub fn remove_worktrees(repo: &Repo, state: &State) -> Result<()> {
         let _ = bin.and_then(|bin| fs::rename(&home.0, bin.keep().join("home")));
     }
     for slot in state.jobs.values().map(|job| job.slot).collect::<BTreeSet<_>>().difference(&kept) {
-        Worktree::new(repo, &home.worktree(*slot), &home.slot_record(*slot)).remove()?;
+        for slot in slot.with_base_copy() {
+            Worktree::new(repo, &home.worktree(slot), &home.slot_record(slot)).remove()?;
+        }
     }
     if kept.is_empty() {
         disk::remove_all(&home.0)?;

@@ -25,6 +25,8 @@ pub struct Monitor {
     repo: Repo,
     folder: Folder,
     sender: Sender,
+    /// The open jobs whose worktrees are being set up.
+    setting_up: BTreeSet<JobId>,
     /// The open sessions whose worktrees are known to be ready.
     begun: BTreeSet<JobId>,
     fingerprint: Option<JoinHandle<()>>,
@@ -40,6 +42,7 @@ impl Monitor {
             repo: repo.clone(),
             folder: folder.clone(),
             sender,
+            setting_up: BTreeSet::new(),
             begun: BTreeSet::new(),
             fingerprint: None,
             taken: Instant::now(),
@@ -84,6 +87,9 @@ impl Monitor {
         let mut events = Vec::from_iter(self.disk(state));
         // A cluster job moves from the queue to a node with no event.
         *changed |= state.settings().executor == Executor::Slurm && state.jobs.open().next().is_some();
+        let setting_up = state.jobs.open().filter(|(_, job)| session::is_setting_up(&self.folder.job(job)));
+        let setting_up = setting_up.map(|(id, _)| id).collect();
+        *changed |= std::mem::replace(&mut self.setting_up, setting_up) != self.setting_up;
         self.begun.retain(|&id| state.jobs[id].end.is_none());
         for (id, job) in state.jobs.open() {
             let Some(session) = job.session() else { continue };

@@ -2,10 +2,10 @@
 
 use crate::git::Repo;
 use crate::job::{ChecksSpec, JobSpec, SessionSpec, Work};
-use crate::plan;
 use crate::run::{Freshness, JobId, JobKind, State};
 use crate::slurm::RemoteJob;
 use crate::store::Folder;
+use crate::{plan, prompt};
 
 pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
     let (job, config, settings) = (&state.jobs[id], &state.config, state.settings());
@@ -49,6 +49,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
         commit: job.rev.commit.clone(),
         base: Some(config.base.commit.clone()),
         merge: job.merge.clone(),
+        before: prompt::before(state, job),
         fresh: freshness >= Freshness::Fresh,
         empty_cache: freshness == Freshness::EmptyCache,
         workspace: settings.workspace.clone(),
@@ -64,7 +65,12 @@ pub fn remote_job(folder: &Folder, state: &State, id: JobId) -> RemoteJob {
         id,
         name: job.name.clone(),
         dir: folder.job(job),
-        commits: [&job.rev.commit].into_iter().chain(&job.merge).cloned().collect(),
+        commits: [&job.rev.commit]
+            .into_iter()
+            .chain(&job.merge)
+            .cloned()
+            .chain(prompt::before(state, job))
+            .collect(),
         work_ref: job.session().map(|_| state.config.work_ref(&job.name)),
     }
 }

@@ -51,6 +51,10 @@ impl Repo {
         Ok(Merge::Clean(self.commit(merged.tree, parents, message)?))
     }
 
+    pub fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Oid> {
+        Ok(self.git().args(["merge-base", a.as_str(), b.as_str()]).run()?.oid())
+    }
+
     /// Merges by the attributes in `ours`, such as `merge=union`.
     pub(super) fn merge_trees(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
         let plain = self.merge_in(self.git_dir(), ours, theirs)?;

@@ -133,6 +133,11 @@ impl Home {
         self.scratch(job).join("outbox")
     }
 
+    /// The program that runs a command in a verifier's copy of the base.
+    pub fn in_base(&self, job: &str) -> PathBuf {
+        self.scratch(job).join("bin/in-base")
+    }
+
     /// Where the session reads its copy of [`JobDir::reports`].
     pub fn reports(&self, job: &str) -> PathBuf {
         self.scratch(job).join("reports")

@@ -39,6 +39,9 @@ pub struct JobSpec {
     pub base: Option<Oid>,
     /// Merged into `commit` first. A conflict is left in progress for the agent.
     pub merge: Option<Oid>,
+    /// For a verifier's slot: the merge base of this and `commit` is set up beside the worktree.
+    #[serde(default)]
+    pub before: Option<Oid>,
     /// Whether the job starts from nothing: a new worktree, no build output, and the set-up run afresh.
     #[serde(default)]
     pub fresh: bool,

@@ -1,5 +1,6 @@
 //! Plans and their revisions: reading, validating, and the lanes that they declare. No I/O.
 
+mod alone;
 mod dialect;
 mod fault;
 mod glob;

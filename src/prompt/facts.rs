@@ -70,7 +70,7 @@ impl Facts<'_> {
                 }
                 Some(false) if check.expect_red => "red, as expected so far; it must be green at the end",
                 Some(false) if state.plans[ROOT].phases == 0 && id == ROOT => {
-                    "red on the base. If the goal is to mend that, list its exact command in `expectRed`; if you do not, the run stops"
+                    "red on the base. If the goal is to mend that, list its exact command in `expectRed`; if it is not, leave it out: the run then stops, and tells the person how to accept those failures"
                 }
                 Some(false) => "red",
                 None => "not yet run on your tip",
@@ -90,6 +90,8 @@ impl Facts<'_> {
             "worktree": state.config.home.worktree(job.slot),
             "outbox": state.config.home.outbox(&job.name),
             "port": job.port,
+            "services": Vec::from_iter(state.settings().workspace.services.keys()),
+            "role": state.tree.role(id),
             "manual": job.is_manual(),
             "merging": job.merge.is_some(),
             "checks": checks.collect::<Vec<_>>(),

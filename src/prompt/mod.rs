@@ -8,3 +8,4 @@ mod verifier;
 mod wake;
 
 pub use facts::Brief;
+pub use verifier::before;

@@ -5,11 +5,29 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::facts::Facts;
-use crate::run::{Evidence, JobOutput, ROOT};
+use crate::git::Oid;
+use crate::job::Pool;
+use crate::run::{Evidence, Job, JobOutput, ROOT, State};
 use crate::text;
 
 /// How many changed tests or protected files are listed.
 const LISTED: usize = 100;
+
+/// For a job in a verifier's slot, a commit whose merge base with the job's own is the code before the change.
+pub fn before(state: &State, job: &Job) -> Option<Oid> {
+    if job.session().is_none() {
+        // It only warms the slot.
+        return (job.slot.pool == Pool::Verify).then(|| job.rev.commit.clone());
+    }
+    let id = state.tree.target(job.task).filter(|&id| !state.tree.spec(id).read_only)?;
+    let (task, base) = (&state.tasks[id], &state.config.base.commit);
+    let from = task.worker().map(|worker| &worker.from).or(task.scope().map(|scope| &scope.from));
+    Some(match id {
+        ROOT => base.clone(),
+        _ if task.phase.is_landed() => from.and_then(Option::as_ref).unwrap_or(base).clone(),
+        _ => state.tip_above(id).commit.clone(),
+    })
+}
 
 impl Facts<'_> {
     pub(super) fn target(&self) -> Value {
@@ -56,10 +74,15 @@ impl Facts<'_> {
             .filter_map(|other| state.tasks[other].handoff)
             .filter(|output| matches!(output, JobOutput::Handoff(_)));
         let left_out = parts.iter().filter_map(|&id| state.tasks[id].worker());
+        let base_copy = before(state, job).map(|_| {
+            let home = &state.config.home;
+            json!({ "path": home.worktree(job.slot.base_copy()), "program": text::shell_path(home.in_base(&job.name)) })
+        });
         let mut facts = self.task(id);
         let more = json!({
             "isResult": id == ROOT,
             "diff": diff,
+            "baseCopy": base_copy,
             "proven": proven.collect::<Vec<_>>(),
             "unproven": unproven.into_iter().map(to_come).collect::<Vec<_>>(),
             "changedTests": changed(|it| &it.changed_tests),

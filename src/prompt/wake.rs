@@ -50,6 +50,7 @@ impl Facts<'_> {
             "verifiesAll": settings.verifiers == Verifiers::Always,
             "allowsSubplanners": state.workflow().shape(state.tree.depth(id)).no_subplanners.is_none(),
             "fullAuthority": settings.full_authority && id == ROOT,
+            "knownFailures": settings.known_failures && id == ROOT,
             "jobs": state.workflow().sessions_at_once(),
             "left": self.left(),
             "offer": settings.agents.all().into_iter().map(offer).collect::<Vec<_>>(),

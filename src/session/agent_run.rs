@@ -13,7 +13,7 @@ use super::launcher::Launcher;
 use super::output::{Lines, Log};
 use super::services::Services;
 use super::supervisor::{Stop, Stream, Termination};
-use super::{bridge, commit_hook, outbox, screening, setup};
+use super::{base_copy, bridge, commit_hook, outbox, screening, setup};
 use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
 use crate::git::{SaveAs, Snapshot};
 use crate::job::{Ending, JobResult, SessionOutcome, SessionSpec};
@@ -29,7 +29,8 @@ pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
         return Ok(JobResult::SetupFailed(failure));
     }
     // The task may be to mend the very thing that makes the set-up or a service fail.
-    let get_ready = || setup::ensure(job).and_then(|_| Services::start(job));
+    let get_ready =
+        || setup::ensure(job).and_then(|_| base_copy::prepare(job)).and_then(|()| Services::start(job));
     let services = (!session.role.plans()).then(get_ready).transpose()?;
     if job.supervisor.stop().is_some() {
         return Ok(JobResult::Interrupted);

@@ -40,7 +40,7 @@ impl PackageCaches {
     pub fn of(spec: &JobSpec) -> Self {
         let dir = match spec.empty_cache {
             true => spec.home.scratch(&spec.name).join("caches"),
-            false => pool_dir(spec, spec.slot.pool),
+            false => pool_dir(spec, spec.slot.pool.of_caches()),
         };
         Self { writable: dir.join(WRITABLE), dir }
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::base_copy;
 use super::clock::Clock;
 use super::edits::Baseline;
 use super::job::ActiveJob;
@@ -28,6 +29,7 @@ pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
         }
         let mut protected = ProtectedFiles::of(job, spec)?;
         let failure = setup::ensure(job)?;
+        base_copy::prepare(job)?;
         let services = failure.is_none().then(|| Services::start(job)).transpose()?;
         if job.supervisor.stop().is_some() {
             return Ok(JobResult::Interrupted);

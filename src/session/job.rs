@@ -39,6 +39,14 @@ impl<'a> ActiveJob<'a> {
         Self { dir, spec, supervisor, worktree, path, scratch: Scratch::of(spec), ports: Ports::of(spec) }
     }
 
+    /// A verifier's copy of the base: its directory, and its git directory.
+    pub fn base_copy(&self) -> Option<[PathBuf; 2]> {
+        let JobSpec { before, home, slot, git_dir, .. } = self.spec;
+        let slot = before.as_ref().map(|_| slot.base_copy())?;
+        let worktree = Worktree::new(&Repo::open(git_dir), &home.worktree(slot), &home.slot_record(slot));
+        Some([home.worktree(slot), worktree.git_dir().into()])
+    }
+
     /// This must survive a power cut: without it, the next keeper would reset a worktree that holds work.
     pub fn start(&self, placeholders: &[&str]) -> Result<()> {
         let placeholders = placeholders.iter().map(ToString::to_string).collect();

@@ -50,6 +50,11 @@ pub fn keep(dir: &JobDir) -> Result<()> {
     Ok(())
 }
 
+/// Whether a keeper on this machine has taken the job, and has neither begun its work nor ended.
+pub fn is_setting_up(dir: &JobDir) -> bool {
+    dir.lock().exists() && ![dir.started(), dir.exit(), dir.location()].iter().any(|file| file.exists())
+}
+
 /// The outcome of a job that no keeper could finish. A session that had begun may have left work in its worktree,
 /// which must then not be reset.
 pub fn without_keeper(dir: &JobDir, error: String) -> Outcome {

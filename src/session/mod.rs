@@ -2,6 +2,7 @@
 
 mod agent_run;
 mod background;
+mod base_copy;
 mod bridge;
 mod bubblewrap;
 mod cache_home;
@@ -39,7 +40,7 @@ mod wsl;
 
 pub use bridge::serve_bridge;
 pub use credentials::withheld_variables;
-pub use keeper::{KEEPERS, keep, spawn_keeper, without_keeper};
+pub use keeper::{KEEPERS, is_setting_up, keep, spawn_keeper, without_keeper};
 pub use lock::keeper_lives;
 pub use outbox::{ask, questions};
 pub use sandbox::probe_sandbox;

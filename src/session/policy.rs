@@ -56,10 +56,14 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
         job.scratch.tmp()?,
         caches.clone(),
     ];
+    let base_copy = job.base_copy();
     let sockets = given.iter().filter(|path| !path.is_file());
-    let writable = real(own.iter().chain(made(&configured)).chain(&granted).chain(sockets));
+    let writable = real(
+        own.iter().chain(base_copy.iter().flatten()).chain(made(&configured)).chain(&granted).chain(sockets),
+    );
 
     let mut read_only = vec![job.path.join(".git")];
+    read_only.extend(base_copy.map(|[worktree, _]| worktree.join(".git")));
     // Claude Code lets no path be written below a read-only one, so one that holds any is closed entry by entry.
     read_only.extend(exposed(spec, &writable).iter().flat_map(|dir| around(dir, &writable)));
 

@@ -2,7 +2,6 @@
 
 use super::manual::ending;
 use super::need::Need;
-use super::screen::{Line, Style};
 use super::snapshot::RunView;
 use crate::run::{ROOT_NAME, RunStatus};
 
@@ -10,15 +9,15 @@ use crate::run::{ROOT_NAME, RunStatus};
 pub type Spell<'a> = &'a dyn Fn(&str) -> String;
 
 pub struct Call {
-    pub text: Line,
+    /// A question may have several lines.
+    pub text: String,
     /// Whole shell commands. A view shows them as they are or not at all.
     pub commands: Vec<String>,
 }
 
 pub fn calls(snapshot: &RunView, spell: Spell) -> Vec<Call> {
     let mut calls = Vec::new();
-    let mut call =
-        |text: String, commands| calls.push(Call { text: Line::of(Style::Attention, text), commands });
+    let mut call = |text, commands| calls.push(Call { text, commands });
     let name = |path: &str| if path.is_empty() { ROOT_NAME } else { path }.to_owned();
     if let Some(reason) = &snapshot.bad_edit {
         call(format!("Mend plan.json, since {reason}"), Vec::new());

@@ -1,26 +1,33 @@
 //! What `run` prints on standard error while it works: a line for each note, and on a terminal a live footer.
 
+use std::collections::BTreeSet;
 use std::io::{Write, stderr};
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::panes::Panes;
 use super::screen::{Line, Screen, Style, takes_colour};
 use super::tally::{dotted, tally};
-use crate::run::{Note, ROOT, State, Tone};
+use crate::run::{JobId, Note, ROOT, State, Tone};
 use crate::store::Folder;
-use crate::text;
+use crate::{session, text};
 
 /// The footer counts every task, so it is worked out no more often than this.
 const PAUSE: Duration = Duration::from_millis(250);
+
+/// A set-up that is over sooner is not worth a line.
+const LONG_SETUP: SignedDuration = SignedDuration::from_secs(2);
 
 /// The cursor rests at the footer's start, so this erases the footer even after the terminal has changed its width.
 const ERASE: &str = "\r\x1b[J";
 
 pub struct Progress {
+    folder: Folder,
+    /// The manual sessions whose set-up the person has been told of.
+    announced: BTreeSet<JobId>,
     in_colour: bool,
     /// The footer as it is on the screen, and when it was worked out.
     footer: (String, Option<Instant>),
@@ -34,6 +41,8 @@ impl Progress {
         let (sender, texts) = mpsc::channel::<String>();
         let print = move || texts.iter().for_each(|text| drop(stderr().write_all(text.as_bytes())));
         Self {
+            folder: folder.clone(),
+            announced: BTreeSet::new(),
             in_colour: takes_colour(&stderr()),
             footer: (String::new(), None),
             printer: thread::Builder::new().spawn(print).ok().map(|thread| (sender, thread)),
@@ -47,15 +56,35 @@ impl Progress {
             panes.show(state);
         }
         let screen = own_screen();
-        let lines = notes.iter().map(|note| self.note(note, screen).render(self.in_colour) + "\n");
+        let setups = self.long_setups(state);
+        let lines =
+            notes.iter().chain(&setups).map(|note| self.note(note, screen).render(self.in_colour) + "\n");
         let (lines, old) = (lines.collect::<String>(), self.footer.0.clone());
         if self.footer.1.is_none_or(|made| made.elapsed() > PAUSE) {
-            let footer = screen.map(|screen| self.draw(footer(state), screen));
+            let footer = screen.map(|screen| self.draw(footer(&self.folder, state), screen));
             self.footer = (footer.unwrap_or_default(), Some(Instant::now()));
         }
         if !lines.is_empty() || self.footer.0 != old {
             self.print(format!("{}{lines}{}", if old.is_empty() { "" } else { ERASE }, self.footer.0));
         }
+    }
+
+    /// A person who waits for a manual session learns, once, why it is not theirs yet.
+    fn long_setups(&mut self, state: &State) -> Vec<Note> {
+        let at = Timestamp::now();
+        let slow = state.jobs.open().filter(|(_, job)| {
+            job.is_manual()
+                && at.duration_since(job.issued) > LONG_SETUP
+                && session::is_setting_up(&self.folder.job(job))
+        });
+        let note = |task: String| Note {
+            at,
+            task,
+            tone: Tone::Plain,
+            text: "setting up its worktree; the session is yours when that ends".into(),
+        };
+        let new = slow.filter(|(id, _)| self.announced.insert(*id));
+        new.map(|(_, job)| note(state.tree[job.task].path.clone())).collect()
     }
 
     fn note(&self, note: &Note, screen: Option<Screen>) -> Line {
@@ -103,7 +132,7 @@ fn own_screen() -> Option<Screen> {
     Screen::of(stderr()).filter(|_| is_ours() && std::env::var_os("TERM").is_some_and(|term| term != "dumb"))
 }
 
-fn footer(state: &State) -> [Line; 2] {
+fn footer(folder: &Folder, state: &State) -> [Line; 2] {
     let now = Timestamp::now();
     let planned = state.tree.ids().filter(|&id| id != ROOT && state.tree[id].implicit.is_none());
     let figures = [
@@ -119,8 +148,9 @@ fn footer(state: &State) -> [Line; 2] {
             (Some(_), None) if job.task == ROOT => "root planner",
             (Some(_), None) => state.tree.name(job.task),
         };
+        let doing = if session::is_setting_up(&folder.job(job)) { " setting up" } else { "" };
         Line::of(Style::Plain, who)
-            .and(Style::Faint, format!(" {}", text::span(now.duration_since(job.issued))))
+            .and(Style::Faint, format!("{doing} {}", text::span(now.duration_since(job.issued))))
     });
     [
         dotted(figures.into_iter().chain([tally(planned.map(|id| state.status(id)))])),

@@ -83,8 +83,12 @@ fn advice(snapshot: &RunView, screen: Screen, spell: Spell) -> Vec<Line> {
             lines.push(Line::of(Style::Faint, rest));
             break;
         }
-        let text = call.text.wrap(screen.width.saturating_sub(2));
-        lines.extend(text.into_iter().map(|part| Line::of(Style::Plain, "  ").join(part)));
+        // The bar keeps a line of an agent's question from passing for a command.
+        for (index, line) in call.text.trim_end().lines().enumerate() {
+            let lead = Line::of(Style::Faint, if index == 0 { "  " } else { "  │ " });
+            let parts = Line::of(Style::Attention, line).wrap(screen.width.saturating_sub(lead.width()));
+            lines.extend(parts.into_iter().map(|part| lead.clone().join(part)));
+        }
         lines.extend(call.commands.iter().map(|command| Line::of(Style::Strong, format!("    {command}"))));
     }
     let (branch, reason) = (&snapshot.result_branch, snapshot.reason.as_deref());

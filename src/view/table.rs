@@ -91,12 +91,17 @@ impl<'a> TaskTable<'a> {
         };
         let round = task.round.map(|round| format!("phase {}, round {}", round.phase, round.number));
         let verdict = task.verdict.filter(|_| task.status == TaskStatus::Landed);
+        let why = match task.status {
+            _ if !task.setting_up => &task.why,
+            TaskStatus::HandedOff => "setting up a worktree to judge it in",
+            _ => "setting up a worktree",
+        };
         dotted([
             Line::of(Style::Faint, round.unwrap_or_default()),
             Line::of(Style::Busy, task.whereabouts.as_deref().unwrap_or_default()),
             folded,
             Line::of(Style::Faint, verdict.map(|verdict| verdict.to_string()).unwrap_or_default()),
-            Line::of(style, &task.why),
+            Line::of(style, why),
         ])
     }
 }

@@ -9,6 +9,7 @@ mod andon;
 mod any_order;
 mod approval_screen;
 mod audit;
+mod base_copy;
 mod blame;
 mod careless_git;
 mod checks;

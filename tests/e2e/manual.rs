@@ -93,3 +93,25 @@ fn a_persons_task_outlasts_a_stop_and_its_draft_handoff_does_not_count() {
     assert_eq!(project.landed(), ["README.md", "a.txt", "by-hand"]);
     assert_eq!(project.sessions(), ["worker:a", "verifier:a", "verifier:mine"]);
 }
+
+#[test]
+fn a_session_is_not_said_to_be_the_persons_while_it_is_setting_up() {
+    let project = Project::new();
+    let setup = "case $PWD in */work-*) until [ -e $STAGE/signals/go ]; do sleep 0.02; done; esac";
+    project.write("orchestrate.toml", &format!("checks = ['true']\nsetup = '{setup}'\n"));
+    project.commit();
+    let run =
+        project.start_tasks(json!([task("a", json!({ "agent": "manual" }))]), &["--verifiers", "planned"]);
+
+    wait_until("the person is told", || run.output().stderr.contains("a: setting up its worktree"));
+    wait_until("state.json says so", || project.task("a")["settingUp"] == true);
+    let status = project.orchestrate(&["status"]).says("setting up a worktree").stdout;
+    assert!(!status.contains("yours"), "{status}");
+
+    project.signal("go");
+    let session = invited(&project, "worker");
+    assert!(!project.orchestrate(&["status"]).says("is yours").stdout.contains("setting up"));
+    fs::write(at(&session, "worktree").join("a.txt"), "").unwrap();
+    finish(&session, SUCCESS);
+    run.finish().exits(0);
+}

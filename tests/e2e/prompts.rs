@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::expect::{UNVERIFIED, after, assert_has, assert_lacks, publish};
+use crate::harness::expect::{UNVERIFIED, after, assert_has, assert_lacks, publish, subplanner};
 use crate::harness::{Project, revise, task, worker};
 
 #[test]
@@ -85,4 +85,48 @@ fn another_agents_words_reach_a_prompt_only_inside_a_report() {
         assert!(!has_words(prompt.split("```").step_by(2).collect()), "{prompt}");
         assert!(has_words(prompt.split("```").skip(1).step_by(2).collect()), "{prompt}");
     }
+}
+
+#[test]
+fn a_plans_brief_reaches_every_session_below_it_and_outlasts_a_revision() {
+    let project = Project::new();
+    project.acts(&[
+        ("planner.1", &revise(json!({ "brief": "Use tabs.", "tasks": [subplanner("sub")] }))),
+        ("subplanner:sub.1", &revise(json!({ "brief": "Mind the gap.", "tasks": [worker("a")] }))),
+        ("planner.2", &publish(json!([worker("b")]))),
+    ]);
+
+    project.start_planning(&[]).finish().exits(0);
+
+    for who in ["worker:sub/a", "verifier:sub/a"] {
+        assert_has(&project.prompt(who, 1), &["Use tabs.", "Mind the gap."]);
+    }
+    for who in ["subplanner:sub", "worker:b", "verifier:b", "verifier:"] {
+        assert_eq!(project.prompt(who, 1).matches("Use tabs.").count(), 1, "{who}");
+        assert_lacks(&project.prompt(who, 1), &["Mind the gap."]);
+    }
+}
+
+#[test]
+fn validate_takes_the_planners_example_and_a_revision_that_names_earlier_tasks() {
+    let project = Project::new();
+    let later = json!({
+        "goal": "Copied from the plan", "tasks": [after("b", "a")], "drop": ["old"], "accept": ["part"],
+        "answers": [{ "id": "Q-1", "text": "Yes" }],
+    });
+    project.script(
+        r#"sed -n '/^```json/,/^```$/p' $PROMPT | sed '1d;$d' > $STAGE/example.json; handoff blocked"#,
+    );
+    project.start_planning(&[]).finish().exits(1);
+    let validate = |text: &str| {
+        project.write("revision.json", text);
+        project.orchestrate(&["validate", "revision.json"])
+    };
+
+    validate(&project.staged("example.json")).exits(0).says("a valid revision: 1 task");
+    validate(&later.to_string()).exits(0).says("must have them already: a, old, part");
+    validate(&json!({ "tasks": [after("a", "b"), after("b", "a")] }).to_string())
+        .exits(2)
+        .says("a -> b -> a");
+    validate(r#"{"goal": "A plan file", "tasks": []}"#).exits(2).says("rootSlug");
 }

@@ -118,3 +118,15 @@ fn a_notify_command_that_hangs_holds_no_work_up() {
     run.finish().exits(1);
     assert!(project.stage("freed").exists(), "the work landed while the command still ran");
 }
+
+#[test]
+fn a_planner_that_asks_is_told_to_write_a_revision_and_status_keeps_the_questions_lines() {
+    let project = Project::new();
+    let ask = "orchestrate ask 'Which one?\n1. Tabs\n2. Spaces' > $STAGE/told";
+    project.script(&format!("{ask}; {}", publish(json!([]))));
+
+    project.start_planning(&[]).finish().exits(3);
+
+    assert_has(&project.staged("told"), &[r#"{"tasks": []}"#]);
+    project.orchestrate(&["status"]).says("Which one?\n  │ 1. Tabs\n  │ 2. Spaces\n");
+}

@@ -167,6 +167,7 @@ impl Rig {
             commit: Oid::new(self.git(&["rev-parse", "HEAD"])),
             base: None,
             merge: None,
+            before: None,
             fresh: false,
             empty_cache: false,
             workspace: self.workspace.clone(),

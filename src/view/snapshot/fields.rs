@@ -88,6 +88,9 @@ pub struct TaskView {
     pub job: Option<PathBuf>,
     /// The node of that job on a cluster, or why the job is still queued.
     pub whereabouts: Option<String>,
+    /// That job's worktree is still being filled and set up, so its session or its checks have not begun.
+    #[serde(default)]
+    pub setting_up: bool,
     /// Its latest handoff, within the run's folder.
     pub handoff: Option<PathBuf>,
     /// With all below it.

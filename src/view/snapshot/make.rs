@@ -84,6 +84,7 @@ impl TaskView {
                 .map(|(phase, number)| Round { phase, number }),
             job: job.and_then(|job| within(folder.job(job).0)),
             whereabouts: None,
+            setting_up: false,
             handoff: latest_handoff(folder, state, id).and_then(within),
             cost_usd: state.budget.spent(id),
             began: task.began,

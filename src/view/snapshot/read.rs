@@ -7,7 +7,7 @@ use super::fields::RunView;
 use crate::job::JobDir;
 use crate::run::RunStatus;
 use crate::store::{FORMAT_VERSION, Folder};
-use crate::{disk, text};
+use crate::{disk, session, text};
 
 /// Beyond this many bytes, replaying a journal is slow enough to notice.
 const LONG_JOURNAL: u64 = 2 << 20;
@@ -48,6 +48,7 @@ impl RunView {
         });
         for task in self.tasks.iter_mut().chain([&mut self.planner]).filter(|task| task.is_under_way()) {
             task.whereabouts = task.job.as_deref().and_then(|job| whereabouts(&dir(job)));
+            task.setting_up = task.job.as_deref().is_some_and(|job| session::is_setting_up(&dir(job)));
         }
     }
 }

@@ -51,7 +51,7 @@ impl Watch {
     fn above(&self, width: usize) -> Vec<Line> {
         let mut lines = heading(&self.snapshot, width);
         for call in self.calls.iter().take(CALLS) {
-            let line = Line::of(Style::Attention, "! ").join(call.text.clone());
+            let line = Line::of(Style::Attention, "! ").and(Style::Attention, &call.text);
             let commands = Line::of(Style::Strong, format!("  {}", call.commands.join(" · ")));
             let fits = line.width() + commands.width() <= width;
             let hint = if fits { commands } else { Line::of(Style::Faint, "  see `status`") };
