@@ -9,6 +9,9 @@ use crate::{disk, text, view};
 /// How much of a check's output a refusal shows.
 const OUTPUT_TAIL: usize = 3_000;
 
+/// How many serious defects the last lines name.
+const DEFECTS: usize = 10;
+
 pub fn tell(context: &RunContext, state: &State) -> Exit {
     let halt = state.run.halt.as_ref().map(|halt| halt.text.as_str());
     let rejection = state.tasks[ROOT].rejection.as_ref();
@@ -56,5 +59,12 @@ pub fn tell(context: &RunContext, state: &State) -> Exit {
         }
     };
     print::result(format!("{headline}\n{tally}\nThe report is {}. {next}", report.display()));
+    let serious = Vec::from_iter(state.open_defects().into_iter().filter(|(_, it)| it.is_serious));
+    for (_, defect) in serious.iter().take(DEFECTS) {
+        print::result(format!("A serious defect is left: {}", text::one_line(&defect.text, 300)));
+    }
+    if serious.len() > DEFECTS {
+        print::result(format!("The report has {} more.", serious.len() - DEFECTS));
+    }
     exit
 }

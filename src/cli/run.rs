@@ -14,7 +14,7 @@ use super::tickets::{Backlog, TicketFlags};
 use super::{drive, preflight, print, validate};
 use crate::agent::Kind;
 use crate::git::{Oid, Repo, Rev};
-use crate::plan::{self, Draft};
+use crate::plan::{self, Draft, Plan, TaskSpec};
 use crate::run::{self, Changes, Revision, RunConfig, State, Ticket};
 use crate::settings::{self, Config, Executor, Mode, Settings, Verifiers};
 use crate::store::{self, Folder, Journal, Lock};
@@ -40,6 +40,9 @@ pub struct Args {
     /// Never start a root planner
     #[arg(long, requires = "plan")]
     no_replan: bool,
+    /// Give the whole goal to one worker; a planner starts only if that is not enough
+    #[arg(long, conflicts_with = "plan")]
+    solo: bool,
     /// The commit to start from [default: HEAD]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -113,7 +116,7 @@ impl Args {
             .as_deref()
             .zip(draft)
             .map(|(path, draft)| first_plan(&repo, &base, &tickets, path, draft, &settings, &grants));
-        let revision = revision.transpose()?;
+        let revision = revision.transpose()?.or_else(|| self.solo.then(|| solo_plan(&goal, &tickets)));
         let plan = revision.as_ref().map(|revision| &revision.plan);
         super::withheld::refuse_named(&repo, &base.commit, &settings, &checks, plan)?;
         let billings =
@@ -207,6 +210,7 @@ impl Args {
         let mut settings = config.settle(found)?;
         (settings.replan, settings.full_authority, settings.panes) =
             (!self.no_replan, self.full_authority, self.panes);
+        settings.solo = self.solo;
         settings.limits.until = self.limits.until()?;
         Ok(settings)
     }
@@ -238,6 +242,20 @@ fn first_plan(
     let revision = engine::revision(repo, &base.commit, tickets, Draft { faults, ..draft });
     validate::refuse_faults(path, &revision.faults)?;
     Ok(revision)
+}
+
+fn solo_plan(goal: &str, tickets: &[Ticket]) -> Revision {
+    let task = TaskSpec {
+        name: "solo".into(),
+        scoped_goal: text::one_line(goal.lines().next().unwrap_or_default(), 200),
+        brief: Some("The person's goal is the task, all of it.".into()),
+        tickets: tickets.iter().map(|ticket| ticket.number).collect(),
+        ..TaskSpec::default()
+    };
+    Revision {
+        plan: Plan { tasks: vec![task], complete: Some(true), ..Plan::default() },
+        ..Revision::default()
+    }
 }
 
 /// A name that was asked for must be free. One made from the goal gets a number if it is not.

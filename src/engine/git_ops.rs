@@ -12,7 +12,7 @@ use super::machine::panic_point;
 use super::message::CommitMessage;
 use super::protection::Protection;
 use crate::git::{Merge, Oid, Repo, Rev};
-use crate::run::{Event, GitOp, GitResult, ROOT, RunConfig, State, TaskId};
+use crate::run::{Event, GitOp, GitResult, ROOT, ReplayRequest, RunConfig, State, TaskId};
 use crate::store::Folder;
 
 pub struct GitOps {
@@ -56,6 +56,7 @@ impl GitOps {
                 let candidates = work.into_iter().map(candidate).collect();
                 Box::new(move || this.merge(scope, &tip, candidates))
             }
+            GitOp::Replay { request, .. } => Box::new(move || this.replay(&request)),
             GitOp::Compare { requests, .. } => {
                 let all: Vec<_> = requests.into_iter().map(|it| folder.comparer(state, it)).collect();
                 Box::new(|| all.into_iter().map(|it| it()).collect::<Result<_>>().map(GitResult::Compared))
@@ -135,6 +136,15 @@ impl GitOps {
             let name = self.config.kept_ref(commit);
             self.repo.set_ref(&name, commit)?;
             Ok((merge, vec![(name, vec![head.commit.clone()])]))
+        })
+    }
+
+    fn replay(&self, ReplayRequest { work, from, onto }: &ReplayRequest) -> Result<GitResult> {
+        self.repo.despite_gc(|| {
+            let replayed = self.repo.replay(work, from.as_ref(), onto, "Replay a task's work")?;
+            let name = self.config.kept_ref(&replayed.rev.commit);
+            self.repo.set_ref(&name, &replayed.rev.commit)?;
+            Ok((GitResult::Replayed(replayed), vec![(name, vec![onto.commit.clone()])]))
         })
     }
 

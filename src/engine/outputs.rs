@@ -43,7 +43,8 @@ impl OutputReader {
 
     pub fn read(&self, Outcome { began, ended, result }: Outcome) -> JobEnd {
         panic_point("outputs");
-        let mut end = JobEnd::bare(began, ended, result);
+        let mut end =
+            JobEnd { was_set_up: self.dir.setup_output().exists(), ..JobEnd::bare(began, ended, result) };
         match (&end.result, &self.measures) {
             (JobResult::Session(session), _) if session.ending == Ending::Finished => {
                 let plan = self.config.as_ref().zip(disk::read_text_file(&self.dir.plan(), PLAN_LIMIT).ok());
@@ -104,6 +105,8 @@ fn summary(handoff: &Handoff) -> HandoffSummary {
         verdict,
         no_change: handoff.section("No change").is_some(),
         removals: handoff.section("Removed tests").map(|_| handoff.removed_tests()),
+        defects: handoff.defects(),
+        mended: handoff.mended_defects(),
         gist: text::one_line(gist, 400),
     }
 }

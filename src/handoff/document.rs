@@ -21,6 +21,8 @@ const KNOWN: &[&str] = &[
     "suggested follow-ups",
     "no change",
     "removed tests",
+    "defects",
+    "mended defects",
     "execution",
     "findings",
     "target",

@@ -9,6 +9,18 @@ pub(super) fn list_item(line: &str) -> Option<&str> {
     after_digits.strip_prefix(markers).filter(|rest| rest.starts_with(char::is_whitespace)).map(str::trim)
 }
 
+/// The lines of a section that say something, without their list markers. An indented line goes on from the last.
+pub(super) fn items(body: &str) -> Vec<String> {
+    let mut items: Vec<String> = Vec::new();
+    for line in body.lines().filter(|line| !is_filler(line)).map(crate::text::printable) {
+        match (list_item(&line), items.last_mut()) {
+            (None, Some(last)) if line.starts_with([' ', '\t']) => last.extend([" ", line.trim()]),
+            (item, _) => items.push(item.unwrap_or(&line).trim().to_owned()),
+        }
+    }
+    items
+}
+
 /// The line without list marker, bold, italics or backticks.
 pub(super) fn plain(line: &str) -> String {
     let words = list_item(line).unwrap_or(line).replace(['*', '`'], "").replace("__", "");

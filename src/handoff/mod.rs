@@ -1,6 +1,7 @@
 //! Handoffs: reading those that agents write, and writing one for a session that left none. No I/O.
 
 mod claim;
+mod defect;
 mod document;
 mod failure;
 mod finding;
@@ -12,6 +13,7 @@ mod removal;
 mod tests;
 
 pub use claim::{Claim, Relation, leading_number};
+pub use defect::Defect;
 pub use document::{HANDOFF_LIMIT, Handoff};
 pub use failure::{failure, fence};
 pub use finding::Finding;

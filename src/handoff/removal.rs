@@ -5,8 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::document::Handoff;
-use super::markup::{is_filler, list_item};
-use crate::text;
+use super::markup::items;
 
 /// One `ID: reason`, as it was written. Only the tests themselves can tell where an id with a colon in it ends.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -44,16 +43,8 @@ impl fmt::Display for Removal {
 impl Handoff {
     /// A line that gives no reason, such as `None`, declares nothing.
     pub fn removed_tests(&self) -> Vec<Removal> {
-        let mut lines: Vec<String> = Vec::new();
-        let written = self.sections("removed tests").flat_map(|(_, body)| body.lines());
-        for line in written.filter(|line| !is_filler(line)).map(text::printable) {
-            match (list_item(&line), lines.last_mut()) {
-                (None, Some(last)) if line.starts_with([' ', '\t']) => last.extend([" ", line.trim()]),
-                (item, _) => lines.push(item.unwrap_or(&line).trim().to_owned()),
-            }
-        }
         let says_none = |id: &&str| ["none", "n/a"].contains(&id.to_lowercase().as_str());
-        let removals = lines.into_iter().map(Removal);
+        let removals = self.sections("removed tests").flat_map(|(_, body)| items(body)).map(Removal);
         removals.filter(|removal| !removal.ids().is_empty() && !removal.ids().iter().any(says_none)).collect()
     }
 }

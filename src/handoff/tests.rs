@@ -227,3 +227,31 @@ fn removed_tests_are_read_as_agents_write_them() {
         assert!(read(&format!("## Removed tests\n{nothing}")).is_empty(), "{nothing}");
     }
 }
+
+#[test]
+fn defects_are_read_as_agents_write_them_and_one_with_no_mark_is_serious() {
+    let read = |list: &str| {
+        let defects =
+            Handoff::parse(&format!("## Status\nsuccess\n\n## Defects\n{list}\n## Notes\nminor: no"))
+                .defects();
+        defects.into_iter().map(|it| (it.is_serious, it.text)).collect::<Vec<_>>()
+    };
+    for minor in
+        ["- minor: a b", "* **Minor:** a b", "1. [minor] a b", "- **MINOR** — a b", "minor: a\r\n  b"]
+    {
+        assert_eq!(read(minor), [(false, "a b".into())], "{minor}");
+    }
+    assert_eq!(
+        read("- serious: a\n- minor versions are skipped"),
+        [(true, "a".into()), (true, "minor versions are skipped".into())]
+    );
+    assert_eq!(read("- None of the files close").len(), 1);
+    for nothing in
+        ["", "None.", "- none", "_None found._", "(none)", "- serious: none", "N/A", "No known defects."]
+    {
+        assert_eq!(read(nothing), [], "{nothing}");
+    }
+    let mended =
+        "## Mended defects\n- 1: it works\n- **Defect 2:** so does this\n- 3: not mended\n- 4\n- see 5: no";
+    assert_eq!(Handoff::parse(mended).mended_defects(), [1, 2]);
+}

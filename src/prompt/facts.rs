@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 
 use crate::gate::Leeway;
 use crate::job::{JobDir, Role};
-use crate::run::{Author, Job, JobId, JobKind, JobOutput, ROOT, Rejection, State, TaskId};
+use crate::run::{Author, DefectReport, Job, JobId, JobKind, JobOutput, ROOT, Rejection, State, TaskId};
 use crate::store::Folder;
 use crate::text;
 
 /// How many of a growing list a prompt shows.
 pub(super) const SHOWN: usize = 20;
+
+/// How many handoffs of the tasks below a scope a prompt names.
+pub(super) const REPORTS: usize = 200;
 
 /// All that a prompt needs from the state.
 pub struct Brief {
@@ -96,7 +99,13 @@ impl Facts<'_> {
             "merging": job.merge.is_some(),
             "checks": checks.collect::<Vec<_>>(),
             "grants": grants.collect::<Vec<_>>(),
+            "defects": self.defects(),
         })
+    }
+
+    fn is_audit(&self) -> bool {
+        let stands_in = self.state.tasks[self.id].verifier().is_some_and(|it| it.audits.is_some());
+        stands_in || self.state.tree.target(self.id) == Some(ROOT)
     }
 
     /// The root planner and the audit get them all.
@@ -108,7 +117,27 @@ impl Facts<'_> {
             path: self.folder.ticket(number),
             name: format!("ticket-{number}.txt"),
         };
-        numbers.filter(|number| id == ROOT || self.state.tickets(id).contains(number)).map(quote).collect()
+        numbers
+            .filter(|number| id == ROOT || self.is_audit() || self.state.tickets(id).contains(number))
+            .map(quote)
+            .collect()
+    }
+
+    /// The defects that are open, a line each. The audit gets them all, and anyone else the first few.
+    fn defects(&self) -> String {
+        let state = self.state;
+        let mut open = state.open_defects();
+        // Those that were seen in the work at hand come first.
+        let subject = |id: TaskId| state.tree.target(id).unwrap_or(id);
+        open.sort_by_key(|(_, it)| subject(it.task) != subject(self.id));
+        let line = |(number, it): (u32, &DefectReport)| {
+            format!("{number} ({}, from {}): {}", it.severity(), state.tree.name(it.task), it.text)
+        };
+        open.into_iter()
+            .take(if self.is_audit() { usize::MAX } else { SHOWN })
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub(super) fn task(&self, id: TaskId) -> Value {
@@ -125,7 +154,7 @@ impl Facts<'_> {
             let by = if reply.by == Author::Person { "person" } else { "planner" };
             Some(json!({ "id": number.to_string(), "question": question.text, "answer": reply.text, "by": by }))
         });
-        let upstream = state.tree.edges(id).needs.iter().filter_map(|&need| state.tasks[need].handoff);
+        let upstream = state.tree.edges(id).needs.iter().flat_map(|&need| state.handoffs(need));
         json!({
             "path": node.path,
             "planned": node.implicit.is_none(),
@@ -141,11 +170,12 @@ impl Facts<'_> {
             "lanes": lanes.collect::<Vec<_>>(),
             "shared": state.plans.shared_paths(node.parent, &state.tree),
             "hasWork": state.work(id).is_some(),
+            "isEarly": task.replay_from().is_some(),
             "interrupted": task.interrupted,
             "rejection": task.rejection.as_ref().map(|rejection| self.rejection(rejection)),
             "messages": messages[messages.len().saturating_sub(SHOWN)..],
             "answers": answers.collect::<Vec<_>>(),
-            "upstream": self.reports(upstream),
+            "upstream": self.reports(upstream.take(REPORTS)),
             "rounds": self.earlier_rounds(),
         })
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::facts::Facts;
+use super::facts::{Facts, REPORTS};
 use crate::git::Oid;
 use crate::job::Pool;
 use crate::run::{Evidence, Job, JobOutput, ROOT, State};
@@ -78,6 +78,14 @@ impl Facts<'_> {
             let home = &state.config.home;
             json!({ "path": home.worktree(job.slot.base_copy()), "program": text::shell_path(home.in_base(&job.name)) })
         });
+        let own = state.tasks[verifier].verifier().cloned().unwrap_or_default();
+        let verified = state
+            .tree
+            .planned(id)
+            .filter(|&it| state.tasks[it].phase.is_landed() && state.tree.target(it).is_none());
+        let verified = Vec::from_iter(verified.filter(|&it| state.verdict(it).is_some()));
+        // The audit reads the verifiers' words, and has no need of the workers' too.
+        let claims = if id == ROOT { Vec::from_iter(task.handoff) } else { state.handoffs(id) };
         let mut facts = self.task(id);
         let more = json!({
             "isResult": id == ROOT,
@@ -89,13 +97,19 @@ impl Facts<'_> {
             "removedTests": state.removals(id).iter().map(|(_, it)| text::one_line(&it.to_string(), 600)).collect::<Vec<_>>().join("\n"),
             "changedProtected": changed(|it| &it.changed_protected),
             "leftOut": left_out.flat_map(|worker| &worker.left_out).take(LISTED).collect::<Vec<_>>(),
-            "reports": self.reports(task.handoff.into_iter().chain(earlier)),
+            "reports": self.reports(claims.into_iter().take(REPORTS).chain(earlier)),
+            "audits": own.audits.is_some().then(|| self.task(ROOT)),
+            "earlier": own.earlier.as_ref().filter(|&it| *it != job.rev.commit).map(Oid::short),
+            "verified": verified.iter().take(LISTED).map(|&it| text::one_line(&format!("{}: {}", state.tree.name(it), state.tree.spec(it).scoped_goal), 200)).collect::<Vec<_>>(),
+            "verdicts": self.reports(verified.iter().flat_map(|&it| state.verifiers(it)).filter_map(|it| state.tasks[it].handoff).take(REPORTS)),
         });
         for (name, value) in more.as_object().into_iter().flatten() {
             facts[name] = value.clone();
         }
-        if id == ROOT {
-            facts["acceptance"] = json!(state.plans[ROOT].fields.acceptance_criteria);
+        if id == ROOT || own.audits.is_some() {
+            facts["acceptance"] = json!(
+                [&state.plans[ROOT].fields.acceptance_criteria[..], &state.tree.spec(id).acceptance].concat()
+            );
         }
         facts
     }

@@ -46,6 +46,7 @@ impl Facts<'_> {
         state.tree.planned(id).for_each(|task| *counts.entry(state.status(task)).or_insert(0) += 1);
         json!({
             "isRoot": id == ROOT,
+            "takesOver": id == ROOT && settings.solo && state.plans[id].revisions == 1,
             "hasPlan": state.plans[id].phases > 0,
             "verifiesAll": settings.verifiers == Verifiers::Always,
             "allowsSubplanners": state.workflow().shape(state.tree.depth(id)).no_subplanners.is_none(),
@@ -105,7 +106,9 @@ impl Facts<'_> {
         let more = match state.tasks[id].phase {
             _ if state.standing(id) == Standing::Stranded => "its finished part can be accepted".into(),
             _ if state.lacks_approval(id) => "needs a person's approval".into(),
-            Phase::Pending if !unmet.is_empty() => format!("waits for {}", text::list(&unmet, 4)),
+            Phase::Pending | Phase::Waiting { .. } if !unmet.is_empty() => {
+                format!("waits for {}", text::list(&unmet, 4))
+            }
             _ if state.questions.is_asking(id) => "has an open question".into(),
             _ => {
                 return state
@@ -149,7 +152,9 @@ impl Facts<'_> {
         reasons.extend((more > 0).then(|| format!("And {more} more like these.")));
         reasons.extend((!landed.is_empty()).then(|| format!("Landed: {}.", text::list(&landed, SHOWN))));
         let can_go_on = |id: TaskId| match &state.tasks[id].phase {
-            Phase::Pending => state.unmet(id).next().is_none() && state.tree.target(id).is_none(),
+            Phase::Pending | Phase::Waiting { .. } => {
+                state.unmet(id).next().is_none() && state.tree.target(id).is_none()
+            }
             phase => !phase.is_over(),
         };
         if state.plans[self.id].phases == 0 {
@@ -176,7 +181,7 @@ impl Facts<'_> {
                     let planned = state.verifiers(*id).filter(|&id| state.tree[id].implicit.is_none());
                     let verdicts = planned.filter_map(|verifier| state.tasks[verifier].handoff);
                     if needs_thought { &mut problems } else { &mut good }
-                        .extend(task.handoff.into_iter().chain(evidence).chain(verdicts));
+                        .extend(state.handoffs(*id).into_iter().chain(evidence).chain(verdicts));
                 }
                 Notification::Question(number) => {
                     problems.extend(state.tasks[state.questions[*number].task].handoff)

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::model::{ComparisonRequest, JobId, Note, Response, Revision, TaskId};
 use crate::gate::{Comparison, Inspection};
-use crate::git::{Merge, Oid, Rev};
-use crate::handoff::{Removal, Status, Verdict};
+use crate::git::{Merge, Oid, Replayed, Rev};
+use crate::handoff::{Defect, Removal, Status, Verdict};
 use crate::job::{Grant, Home, JobResult};
 use crate::settings::{Mode, Settings};
 
@@ -61,12 +61,14 @@ pub struct JobEnd {
     pub revision: Option<Revision>,
     /// For each measurement that ran, a line of evidence or the refusal.
     pub measured: Vec<Result<String, String>>,
+    /// A set-up ran.
+    pub was_set_up: bool,
 }
 
 impl JobEnd {
     /// The end of a job that left no file.
     pub fn bare(began: Timestamp, ended: Timestamp, result: JobResult) -> Self {
-        Self { began, ended, result, handoff: None, revision: None, measured: Vec::new() }
+        Self { began, ended, result, handoff: None, revision: None, measured: Vec::new(), was_set_up: false }
     }
 }
 
@@ -78,6 +80,9 @@ pub struct HandoffSummary {
     pub no_change: bool,
     /// `None` without that section.
     pub removals: Option<Vec<Removal>>,
+    pub defects: Vec<Defect>,
+    /// The numbers of the defects that it has seen mended.
+    pub mended: Vec<u32>,
     /// Its point, on one line.
     pub gist: String,
 }
@@ -151,6 +156,10 @@ pub enum GitOp {
         tip: Rev,
         work: Vec<(TaskId, Oid)>,
     },
+    Replay {
+        task: TaskId,
+        request: ReplayRequest,
+    },
     Compare {
         task: TaskId,
         requests: Vec<ComparisonRequest>,
@@ -162,10 +171,19 @@ pub enum GitOp {
     },
 }
 
+/// The change from `from` to `work`, to be put on `onto`. Without `from`, it is all that `onto` lacks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReplayRequest {
+    pub work: Oid,
+    pub from: Option<Oid>,
+    pub onto: Rev,
+}
+
 impl GitOp {
     /// The task or scope that waits for it.
     pub fn owner(&self) -> TaskId {
         let (Self::Inspect { task: id, .. }
+        | Self::Replay { task: id, .. }
         | Self::Compare { task: id, .. }
         | Self::Merge { scope: id, .. }
         | Self::MoveRef { scope: id, .. }) = self;
@@ -181,6 +199,7 @@ pub enum GitResult {
     },
     /// One for each task, in order.
     Merged(Vec<Result<Merge, String>>),
+    Replayed(Replayed),
     Compared(Vec<Comparison>),
     /// `held` is a checkout of the result branch. `displaced` is a ref that keeps what someone else had put there.
     RefMoved {

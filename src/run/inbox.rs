@@ -50,6 +50,11 @@ impl Inbox {
         self[scope].posted > self[scope].read
     }
 
+    /// All that the planner has not read is that tasks have landed.
+    pub(super) fn has_only_landings(&self, scope: TaskId) -> bool {
+        !self.has_urgent(scope) && self.unread(scope, u32::MAX).all(|it| matches!(it, Notification::Task(_)))
+    }
+
     /// The notifications that a planner has not read, up to this number.
     pub fn unread(&self, scope: TaskId, last: u32) -> impl Iterator<Item = &Notification> {
         self.notifications.range((scope, 0)..=(scope, last)).map(|(_, notification)| notification)

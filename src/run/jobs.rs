@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::model::{Cancel, Changes, Job, JobId, JobKind, JobSummary, Purpose, TaskId};
 use super::table::Table;
-use crate::job::Role;
+use crate::job::{Role, Slot};
 
 #[derive(Debug)]
 pub struct Jobs {
@@ -17,6 +17,8 @@ pub struct Jobs {
     sessions: usize,
     /// The total time and the number of jobs that ran to their end, by role. `None` is checks.
     pace: BTreeMap<Option<Role>, (SignedDuration, i32)>,
+    /// The slots that a job has had, and so has set up.
+    used: BTreeSet<Slot>,
     /// When each open job on a cluster was first seen on a node.
     placed: BTreeMap<JobId, Timestamp>,
 }
@@ -32,8 +34,8 @@ impl Deref for Jobs {
 impl Jobs {
     pub(super) fn load(changes: &mut Changes) -> Self {
         let jobs = Table::load(&mut changes.jobs);
-        let mut all =
-            Self { jobs, open: BTreeSet::new(), sessions: 0, pace: BTreeMap::new(), placed: BTreeMap::new() };
+        let (open, sessions, pace, used, placed) = Default::default();
+        let mut all = Self { jobs, open, sessions, pace, used, placed };
         for id in (1..all.next_key().0).map(JobId) {
             all.index_start(id);
             all.index_end(id);
@@ -59,6 +61,7 @@ impl Jobs {
 
     fn index_start(&mut self, id: JobId) {
         self.open.insert((self.jobs[id].task, id));
+        self.used.insert(self.jobs[id].slot);
         self.sessions += usize::from(self.jobs[id].session().is_some());
     }
 
@@ -67,7 +70,7 @@ impl Jobs {
         let Some(end) = &job.end else { return };
         self.open.remove(&(job.task, id));
         self.sessions -= usize::from(job.session().is_some() && !end.counted);
-        if end.finished && !job.is_manual() {
+        if end.finished && !job.is_manual() && !job.is_setup() {
             let (total, count) = self.pace.entry(job.session().map(|session| session.role)).or_default();
             (*total, *count) = (*total + end.took(), *count + 1);
         }
@@ -109,8 +112,13 @@ impl Jobs {
 
     /// How many sessions are open, and how many jobs of checks.
     pub(super) fn running(&self) -> (usize, usize) {
-        let sessions = self.open.iter().filter(|&&(_, id)| self.jobs[id].session().is_some()).count();
-        (sessions, self.open.len() - sessions)
+        let count =
+            |fits: fn(&Job) -> bool| self.open.iter().filter(|&&(_, id)| fits(&self.jobs[id])).count();
+        (count(|job| job.session().is_some()), count(|job| job.session().is_none() && !job.is_setup()))
+    }
+
+    pub(super) fn has_used(&self, slot: &Slot) -> bool {
+        self.used.contains(slot)
     }
 
     fn find(&self, task: TaskId, fits: impl Fn(&Job) -> bool) -> Option<JobId> {

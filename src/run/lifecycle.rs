@@ -104,6 +104,10 @@ impl Lifecycle {
         self.enter(id, Phase::Asking { succeeded }).rejection = None;
     }
 
+    pub(super) fn wait(&mut self, id: TaskId, work: Rev) {
+        self.enter(id, Phase::Waiting { work }).rejection = None;
+    }
+
     /// Into the cheap gates, or on past those that are named.
     pub(super) fn check(&mut self, id: TaskId, work: Rev, passed: Vec<String>) {
         self.enter(id, Phase::Checking { work, passed }).rejection = None;

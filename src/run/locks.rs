@@ -110,6 +110,11 @@ impl Locks {
         self.index(id);
     }
 
+    /// By scope, whose turn it is to resolve a conflict.
+    pub(super) fn turns(&self) -> &BTreeMap<TaskId, TaskId> {
+        &self.turns
+    }
+
     pub(super) fn wait(&mut self, id: TaskId) {
         self.waiting.insert(id);
     }

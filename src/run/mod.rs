@@ -7,6 +7,8 @@ mod backoff;
 mod budget;
 mod checks;
 mod comparisons;
+mod defects;
+mod early_start;
 mod event;
 mod inbox;
 mod jobs;
@@ -28,7 +30,7 @@ mod tree;
 mod waits;
 mod workflow;
 
-pub use event::{Action, Event, GitOp, GitResult, HandoffSummary, JobEnd, Request, Step};
+pub use event::{Action, Event, GitOp, GitResult, HandoffSummary, JobEnd, ReplayRequest, Request, Step};
 pub use model::*;
 pub use state::State;
 pub use step::review_first_plan;

@@ -68,6 +68,15 @@ impl Plans {
         tree.lineage(scope).flat_map(|scope| self.plans[scope].fields.shared_paths.clone()).collect()
     }
 
+    /// The plan says that its tasks are all there is.
+    pub fn is_complete(&self, scope: TaskId) -> bool {
+        self.get(scope).is_some_and(|plan| plan.fields.complete == Some(true))
+    }
+
+    pub(super) fn void_complete(&mut self, scope: TaskId) {
+        self.plans[scope].fields.complete = None;
+    }
+
     pub(super) fn open(&mut self, scope: TaskId) {
         self.plans.insert(scope, ScopePlan::default());
     }
@@ -99,6 +108,7 @@ impl Plans {
             (&mut kept.checks, plan.checks),
         ];
         lists.into_iter().filter(|(_, new)| is_whole || !new.is_empty()).for_each(|(kept, new)| *kept = new);
+        kept.complete = plan.complete.or(kept.complete.filter(|_| !published && !is_whole));
         (*revisions, *phases) = (*revisions + 1, *phases + u32::from(published));
         self.index_commands(scope, tree);
     }

@@ -5,15 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::event::Step;
+use super::event::{ReplayRequest, Step};
 use super::model::{ComparisonRequest, TaskId};
 use crate::gate::Comparison;
+use crate::git::Rev;
 
 /// Lower goes first: finishing before starting, and then the workflow's priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
     Finish,
     Start(Reverse<u32>),
+    /// On a dependency that has not landed.
+    Early,
 }
 
 #[derive(Debug, Default)]
@@ -36,6 +39,8 @@ pub(super) struct Runtime {
     /// The owners of the git operations that are out.
     pub git_ops: BTreeSet<TaskId>,
     pub comparisons: BTreeMap<ComparisonRequest, Comparison>,
+    /// By task, the last commit that was made for its early start. `None` after a conflict.
+    pub early_bases: BTreeMap<TaskId, (ReplayRequest, Option<Rev>)>,
     pub out: Step,
 }
 

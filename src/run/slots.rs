@@ -64,6 +64,15 @@ impl Slots {
         slot
     }
 
+    /// Of the slots that the pool's next `sessions` would get, those that no job has set up.
+    pub(super) fn cold(&self, pool: Pool, sessions: usize, most: usize, jobs: &Jobs) -> Vec<Slot> {
+        let busy =
+            jobs.open().filter(|(_, job)| !job.is_setup()).map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
+        let slots = (0..).map(|number| Slot { pool, number }).take(most);
+        let free = slots.filter(|slot| !busy.contains(slot) && !self.kept.contains_key(slot));
+        free.take(sessions).filter(|slot| !jobs.has_used(slot)).collect()
+    }
+
     /// The conversation of this key, if it `fits` and can go on in its slot. Otherwise it is forgotten.
     pub(super) fn resume(
         &mut self,

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::backoff::Backoff;
 use super::budget::Budget;
 use super::checks::Checks;
+use super::defects::Defects;
 use super::event::Action;
 use super::inbox::Inbox;
 use super::jobs::Jobs;
@@ -44,6 +45,7 @@ pub struct State {
     pub backoff: Backoff,
     pub inbox: Inbox,
     pub questions: Questions,
+    pub defects: Defects,
     /// The lines of `attention.log`.
     pub attention: Table<u32, Note>,
     /// By the id of each request that has been carried out.
@@ -115,6 +117,7 @@ impl State {
             backoff: Backoff::load(&mut all),
             inbox: Inbox::load(&mut all),
             questions: Questions::load(&mut all),
+            defects: Defects::load(&mut all),
             attention: Table::load(&mut all.attention),
             responses: Table::load(&mut all.responses),
             runtime: Runtime::default(),
@@ -143,6 +146,7 @@ impl State {
         self.backoff.save(&mut changes);
         self.inbox.save(&mut changes);
         self.questions.save(&mut changes);
+        self.defects.save(&mut changes);
         changes
     }
 
@@ -219,6 +223,26 @@ impl State {
         id == ROOT || landed(id).and_then(|at| above.try_fold(at, carried)).is_some()
     }
 
+    /// The defects that no verifier has seen mended in the result, by number, the serious ones first.
+    pub fn open_defects(&self) -> Vec<(u32, &DefectReport)> {
+        let is_mended = |it: &DefectReport| {
+            it.mended_by.and_then(|by| self.tree.target(by)).is_some_and(|it| self.is_in_result(it))
+        };
+        let mut open = Vec::from_iter(
+            self.defects.iter().filter(|(_, it)| !is_mended(it)).map(|(&number, it)| (number, it)),
+        );
+        open.sort_by_key(|(_, it)| !it.is_serious);
+        open
+    }
+
+    /// What has been said of the task's work. For a scope that the engine closed, its tasks have said it.
+    pub fn handoffs(&self, id: TaskId) -> Vec<JobOutput> {
+        let (own, landed) =
+            (self.tasks[id].handoff, self.tree.planned(id).filter(|&it| self.tasks[it].phase.is_landed()));
+        let below = landed.filter(|_| own.is_none() || self.plans.is_complete(id));
+        own.into_iter().chain(below.flat_map(|it| self.handoffs(it))).collect()
+    }
+
     /// No scope above the task is closed.
     pub fn is_active(&self, id: TaskId) -> bool {
         let is_audit = self.tree[id].implicit == Some(ROOT);
@@ -239,6 +263,25 @@ impl State {
     /// The verifiers of a task that have not been dropped.
     pub fn verifiers(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
         self.tree.edges(id).verifiers.iter().copied().filter(|&id| self.tasks[id].phase != Phase::Dropped)
+    }
+
+    pub(super) fn will_be_verified(&self, id: TaskId) -> bool {
+        let is_writer = self.tasks[id].verifier().is_none() && !self.tree.spec(id).read_only;
+        is_writer
+            && (self.verifiers(id).next().is_some()
+                || !self.workflow().verifiers(id, false, &self.tree).is_empty())
+    }
+
+    /// The only task of a root plan that is complete. Its verifiers stand in for the audit.
+    pub(super) fn sole_task(&self) -> Option<TaskId> {
+        let is_task = |&id: &TaskId| self.tree.target(id).is_none() && self.tasks[id].phase != Phase::Dropped;
+        let mut tasks = self.plans.is_complete(ROOT).then(|| self.tree.planned(ROOT).filter(is_task))?;
+        tasks.next().filter(|_| tasks.next().is_none())
+    }
+
+    /// The run began with `--solo`, and has had no need of its planner.
+    pub fn is_solo(&self) -> bool {
+        self.settings().solo && self.plans.is_complete(ROOT) && self.plans[ROOT].revisions == 1
     }
 
     /// The task that a verifier is judging, and under whose locks it works; for any other, the task itself.
@@ -328,7 +371,7 @@ impl State {
             phase if phase.commit().is_some() && !target_waits && phase.early().is_none() => Standing::Landed,
             _ if task.is_attached() => Standing::Started,
             phase if phase.is_stuck() => Standing::Open,
-            Phase::Pending | Phase::Asking { .. } => Standing::Open,
+            Phase::Pending | Phase::Asking { .. } | Phase::Waiting { .. } => Standing::Open,
             Phase::Dropped => Standing::Dropped,
             _ => Standing::Started,
         }

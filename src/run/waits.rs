@@ -101,6 +101,7 @@ impl State {
         let for_root = id == ROOT || self.tree[id].implicit == Some(ROOT);
         let when = |holds: bool, wait| holds.then_some(wait);
         let is_new = self.tasks[id].worker().is_some() && self.tasks[id].began.is_none();
+        let is_moving = |(scope, _)| self.queue[scope].landing.is_some();
         when(!for_root && !self.run.approved, Wait::Plan)
             .or_else(|| when(!for_root && self.plans.is_being_edited(self.tree.name(id)), Wait::Edit))
             .or_else(|| {
@@ -115,6 +116,7 @@ impl State {
             .or_else(|| when(self.run.andon.is_some(), Wait::Andon))
             .or_else(|| when(self.run.low_disk.is_some(), Wait::Disk))
             .or_else(|| when(is_new && self.queue.is_full(self.tree[id].parent), Wait::Queue))
+            .or_else(|| when(self.lock_request(id).turn.is_some_and(is_moving), Wait::Queue))
             .or_else(|| self.machine_wait(id))
             .or_else(|| {
                 self.provider_delay(&self.agent(id), None).map(|(what, _)| Wait::Backoff(what.clone()))
@@ -198,7 +200,7 @@ impl State {
     }
 
     /// Its own, its planners' and its verifiers'. A planner needs none until its scope has closed.
-    fn resources(&self, id: TaskId) -> BTreeSet<String> {
+    pub(super) fn resources(&self, id: TaskId) -> BTreeSet<String> {
         let plans =
             self.tree.role(id).plans() && matches!(self.tasks[id].phase, Phase::Pending | Phase::Open);
         let owners = self.tree.lineage(id).chain(self.verifiers(id)).filter(|_| !plans);
@@ -207,7 +209,12 @@ impl State {
 
     pub(super) fn clash(&self, id: TaskId) -> Option<Clash> {
         let shared = self.plans.shared_paths(self.tree[id].parent, &self.tree);
-        let overlap = |other| self.workflow().overlap(self.tree.spec(id), self.tree.spec(other), &shared);
+        // A task and its dependency land in that order, so neither keeps the other from its lane.
+        let needs = |one, other| self.tree.edges(one).needs.contains(&other);
+        let overlap = |other| {
+            let place = self.workflow().overlap(self.tree.spec(id), self.tree.spec(other), &shared);
+            place.filter(|_| !needs(id, other) && !needs(other, id))
+        };
         self.locks.clash(&self.lock_request(id), overlap)
     }
 
@@ -216,7 +223,9 @@ impl State {
         let task = &self.tasks[id];
         let wants = match task.phase {
             Phase::Open => self.has_news(id) || self.is_idle(id),
-            Phase::Pending => !task.is_attached() && self.unmet(id).next().is_none() && self.has_turn(id),
+            Phase::Pending if task.is_attached() || task.replay_from().is_some() => false,
+            Phase::Pending if self.unmet(id).next().is_none() => self.has_turn(id),
+            Phase::Pending => matches!(self.early_base(id), Some(Ok(_))),
             _ => false,
         };
         let can_wake = || task.is_led() && self.run.probed && self.plans.proposal(id).is_none();
@@ -250,20 +259,36 @@ impl State {
         self.tree.edges(id).needs.iter().rev().chain(through).copied().filter(move |&need| !is_met(need))
     }
 
-    /// Verifiers judge one at a time, so that a failure saves the cost of the rest.
-    pub(super) fn next_verifier(&self, id: TaskId) -> Option<TaskId> {
-        let under_way = self
-            .verifiers(id)
-            .find(|&id| matches!(self.tasks[id].phase, Phase::Running | Phase::Asking { .. }));
-        let can_start =
-            |&id: &TaskId| self.tasks[id].phase == Phase::Pending && self.unmet(id).next().is_none();
-        under_way.or_else(|| self.verifiers(id).find(can_start))
+    /// In rounds, and where they share a resource, verifiers judge one at a time until one fails.
+    fn judges_in_turn(&self, id: TaskId) -> bool {
+        self.workflow().has_rounds() || !self.resources(id).is_empty()
     }
 
-    /// A verifier's target is ready for it, and for no other.
+    /// The task's verifiers that are under way, or may start.
+    pub(super) fn next_verifiers(&self, id: TaskId) -> Vec<TaskId> {
+        let (phase, in_turn) = (|it: TaskId| &self.tasks[it].phase, self.judges_in_turn(id));
+        let is_decided = in_turn && self.verifiers(id).any(|it| phase(it).is_stuck());
+        let under_way =
+            self.verifiers(id).filter(|&it| matches!(phase(it), Phase::Running | Phase::Asking { .. }));
+        let can_start =
+            |&it: &TaskId| !is_decided && *phase(it) == Phase::Pending && self.unmet(it).next().is_none();
+        under_way
+            .chain(self.verifiers(id).filter(can_start))
+            .take(if in_turn { 1 } else { usize::MAX })
+            .collect()
+    }
+
+    /// A verifier's target is ready for it.
     fn has_turn(&self, id: TaskId) -> bool {
         self.tree.target(id).is_none_or(|target| match &self.tasks[target].phase {
-            Phase::Verifying { .. } => self.next_verifier(target) == Some(id) && self.is_quiet(target),
+            Phase::Verifying { .. } => {
+                let is_quiet = if self.judges_in_turn(target) {
+                    self.is_quiet(target)
+                } else {
+                    self.jobs.own(target).is_none()
+                };
+                is_quiet && self.next_verifiers(target).contains(&id)
+            }
             phase => phase.is_landed() && self.tree[id].implicit.is_none(),
         })
     }

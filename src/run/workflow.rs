@@ -19,6 +19,10 @@ impl Workflow<'_> {
         if self.has_rounds() { 1 } else { self.0.limits.jobs }
     }
 
+    pub fn starts_early(self) -> bool {
+        self.0.early_start && !self.has_rounds()
+    }
+
     /// Which of the four fixed roles of rounds does the task.
     pub fn persona(self, id: TaskId, tree: &Tree) -> Option<&'static str> {
         self.has_rounds().then(|| match tree.role(id) {

@@ -44,6 +44,8 @@ pub struct Config {
     pub known_failures: Option<bool>,
     /// Add your `Signed-off-by` to each commit.
     pub signoff: Option<bool>,
+    /// Whether a task may start on a dependency that is still being verified. The default is true.
+    pub early_start: Option<bool>,
     /// Makes a fresh worktree ready to build. The default is the lockfile's own install; "" is nothing.
     pub setup: Option<String>,
     /// Ignored files to copy into each worktree, as gitignore patterns.

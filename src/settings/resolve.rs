@@ -26,6 +26,7 @@ impl Config {
         Config {
             checks: both(wider.checks, self.checks),
             test_reports: both(wider.test_reports, self.test_reports),
+            early_start: self.early_start.or(wider.early_start),
             known_failures: self.known_failures.or(wider.known_failures),
             signoff: self.signoff.max(wider.signoff),
             setup: self.setup.or(wider.setup),
@@ -146,6 +147,8 @@ impl Config {
             },
             protect: self.protect,
             test_reports: self.test_reports,
+            solo: false,
+            early_start: self.early_start.unwrap_or(true),
             known_failures: self.known_failures.unwrap_or_default(),
             notify: self.notify,
             commits: Default::default(),

@@ -23,6 +23,10 @@ pub struct Settings {
     pub slurm: Slurm,
     /// Whether a root planner is ever started.
     pub replan: bool,
+    /// The run began with one worker for the whole goal, and no plan.
+    pub solo: bool,
+    /// Whether a task may start on a dependency that is still being verified.
+    pub early_start: bool,
     pub full_authority: bool,
     pub panes: bool,
     pub limits: Limits,

@@ -22,7 +22,10 @@ pub fn why(state: &State, id: TaskId) -> String {
         }
         Phase::Open => asleep(state, id),
         Phase::Asking { .. } => "has its answer, and is about to go on".into(),
-        Phase::Pending => pending(state, id),
+        Phase::Waiting { .. } if state.unmet(id).next().is_none() => {
+            "being replayed on what has landed".into()
+        }
+        Phase::Pending | Phase::Waiting { .. } => pending(state, id),
         Phase::Checking { .. } => match state.jobs.own(id).and_then(|job| state.jobs[job].purpose()) {
             Some(Purpose::Measure) => "being measured".into(),
             _ => "its checks are running".into(),
@@ -67,7 +70,7 @@ fn asleep(state: &State, id: TaskId) -> String {
 }
 
 fn verifying(state: &State, id: TaskId) -> String {
-    let Some(verifier) = state.verifiers(id).find(|&id| !state.tasks[id].phase.is_landed()) else {
+    let Some(verifier) = state.verifiers(id).find(|&id| !state.tasks[id].phase.is_over()) else {
         return "being verified".into();
     };
     match (&state.tasks[verifier].phase, state.persona(verifier)) {

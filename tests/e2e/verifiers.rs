@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::expect::{UNVERIFIED, assert_has, publish};
+use crate::harness::expect::{UNVERIFIED, assert_has, assert_lacks, publish};
 use crate::harness::{Project, task, worker};
 
 const FAIL: &str = "verdict verifier-failed '## Findings\n- FAIL: it is upside down'";
@@ -24,7 +24,7 @@ fn a_failed_verdict_sends_the_task_back_until_its_attempts_are_spent() {
 }
 
 #[test]
-fn mended_work_faces_every_verifier_again() {
+fn verifiers_that_share_a_resource_take_turns_and_mended_work_faces_each_again() {
     let project = Project::new();
     project.acts(&[
         ("worker:a.*", "echo $N >> tries"),
@@ -33,13 +33,31 @@ fn mended_work_faces_every_verifier_again() {
             &format!("echo $ORCHESTRATE_TASK $(cat tries) >> $STAGE/judged; [ $N != 2 ] || {FAIL}"),
         ),
     ]);
-    let a = task("a", json!({ "acceptance": ["It is upright"] }));
+    let a = task("a", json!({ "acceptance": ["It is upright"], "resources": ["db"] }));
 
     project.run_tasks(json!([a, verifier("one", "a"), verifier("two", "a")]), &[]).exits(0);
 
     assert_eq!(project.staged("judged"), "one 1\ntwo 1\none 1 2\ntwo 1 2\n");
     assert_has(&project.prompt("verifier:a", 1), &["It is upright", "The work of worker:a."]);
     project.assert_tasks(&[("a", "landed", 1), ("one", "landed", 0), ("two", "landed", 0)]);
+}
+
+#[test]
+fn verifiers_judge_at_once_and_their_findings_go_back_together() {
+    let project = Project::new();
+    let fails = "verdict verifier-failed \"## Findings\n- FAIL: $ORCHESTRATE_TASK dislikes it\"";
+    project.acts(&[
+        ("worker:a.2", "touch mended"),
+        (
+            "verifier:a.*",
+            &format!("signal $ORCHESTRATE_TASK; await one; await two; [ -e mended ] || {fails}"),
+        ),
+    ]);
+
+    project.run_tasks(json!([worker("a"), verifier("one", "a"), verifier("two", "a")]), &[]).exits(0);
+
+    assert_has(&project.prompt("worker:a", 2), &["one dislikes it", "two dislikes it"]);
+    project.assert_tasks(&[("a", "landed", 1)]);
 }
 
 #[test]
@@ -87,4 +105,31 @@ fn the_checks_that_a_verifier_lists_must_pass_on_its_targets_commit() {
     project.run_tasks(json!([worker("a"), judge]), &[]).exits(0);
 
     assert_eq!(project.landed(), ["README.md", "a.txt", "mended"]);
+}
+
+#[test]
+fn after_a_send_back_a_verifier_goes_on_in_its_conversation_and_judges_what_has_changed() {
+    let project = Project::billed();
+    project.acts(&[
+        ("worker:a.2", "touch mended"),
+        (
+            "verifier:a.*",
+            &format!(
+                "echo $CONVERSATION $(git rev-parse --short=7 HEAD) >> $STAGE/talks; [ $N = 2 ] || {FAIL}"
+            ),
+        ),
+    ]);
+
+    project.start_billed_tasks(json!([worker("a")]), &[]).finish().exits(0);
+
+    let talks = project.staged("talks");
+    let [first, commit, second, _] = talks.split_whitespace().collect::<Vec<_>>()[..] else {
+        panic!("{talks}")
+    };
+    assert_eq!(first, second);
+    assert_has(
+        &project.prompt("verifier:a", 2),
+        &[&format!("git diff {commit}"), "it is upside down", "only an unmet criterion"],
+    );
+    assert_lacks(&project.prompt("verifier:a", 1), &["judged this work before"]);
 }

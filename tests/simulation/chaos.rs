@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use jiff::SignedDuration;
 use orchestrate::agent::ProviderError;
-use orchestrate::handoff::{Status, Verdict};
+use orchestrate::handoff::{Defect, Status, Verdict};
 use orchestrate::job::{Ending, Grant, JobResult, Role};
 use orchestrate::plan::{Answer, Plan, Standing, TaskSpec, TaskType};
 use orchestrate::run::*;
@@ -231,6 +231,7 @@ impl Chaos {
             ),
             false => Left::default(),
         };
+        plan.complete = self.rng.bool().then_some(true);
         left.revision = Some(world.history.revision(plan));
         left
     }
@@ -333,11 +334,14 @@ impl Actors for Chaos {
         let status = if self.odds(0.05) { Status::Blocked } else { Status::Success };
         let mishap =
             [Verdict::VerifierFailed, Verdict::VerifierFailed, Verdict::VerifierBlocked][self.rng.usize(..3)];
-        let left = match world.state.tree.role(task) {
+        let mut left = match world.state.tree.role(task) {
             _ if self.odds(0.03) => Left::default(),
             Role::Planner | Role::Subplanner => self.planner(world, task),
             _ => handoff(status, if self.odds(0.15) { mishap } else { Verdict::UnitTestVerified }),
         };
+        if let Some(handoff) = left.handoff.as_mut().filter(|_| self.odds(0.05)) {
+            handoff.defects.push(Defect { is_serious: self.rng.bool(), text: job.0.to_string() });
+        }
         let mut performance = world.finished(job, self.rng.i64(1..200), self.odds(0.1), left);
         let JobResult::Session(session) = &mut performance.result else { unreachable!() };
         let cost = if world.state.jobs[job].is_manual() { 0.0 } else { self.rng.f64() * 0.4 };

@@ -36,6 +36,8 @@ pub fn may_start(world: &World, id: JobId) {
     if job.session().is_none() || job.is_manual() {
         return;
     }
+    let unreplayed = state.tree.target(job.task).and_then(|target| state.tasks[target].replay_from());
+    assert_eq!(unreplayed, None, "{} judges work that was never replayed", job.name);
     // People's sessions come on top of the limit.
     let by_people = state.jobs.values().filter(|job| job.is_manual()).count();
     assert!(
@@ -96,6 +98,13 @@ fn done_means_landed(world: &World) {
     let is_fresh =
         |check: &Check| state.checks.result(&state.queue[ROOT].tip.tree, &check.command).unwrap().fresh;
     assert!(state.checks.iter().all(is_fresh), "the result was not checked from nothing");
+    for id in world.history.files(result).keys().filter(|id| state.tasks.contains_key(id)) {
+        assert!(
+            state.tasks[*id].phase.is_landed(),
+            "{} is in the result, and never landed",
+            state.tree.name(*id)
+        );
+    }
     for id in state
         .tree
         .ids()

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use orchestrate::handoff::{Status, Verdict};
 use orchestrate::plan::TaskSpec;
-use orchestrate::run::{JobId, ROOT, TaskId};
+use orchestrate::run::{GitOp, GitResult, JobId, ROOT, Retry, RunStatus, TaskId};
 use orchestrate::settings::Verifiers;
 
 use crate::world::{Actors, Performance, World, handoff, settings, worker};
@@ -78,4 +78,37 @@ fn sixteen_tasks_that_finish_together_share_their_checks() {
     assert!(check_runs(&[]) <= 3);
     let with_one_culprit = (1..=16).map(|culprit| check_runs(&[culprit])).collect::<Vec<_>>();
     assert!(with_one_culprit.iter().all(|&runs| runs <= 10), "{with_one_culprit:?}");
+}
+
+/// Every task rewrites one file. The first takes ten times as long as the others.
+struct Racers;
+
+impl Actors for Racers {
+    fn session(&mut self, world: &mut World, job: JobId) -> Performance {
+        let seconds =
+            if world.state.tree.name(world.state.jobs[job].task).starts_with("slow") { 100 } else { 10 };
+        world.finished(job, seconds, false, handoff(Status::Success, Verdict::UnitTestVerified))
+    }
+
+    fn git(&mut self, world: &mut World, op: &GitOp) -> Result<GitResult, String> {
+        let slow = world.state.tree.find("slow").unwrap();
+        Ok(world.honest_git(op, |task| task == slow))
+    }
+}
+
+#[test]
+fn a_task_that_resolves_a_conflict_is_not_starved_by_quicker_siblings() {
+    let link = |number: usize| TaskSpec {
+        depends_on: Vec::from_iter(number.checked_sub(1).map(|before| format!("t{before}"))),
+        ..worker(format!("t{number}"))
+    };
+    let tasks = [worker("slow")].into_iter().chain((0..90).map(link)).collect();
+    let mut settings = settings();
+    settings.replan = false;
+    let mut world = World::new(settings, &["test"], Some(tasks), true);
+
+    world.finish(&mut Racers);
+
+    assert_eq!(world.state.run.status, RunStatus::Done);
+    assert_eq!(world.state.tasks[world.state.tree.find("slow").unwrap()].used(Retry::Conflict), 2);
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use orchestrate::agent::Kind;
 use orchestrate::gate::Inspection;
-use orchestrate::git::{Merge, Oid};
+use orchestrate::git::{Merge, Oid, Replayed};
 use orchestrate::handoff::{Status, Verdict};
 use orchestrate::job::{CheckOutcome, Ending, Home, JobResult, Role, SessionOutcome};
 use orchestrate::plan::{Plan, TaskSpec};
@@ -78,6 +78,8 @@ pub fn handoff(status: Status, verdict: Verdict) -> Left {
         verdict: Ok(verdict),
         no_change: true,
         removals: None,
+        defects: Vec::new(),
+        mended: Vec::new(),
         gist: String::new(),
     };
     Left { handoff: Some(reading), ..Left::default() }
@@ -191,7 +193,7 @@ impl World {
                     self.proven.insert(rev.tree.clone());
                 }
                 let (Left { handoff, revision }, bare) = (left, JobEnd::bare(began, self.now, result));
-                Event::Ended(job, Box::new(JobEnd { handoff, revision, ..bare }))
+                Event::Ended(job, Box::new(JobEnd { handoff, revision, was_set_up: true, ..bare }))
             }
         };
         self.step(actors, event);
@@ -256,6 +258,13 @@ impl World {
                     Merge::Clean(tip.clone())
                 });
                 GitResult::Merged(merges.map(Ok).collect())
+            }
+            GitOp::Replay { task, request: ReplayRequest { work, from, onto } } => {
+                let mut files = self.history.merged(&onto.commit, Some(work).filter(|_| from.is_none()));
+                files.extend(self.history.files(work).get_key_value(task));
+                let conflicts = Vec::from_iter(clashes(*task).then(|| "file".into()));
+                let rev = if conflicts.is_empty() { self.history.commit(files) } else { onto.clone() };
+                GitResult::Replayed(Replayed { rev, conflicts })
             }
             GitOp::MoveRef { scope, to, .. } => {
                 self.assert_checked(to);

@@ -5,7 +5,7 @@ use super::check::{Branch, Check, CheckResult};
 use super::failure::{Delay, Unavailable};
 use super::ids::{JobId, QuestionId, TaskId};
 use super::job::{Conversation, Job};
-use super::plan::{Mailbox, Notification, PlannerDecision, Proposal, Question, ScopePlan};
+use super::plan::{DefectReport, Mailbox, Notification, PlannerDecision, Proposal, Question, ScopePlan};
 use super::run::{Note, Response, RunConfig, RunState};
 use super::task::{Held, Node, Spending, Task};
 use crate::git::Oid;
@@ -54,6 +54,7 @@ changes! {
     mailboxes: TaskId => Mailbox,
     notifications: (TaskId, u32) => Notification,
     questions: QuestionId => Question,
+    defects: u32 => DefectReport,
     attention: u32 => Note,
     responses: String => Response,
 }

@@ -56,6 +56,11 @@ impl Rejection {
         self.reason.get(..self.reason.len().saturating_sub(self.quoted)).unwrap_or_default()
     }
 
+    /// What [`Self::quoting`] added.
+    pub fn quote(&self) -> &str {
+        self.reason[self.unquoted().len()..].trim_start_matches(": ")
+    }
+
     pub fn showing(mut self, evidence: impl IntoIterator<Item = JobOutput>) -> Self {
         self.evidence.extend(evidence);
         self

@@ -39,6 +39,10 @@ impl Job {
         matches!(self.purpose(), None | Some(Purpose::Task | Purpose::Measure))
     }
 
+    pub fn is_setup(&self) -> bool {
+        self.purpose() == Some(Purpose::Setup)
+    }
+
     /// A person runs it, and nothing says when they will be done.
     pub fn is_manual(&self) -> bool {
         self.session().is_some_and(|session| session.agent.kind == Kind::Manual)
@@ -62,6 +66,8 @@ pub enum Purpose {
     Measure,
     /// A step that has failed, on a commit where it once passed.
     Control,
+    /// No check: it only sets a slot up, for a session to come.
+    Setup,
 }
 
 /// What a job of checks starts from.

@@ -64,6 +64,22 @@ pub struct PlannerDecision {
     pub decision: Decision,
 }
 
+/// A defect that a session of the task saw and left.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DefectReport {
+    pub task: TaskId,
+    pub is_serious: bool,
+    pub text: String,
+    /// The verifier that has seen it mended. That counts once the work which it judged is in the result.
+    pub mended_by: Option<TaskId>,
+}
+
+impl DefectReport {
+    pub fn severity(&self) -> &'static str {
+        if self.is_serious { "serious" } else { "minor" }
+    }
+}
+
 /// Something that a session asked.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {

@@ -76,6 +76,8 @@ pub struct RunState {
     pub halt: Option<Halt>,
     /// The base could be set up, and the person's checks have run on it.
     pub probed: bool,
+    /// The project has a set-up, so worktrees are worth preparing ahead of time.
+    pub has_setup: bool,
     /// A person has approved the first plan, or said beforehand that they would.
     pub approved: bool,
     /// Why the latest edit of `plan.json` was not taken.
@@ -133,6 +135,12 @@ pub enum Cause {
     Machine,
     /// The base or a person's check is bad. No worker has started, and the run cannot be resumed.
     Refused,
+}
+
+impl Cause {
+    pub fn because(self, text: impl Into<String>) -> Halt {
+        Halt { cause: self, text: text.into() }
+    }
 }
 
 /// What a person is told of their request, or why it is refused.

@@ -38,6 +38,10 @@ pub enum Phase {
     Asking {
         succeeded: bool,
     },
+    /// It started early and has handed off. Its work is replayed once its dependency has landed.
+    Waiting {
+        work: Rev,
+    },
     /// In the cheap gates. `passed` names those that are behind it.
     Checking {
         work: Rev,
@@ -81,7 +85,7 @@ impl Phase {
     pub fn work(&self) -> Option<&Rev> {
         match self {
             Phase::Checking { work, .. } | Phase::Verifying { work } | Phase::Unjudged { work } => Some(work),
-            Phase::Queued { work, .. } | Phase::Landing { work, .. } => Some(work),
+            Phase::Waiting { work } | Phase::Queued { work, .. } | Phase::Landing { work, .. } => Some(work),
             _ => None,
         }
     }
@@ -189,8 +193,10 @@ pub struct Worker {
     /// Its latest snapshot, and the scope's tip that this was last built on.
     pub work: Option<Rev>,
     pub from: Option<Oid>,
-    /// Its `startingRef`, until a session has merged it.
+    /// What its next session merges: its `startingRef`, or its own work that could not be replayed.
     pub start: Option<Oid>,
+    /// It began on this commit, which is not its scope's. Only the change since then is its own.
+    pub replay_from: Option<Oid>,
     /// Its next session starts by merging the scope's tip.
     pub catch_up: bool,
     /// A commit from outside the scope that its work merges. Such work lands with its history.
@@ -215,6 +221,10 @@ pub struct Verifier {
     /// The commit that it judges, and its verdict on that.
     pub judged: Option<Rev>,
     pub verdict: Option<Verdict>,
+    /// The last commit that it passed or failed. Of a later one, it judges only what has changed.
+    pub earlier: Option<Oid>,
+    /// It was asked to be the audit too, when the root's plan had had this many revisions.
+    pub audits: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -275,6 +285,14 @@ impl Task {
 
     pub fn used(&self, retry: Retry) -> u32 {
         self.retries.get(&retry).copied().unwrap_or_default()
+    }
+
+    /// For work that is yet to be replayed.
+    pub fn replay_from(&self) -> Option<&Oid> {
+        self.worker()
+            .filter(|worker| worker.work.is_some() || self.phase == Phase::Running)?
+            .replay_from
+            .as_ref()
     }
 
     pub fn is_attached(&self) -> bool {

@@ -109,7 +109,7 @@ pub fn run(
     freshness: Freshness,
 ) {
     let (running, wait) = match purpose {
-        Purpose::Probe | Purpose::Scope => (state.jobs.of_scope(id), None),
+        Purpose::Probe | Purpose::Scope | Purpose::Setup => (state.jobs.of_scope(id), None),
         Purpose::Task | Purpose::Measure => (state.jobs.own(id), None),
         Purpose::Control => (state.jobs.control(id), Some(Wait::Control)),
     };
@@ -148,7 +148,8 @@ pub fn call_for_control(
     tree: &Oid,
     red: Option<&[String]>,
 ) -> bool {
-    let tip = if purpose == Purpose::Scope { &state.queue[id].tip } else { state.tip_above(id) };
+    let tip =
+        state.queue.get(id).filter(|_| purpose == Purpose::Scope).map_or(state.tip_above(id), |it| &it.tip);
     let reference = |rev: &Rev| {
         let was_green = |command: &String| {
             red.is_some_and(|red| red.contains(command)) && state.checks.passed(&rev.tree, command)

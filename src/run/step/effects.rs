@@ -48,6 +48,12 @@ pub fn git(state: &mut State, op: GitOp) {
 }
 
 pub fn notify(state: &mut State, scope: TaskId, notification: Notification, is_urgent: bool) {
+    // What a planner must decide on at once, a question aside, shows that its plan was not all there is.
+    let is_talk = matches!(notification, Notification::Question(_) | Notification::Answer(_));
+    if is_urgent && !is_talk && state.plans.is_complete(scope) {
+        state.plans.void_complete(scope);
+        state.act(Action::ShowPlan(scope));
+    }
     state.inbox.notify(scope, notification, is_urgent);
     state.mark_dirty([scope]);
 }
@@ -58,7 +64,7 @@ pub fn notice(state: &mut State, scope: TaskId, text: impl Into<String>, is_urge
 }
 
 /// Starts no new job. The first cause stands.
-pub fn halt(state: &mut State, cause: Cause, text: String) {
+pub fn halt(state: &mut State, Halt { cause, text }: Halt) {
     if state.run.halt.is_none() {
         if state.jobs.running() != (0, 0) && cause != Cause::Deadline {
             state.note(Tone::Plain, ROOT, format!("stopping once the running jobs have ended: {text}"));

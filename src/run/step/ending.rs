@@ -16,7 +16,7 @@ pub fn watch_deadline(state: &mut State) {
         wind_down(state);
     }
     if state.now >= checks {
-        halt_for(state, Limit::Deadline.halt(state));
+        halt(state, Limit::Deadline.halt(state));
         pause(state, |job| !job.is_manual());
     }
 }
@@ -29,14 +29,10 @@ fn wind_down(state: &mut State) {
     }
 }
 
-fn halt_for(state: &mut State, Halt { cause, text }: Halt) {
-    halt(state, cause, text);
-}
-
 pub fn conclude(state: &mut State) {
     // A person's session outlives the engine, and nobody knows when it will end.
     let leaving = state.run.halt.is_some() || state.runtime.winding;
-    let outlives = |job: &Job| leaving && job.is_manual() && job.cancelled.is_none();
+    let outlives = |job: &Job| job.is_setup() || leaving && job.is_manual() && job.cancelled.is_none();
     let is_gathering = !leaving && state.queue.gathering().next().is_some();
     if is_gathering || !state.runtime.git_ops.is_empty() || state.jobs.open().any(|(_, job)| !outlives(job)) {
         return;
@@ -52,10 +48,9 @@ pub fn conclude(state: &mut State) {
         };
         halt(
             state,
-            Cause::Person,
-            format!(
+            Cause::Person.because(format!(
                 "{branch} cannot move while {checkout} has it checked out; switch that to another branch"
-            ),
+            )),
         );
     }
     if state.run.halt.is_none() {
@@ -78,11 +73,12 @@ fn consider_waits(state: &mut State) {
     let checks = state.runtime.unchecked.first().map(|&id| (id, Wait::Disk));
     let mut waits = Vec::from_iter(BTreeMap::from_iter(sessions).into_iter().chain(others).chain(checks));
     // Money that is kept for a task stays so while a person can still let that task go on.
-    if state.budget.keeps_any() && state.needed_from_person(&waits).is_some() {
+    let needed = state.needed_from_person(&waits);
+    if state.budget.keeps_any() && needed.is_some() {
         waits.retain(|(_, wait)| !matches!(wait, Wait::Limit(Limit::Budget(_))));
     }
     if state.runtime.winding {
-        return halt_for(state, Limit::Deadline.halt(state));
+        return halt(state, Limit::Deadline.halt(state));
     } else if waits.iter().any(|(_, wait)| matches!(wait, Wait::Limit(Limit::Budget(_))))
         && state.budget.release_all()
     {
@@ -94,22 +90,24 @@ fn consider_waits(state: &mut State) {
         match (wait, wait.relief(state)) {
             (Wait::Limit(Limit::Deadline), _) => return wind_down(state),
             (&Wait::Limit(Limit::Budget(payer)), _) if payer != ROOT => return run_dry(state, payer),
-            (_, Relief::Resume(halt)) => return halt_for(state, halt),
+            (_, Relief::Resume(why)) => return halt(state, why),
             _ => {}
         }
     }
-    match state.needed_from_person(&waits) {
+    match needed {
         Some(_) if state.runtime.patient => {}
-        Some(text) => halt(state, Cause::Person, text),
+        Some(text) => halt(state, Cause::Person.because(text)),
         None => halt(
             state,
-            Cause::Machine,
-            "nothing can go on, which is a bug in orchestrate; please report it".into(),
+            Cause::Machine.because("nothing can go on, which is a bug in orchestrate; please report it"),
         ),
     }
 }
 
 fn exit(state: &mut State, status: RunStatus, tone: Tone, text: String) {
+    if state.jobs.open().any(|(_, job)| job.is_setup()) {
+        return pause(state, Job::is_setup);
+    }
     let run = state.run.edit();
     (run.status, run.ended, state.runtime.since) = (status, Some(state.now), None);
     state.note(tone, ROOT, text);

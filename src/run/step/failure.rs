@@ -81,8 +81,9 @@ fn task_failed(state: &mut State, id: TaskId, retry: Retry, rejection: Rejection
                 let name = state.tree.name(target);
                 halt(
                     state,
-                    Cause::Person,
-                    format!("the Auditor has twice found the evidence for {name} incomplete: {reason}"),
+                    Cause::Person.because(format!(
+                        "the Auditor has twice found the evidence for {name} incomplete: {reason}"
+                    )),
                 );
             }
             state.note(Tone::Bad, target, format!("the audit is incomplete: {reason}"));
@@ -118,15 +119,11 @@ fn add_merge_worker(state: &mut State, scope: TaskId, conflict: &str) {
 
 /// Ends the task as failed or blocked, for its planner to decide on.
 pub fn give_up(state: &mut State, id: TaskId, phase: Phase, rejection: Rejection) {
-    let (scope, principal, handoff) = (state.tree[id].parent, state.principal(id), state.tasks[id].handoff);
+    let (scope, handoff) = (state.tree[id].parent, state.tasks[id].handoff);
     state.tasks.give_up(id, phase, rejection.clone());
-    if let Some(work) = state.tasks[principal].phase.work().cloned().filter(|_| principal != id) {
-        let reason = format!("its verifier {} could not judge it: {}", state.tree.name(id), rejection.reason);
-        let rejection = Rejection { reason, evidence: Vec::from_iter(handoff), ..rejection };
-        return match principal {
-            ROOT => refuse(state, ROOT, rejection),
-            target => give_up(state, target, Phase::Unjudged { work }, rejection),
-        };
+    // What follows for its target is settled once the other verifiers have judged too.
+    if state.principal(id) != id {
+        return;
     }
     if let (Phase::Failed, Some(JobOutput::Handoff(job))) = (&state.tasks[id].phase, handoff) {
         state.act(Action::FileFailure(job, rejection.reason.clone()));
@@ -152,7 +149,8 @@ fn provider_failed(state: &mut State, job: JobId, error: &ProviderError, detail:
     let Job { task: id, issued, .. } = state.jobs[job];
     let Some(agent) = state.jobs[job].session().map(|session| session.agent.clone()) else { return };
     let (kind, model) = (agent.kind, agent.model.clone().unwrap_or_default());
-    let stop = |state: &mut State, what: String| halt(state, Cause::Provider, with_detail(&what, detail));
+    let stop =
+        |state: &mut State, what: String| halt(state, Cause::Provider.because(with_detail(&what, detail)));
     match error {
         ProviderError::Limit { resets, model: family } => {
             let family =
@@ -179,8 +177,7 @@ fn provider_failed(state: &mut State, job: JobId, error: &ProviderError, detail:
         }
         ProviderError::Model => halt(
             state,
-            Cause::Provider,
-            format!("{kind} does not know the model `{model}`; resume with --model"),
+            Cause::Provider.because(format!("{kind} does not know the model `{model}`; resume with --model")),
         ),
         ProviderError::ContextFull | ProviderError::ConversationLost | ProviderError::Reservation => {}
     }
@@ -231,7 +228,7 @@ pub fn count_fast_failure(state: &mut State, job: JobId, reason: &str) {
     }
     halt(
         state,
-        Cause::Machine,
-        format!("{FAST_FAILURES} sessions in a row failed at once, the last because {reason}"),
+        Cause::Machine
+            .because(format!("{FAST_FAILURES} sessions in a row failed at once, the last because {reason}")),
     );
 }

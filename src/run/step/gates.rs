@@ -4,7 +4,7 @@ use super::checks::{self, Needed, have_results};
 use super::effects::git;
 use super::failure::{count_fast_failure, refuse};
 use super::tasks::{begin_verifying, land};
-use crate::gate::Inspection;
+use crate::gate::{Inspection, Leeway};
 use crate::git::{Oid, Rev};
 use crate::handoff::Removal;
 use crate::plan::{self, Lane};
@@ -16,9 +16,11 @@ use crate::text;
 
 /// The gates, in order. The first that a task has not passed is called whenever the task is dirty, and in the end
 /// calls [`pass`] or [`refuse`]. The journal has a task's passed gates by these names.
-const GATES: [(&str, Gate); 3] = [(INSPECTION, inspect), (CHECKS, check), (MEASUREMENTS, measure)];
+const GATES: [(&str, Gate); 4] =
+    [(INSPECTION, inspect), (CHECKS, check), (RUN_CHECKS, run_checks), (MEASUREMENTS, measure)];
 const INSPECTION: &str = "inspection";
 const CHECKS: &str = "checks";
+const RUN_CHECKS: &str = "run-checks";
 const MEASUREMENTS: &str = "measurements";
 type Gate = fn(&mut State, TaskId, &Rev);
 
@@ -34,6 +36,8 @@ pub fn enter(state: &mut State, id: TaskId, work: Rev) {
     if state.tree.spec(id).read_only {
         state.backoff.session_worked(state.tree.role(id));
         land(state, id, state.tip_above(id).commit.clone());
+    } else if state.tasks[id].replay_from().is_some() {
+        state.tasks.wait(id, work);
     } else if state.tasks[id].is_accepted() {
         state.tasks.enqueue(id, work, None);
     } else {
@@ -147,17 +151,54 @@ fn check(state: &mut State, id: TaskId, work: &Rev) {
     }
     state.locks.take(state.lock_request(id));
     let commands = state.own_checks(id);
-    // A worker's own checks are held to the tests of the commit that it built on.
-    let from = state.tasks[id].worker().and_then(|it| it.from.as_ref()).filter(|_| !commands.is_empty());
-    let known = [state.tip_above(id)].into_iter().chain(state.jobs.values().rev().map(|job| &job.rev));
-    let (reference, place) = match from.and_then(|from| known.into_iter().find(|rev| rev.commit == *from)) {
-        _ if id == ROOT => (state.last_reference(), "the result"),
-        start => (state.reference(id, start), "the task's commit"),
+    let (reference, place) = match id {
+        ROOT => (state.last_reference(), "the result"),
+        _ => (state.reference(id, start_of(state, id).filter(|_| !commands.is_empty())), "the task's commit"),
     };
     if have_results(state, id, Needed::all(Purpose::Task, work, &commands, &reference)) {
         match checks::red(state, &work.tree, &commands, &reference, place) {
             Some(rejection) => refuse(state, id, rejection),
             None => pass(state, id, CHECKS),
+        }
+    }
+}
+
+/// The commit that a worker built on, to whose tests its own commit is held.
+fn start_of(state: &State, id: TaskId) -> Option<&Rev> {
+    let from = state.tasks[id].worker()?.from.as_ref()?;
+    let mut known = [state.tip_above(id)].into_iter().chain(state.jobs.values().rev().map(|job| &job.rev));
+    known.find(|rev| rev.commit == *from)
+}
+
+/// No verifier is paid for red work. A scope's tip has had these checks in its own queue.
+fn run_checks(state: &mut State, id: TaskId, work: &Rev) {
+    if state.tasks[id].worker().is_none()
+        || !state.will_be_verified(id)
+        || state.checks.iter().next().is_none()
+    {
+        return pass(state, id, RUN_CHECKS);
+    }
+    let (scope, start, commands) = (state.tree[id].parent, start_of(state, id), state.checks.commands());
+    // The task is not blamed for what was red at its start, and is only asked to make that no worse.
+    let binds =
+        |check: &&Check| match start.and_then(|start| state.checks.result(&start.tree, &check.command)) {
+            Some(result) => result.passed || state.leeway(scope, &check.command) != Leeway::None,
+            None => start.is_none() && !check.expect_red && state.queue[scope].green.contains(&check.command),
+        };
+    let decisive = state.checks.iter().filter(binds).map(|it| it.command.clone()).collect::<Vec<_>>();
+    let reference = Reference { may_stay_red: true, ..state.reference(id, start) };
+    let is_behind = start != Some(state.tip_above(id));
+    if have_results(
+        state,
+        id,
+        Needed { decisive: &decisive, ..Needed::all(Purpose::Scope, work, &commands, &reference) },
+    ) {
+        match checks::red(state, &work.tree, &decisive, &reference, "the task's commit") {
+            Some(rejection) => {
+                state.tasks.edit_worker(id, |worker| worker.catch_up |= is_behind);
+                refuse(state, id, rejection);
+            }
+            None => pass(state, id, RUN_CHECKS),
         }
     }
 }

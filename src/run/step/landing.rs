@@ -29,8 +29,13 @@ pub fn advance(state: &mut State, id: TaskId) {
     {
         return;
     }
-    state.queue.trim(id, |entry| queued(&state.tasks[entry.task]) == Some(&entry.work));
-    let waiting = state.queue.waiting(id).filter(|&task| state.machine_wait(task).is_none());
+    let first = state.locks.turns().get(&id).copied().filter(|&resolver| goes_first(state, resolver));
+    let stands = |it: &BatchEntry| {
+        queued(&state.tasks[it.task]) == Some(&it.work) && first.is_none_or(|task| task == it.task)
+    };
+    state.queue.trim(id, stands);
+    let waiting = state.queue.waiting(id).filter(|_| first.is_none()).chain(first);
+    let waiting = waiting.filter(|&task| state.machine_wait(task).is_none());
     let mut work =
         waiting.filter_map(|task| Some((task, queued(&state.tasks[task])?.clone()))).collect::<Vec<_>>();
     if work.is_empty() || !ratchet(state, id) {
@@ -52,6 +57,17 @@ pub fn advance(state: &mut State, id: TaskId) {
             until => _ = state.queue.gather(id, until),
         },
     }
+}
+
+/// A task that has lost a race with its siblings twice lands before any of them, for as long as it is getting on.
+fn goes_first(state: &State, id: TaskId) -> bool {
+    let gets_on = |it: TaskId| {
+        let is_at_work = state.jobs.own(it).is_some() || state.tasks[it].phase.is_mechanical();
+        let is_free = !state.tasks[it].is_attached() && state.machine_wait(it).is_none();
+        is_free && (is_at_work || state.is_due(it) && state.wait(it).is_none())
+    };
+    let all = || state.verifiers(id).chain([id]).chain(state.tree.descendants(id));
+    state.tasks[id].used(Retry::Conflict) > 1 && !state.runtime.winding && all().any(gets_on)
 }
 
 fn queued(task: &Task) -> Option<&Oid> {

@@ -4,6 +4,7 @@
 //! The other files hold the rules, as functions over the parts. This one calls them, and none calls back.
 
 mod checks;
+mod defects;
 mod edits;
 mod effects;
 mod ending;
@@ -13,6 +14,7 @@ mod landing;
 mod outcomes;
 mod planner;
 mod questions;
+mod replay;
 mod requests;
 mod revisions;
 mod schedule;
@@ -129,9 +131,12 @@ fn started(state: &mut State, patient: bool) {
 
 fn settle(state: &mut State) {
     ending::watch_deadline(state);
-    // These wait for a time. A task that is backing off is merged by its scope.
+    // These wait for a time, or for a conflict to be resolved. A task that is backing off is merged by its scope.
     let delayed = state.backoff.delayed_tasks().flat_map(|id| [id, state.tree[id].parent]);
-    state.runtime.dirty.extend(delayed.chain(state.queue.gathering()));
+    state
+        .runtime
+        .dirty
+        .extend(delayed.chain(state.queue.gathering()).chain(state.locks.turns().keys().copied()));
     while let Some(id) = next_to_advance(state) {
         advance(state, id);
     }
@@ -162,11 +167,12 @@ fn advance(state: &mut State, id: TaskId) {
     );
     checks::run_control(state, id);
     questions::deliver(state, id);
+    replay::advance(state, id);
     match state.tasks[id].phase.clone() {
         Phase::Pending if state.tasks[id].is_attached() => schedule::start_attached(state, id),
         Phase::Open if !state.run.probed => checks::probe(state),
         Phase::Open if state.plans.proposal(id).is_some() => revisions::vet(state, id),
-        Phase::Open => planner::close_if_unled(state, id),
+        Phase::Open => planner::close_without_planner(state, id),
         Phase::Checking { work, passed } => gates::advance(state, id, &work, &passed),
         Phase::Verifying { work } => verify::advance(state, id, work),
         Phase::Queued { work, .. } if id == ROOT => tasks::land(state, ROOT, work.commit),

@@ -3,7 +3,7 @@
 use super::effects::halt;
 use super::failure::{fail, refuse};
 use super::tasks::interrupt;
-use super::{checks, gates, landing, sessions};
+use super::{checks, gates, landing, replay, sessions};
 use crate::agent::ProviderError;
 use crate::handoff::Status;
 use crate::job::{CheckOutcome, Ending, JobResult};
@@ -25,6 +25,11 @@ pub fn job_ended(state: &mut State, id: JobId, end: JobEnd) {
         &state.tree,
     );
     state.jobs.end(id, summary);
+    if job.is_setup() {
+        return;
+    } else if job.purpose() == Some(Purpose::Probe) {
+        state.run.edit().has_setup = end.was_set_up;
+    }
     // Its verifiers may have waited for it to be quiet, and its target to let go of its locks.
     let kin = state.verifiers(task).chain(state.tree.target(task)).chain([task, state.tree[task].parent]);
     state.mark_dirty(kin.collect::<Vec<_>>());
@@ -93,7 +98,7 @@ fn setup_failed(state: &mut State, id: JobId, output: &str) {
                     "In orchestrate.toml, `setup` and each of the `services` must work in a fresh checkout"
                 }
             };
-            halt(state, Cause::Refused, format!("the base cannot be set up. {hint}.\n{output}"));
+            halt(state, Cause::Refused.because(format!("the base cannot be set up. {hint}.\n{output}")));
         }
         Some(Purpose::Control) => checks::control_ended(state, &job, &[], Some(words)),
         None if is_cleared => fail(
@@ -172,6 +177,9 @@ pub fn git_ended(state: &mut State, op: GitOp, result: Result<GitResult, String>
         }
         (GitOp::Inspect { commit, .. }, Ok(GitResult::Inspected { inspection, markers })) => {
             gates::inspected(state, id, &commit, inspection, markers);
+        }
+        (GitOp::Replay { request, .. }, Ok(GitResult::Replayed(it))) => {
+            replay::replayed(state, id, request, it)
         }
         (GitOp::Compare { requests, .. }, Ok(GitResult::Compared(answers))) => {
             state.runtime.comparisons.extend(requests.into_iter().zip(answers));

@@ -9,11 +9,19 @@ use crate::handoff::Status;
 use crate::run::model::*;
 use crate::run::state::State;
 
-/// Closes a scope that has nothing left to run, and no planner to wake for that.
-pub fn close_if_unled(state: &mut State, id: TaskId) {
-    let Some(Scope { merging, no_planner, behind, .. }) = state.tasks[id].scope().cloned() else { return };
+/// Closes a scope that has nothing left to run, and no planner to wake for that or no need to.
+pub fn close_without_planner(state: &mut State, id: TaskId) {
+    let Some(Scope { merging, no_planner, behind, start, .. }) = state.tasks[id].scope().cloned() else {
+        return;
+    };
     let closes_itself = no_planner.is_some() || merging && !state.inbox.has_urgent(id);
-    if !closes_itself || state.jobs.own(id).is_some() || !state.is_active(id) || !state.is_idle(id) {
+    if state.jobs.own(id).is_some() || !state.is_active(id) || !state.is_idle(id) {
+        return;
+    } else if !closes_itself {
+        if start.is_none() && behind.is_none() && has_nothing_to_add(state, id) {
+            state.note(Tone::Plain, id, "closed: its plan was complete, and all of it has landed");
+            gates::enter(state, id, state.queue[id].tip.clone());
+        }
         return;
     }
     let (unsettled, by_design) = (state.unsettled(id), id == ROOT && !state.settings().replan);
@@ -27,6 +35,20 @@ pub fn close_if_unled(state: &mut State, id: TaskId) {
         Some(reason) => give_up(state, id, Phase::Failed, Rejection::new(reason)),
         None => state.mark_dirty([id]),
     }
+}
+
+/// The plan was complete, all of it has landed, and its planner has no news, nor a report or a measurement to give.
+fn has_nothing_to_add(state: &State, id: TaskId) -> bool {
+    let spec = state.tree.spec(id);
+    let has_landed = || {
+        state.unsettled(id).is_empty() && state.tree.planned(id).any(|it| state.tasks[it].phase.is_landed())
+    };
+    let is_silent = || !state.has_news(id) && state.inbox.has_only_landings(id);
+    state.plans.is_complete(id)
+        && !spec.read_only
+        && spec.measurements.is_empty()
+        && has_landed()
+        && is_silent()
 }
 
 /// Counts a wake with nothing running, and says whether the planner may have it. Going over the same ground after a
@@ -62,7 +84,17 @@ pub fn begin(state: &mut State, id: TaskId) -> (Rev, Option<Oid>) {
         state.tasks.edit_scope(id, |scope| scope.merging = false);
         state.locks.release_all_but_lane(id);
     }
-    (state.queue[id].tip.clone(), state.tasks[id].scope().and_then(Scope::incoming).cloned())
+    // The planner that takes over from a solo worker sees that work.
+    let solo = state
+        .tree
+        .planned(id)
+        .next()
+        .filter(|_| id == ROOT && state.settings().solo && state.plans[id].revisions == 1);
+    let rev = solo
+        .filter(|&it| state.tasks[it].phase.is_stuck())
+        .and_then(|it| state.work(it))
+        .unwrap_or(&state.queue[id].tip);
+    (rev.clone(), state.tasks[id].scope().and_then(Scope::incoming).cloned())
 }
 
 /// The planner's answer was taken, so what its prompt showed is now read.

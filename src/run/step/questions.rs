@@ -24,7 +24,8 @@ pub fn pass_up(state: &mut State, id: QuestionId, from: TaskId) {
     if reply.is_some() || assignee != Some(from) {
         return;
     }
-    let assignee = state.tree.lineage(from).skip(1).find(|&scope| state.tasks[scope].is_led());
+    let assignee =
+        state.tree.lineage(from).skip(1).find(|&scope| state.tasks[scope].is_led() && !state.is_solo());
     state.questions.assign(id, assignee);
     match assignee {
         Some(scope) => notify(state, scope, Notification::Question(id), true),
@@ -55,8 +56,10 @@ pub fn answer(state: &mut State, id: QuestionId, by: Author, text: String) {
 pub fn deliver(state: &mut State, id: TaskId) {
     let (mailbox, task) = (&state.inbox[id], &state.tasks[id]);
     let is_asking = matches!(task.phase, Phase::Asking { .. });
-    let is_handed_off =
-        matches!(task.phase, Phase::Checking { .. } | Phase::Verifying { .. } | Phase::Queued { .. });
+    let is_handed_off = matches!(
+        task.phase,
+        Phase::Waiting { .. } | Phase::Checking { .. } | Phase::Verifying { .. } | Phase::Queued { .. }
+    );
     let reason = match mailbox.told && !mailbox.answered {
         _ if task.scope().is_some() || state.questions.is_asking(id) => return,
         true if is_asking || is_handed_off => {

@@ -54,7 +54,7 @@ pub fn can_steer(state: &State, id: TaskId) -> Result<(), String> {
 }
 
 fn stop(state: &mut State, now: bool) -> &'static str {
-    halt(state, Cause::Asked, "you asked for it".into());
+    halt(state, Cause::Asked.because("you asked for it"));
     if now {
         pause(state, |_| true);
         return "Stopping now. The sessions' work is saved.";

@@ -93,7 +93,7 @@ pub fn vet(state: &mut State, scope: TaskId) {
                     "To accept the tests that are red already, and hold all the others, add --known-failures"
                 }
             };
-            halt(state, Cause::Refused, format!("{}. {hint}. {known}", red.reason));
+            halt(state, Cause::Refused.because(format!("{}. {hint}. {known}", red.reason)));
             return state.tasks.set_faults(ROOT, Vec::new(), Some(red));
         }
         red = checks::red(state, &base.tree, &unlisted(&new), none, "the base");
@@ -118,7 +118,9 @@ pub fn turn_down(
 ) {
     let lines = faults.iter().map(Fault::to_string).collect::<Vec<_>>();
     match source {
-        Source::File => halt(state, Cause::Refused, format!("the plan has faults: {}", lines.join("; "))),
+        Source::File => {
+            halt(state, Cause::Refused.because(format!("the plan has faults: {}", lines.join("; "))))
+        }
         Source::Edit { before_approval } => {
             let text = format!("your edit of the plan was not taken: {}", text::list(&lines, 10));
             state.note(Tone::Attention, scope, &text);

@@ -16,16 +16,21 @@ use crate::run::model::*;
 use crate::run::runtime::Rank;
 use crate::run::state::State;
 use crate::run::waits::Wait;
+use crate::settings::Executor;
 
 /// Notes whether the task wants a session, and whether it keeps its scope from being idle. One under verification does
 /// that through its verifier, which may be stuck behind a task that failed.
 pub fn track(state: &mut State, id: TaskId) {
     let (task, scope, is_due) = (&state.tasks[id], state.tree[id].parent, state.is_due(id));
     let is_new = task.worker().is_some() && task.began.is_none();
-    let rank =
-        if is_new { Rank::Start(Reverse(state.workflow().priority(id, &state.tree))) } else { Rank::Finish };
+    let rank = match is_new {
+        true if is_due && state.unmet(id).next().is_some() => Rank::Early,
+        true => Rank::Start(Reverse(state.workflow().priority(id, &state.tree))),
+        false => Rank::Finish,
+    };
     state.runtime.ready.extend(is_due.then_some((rank, id)));
-    let at_rest = task.phase.is_over() || matches!(task.phase, Phase::Pending | Phase::Verifying { .. });
+    let rests = matches!(task.phase, Phase::Pending | Phase::Waiting { .. } | Phase::Verifying { .. });
+    let at_rest = task.phase.is_over() || rests && state.due_replay(id).is_none();
     let (is_live, live) = (is_due || !at_rest || state.jobs.own(id).is_some(), &mut state.runtime.live);
     if id != ROOT && if is_live { live.insert((scope, id)) } else { live.remove(&(scope, id)) } {
         state.mark_dirty([scope]);
@@ -42,6 +47,9 @@ pub fn schedule(state: &mut State) {
         after = Bound::Excluded((rank, id));
         if matches!(rank, Rank::Start(Reverse(chain)) if about_to_follow(state, chain).take(free).count() == free)
         {
+            break;
+        } else if rank == Rank::Early && free <= state.jobs.running().1 + state.runtime.git_ops.len() {
+            // Each of those may end with a task that wants a session.
             break;
         }
         let is_due = state.is_due(id);
@@ -74,6 +82,34 @@ pub fn schedule(state: &mut State) {
                 run_dry(state, payer);
             }
             Some(_) => {}
+        }
+    }
+    prepare_slots(state);
+}
+
+/// Sets up two workers' slots while the first planner thinks, and a verifier's while its worker works.
+fn prepare_slots(state: &mut State) {
+    if !state.run.has_setup
+        || state.settings().executor == Executor::Slurm
+        || !limits::may_start_checks(state)
+    {
+        return;
+    }
+    let plans = state.plans[ROOT].phases == 0 && state.jobs.own(ROOT).is_some();
+    let works = |job: &Job| {
+        job.session().is_some_and(|it| it.role == Role::Worker) && state.will_be_verified(job.task)
+    };
+    let verifiers = state
+        .jobs
+        .open()
+        .filter(|(_, job)| works(job))
+        .map(|(_, job)| state.verifiers(job.task).count().max(1));
+    for (pool, sessions) in [(Pool::Work, 2 * usize::from(plans)), (Pool::Verify, verifiers.sum())] {
+        let sessions = sessions.min(state.workflow().sessions_at_once());
+        for slot in state.slots.cold(pool, sessions, limits::slots(state), &state.jobs) {
+            let kind =
+                JobKind::Checks { purpose: Purpose::Setup, commands: Vec::new(), freshness: Freshness::Warm };
+            issue(state, ROOT, kind, slot, state.queue[ROOT].tip.clone(), None);
         }
     }
 }
@@ -142,10 +178,8 @@ fn start_session(state: &mut State, id: TaskId, agent: Agent) {
 
 fn reserve(state: &mut State, id: TaskId, agent: &Agent) -> Option<f64> {
     let costs = |agent: &Agent| !matches!(agent.kind, Kind::Manual | Kind::Command);
-    let is_writer = state.tasks[id].verifier().is_none() && !state.tree.spec(id).read_only;
-    let gets_verifier = !state.workflow().verifiers(id, false, &state.tree).is_empty();
     let is_verified = state.verifiers(id).any(|verifier| costs(&state.agent(verifier)))
-        || is_writer && gets_verifier && costs(&state.settings().agents.verifier);
+        || state.will_be_verified(id) && costs(&state.settings().agents.verifier);
     let verifiers_left =
         state.verifiers(state.principal(id)).filter(|&it| !state.tasks[it].phase.is_landed()).count();
     let spender = Spender { task: id, free: limits::free_sessions(state), is_verified, verifiers_left };
@@ -165,12 +199,16 @@ fn begin_work(state: &mut State, id: TaskId) -> (Rev, Option<Oid>) {
         let earlier = state.tree.planned(ROOT).filter_map(|id| state.tasks[id].worker()?.round).count();
         worker.round = Some((state.plans[ROOT].phases, earlier as u32 + 1));
     }
-    if worker.work.is_none() || worker.catch_up {
-        worker.from = Some(tip.commit.clone());
-    }
     let start = match worker.work.clone() {
-        Some(work) => (work, worker.catch_up.then_some(tip.commit)),
+        Some(work) if !worker.catch_up || worker.start.is_some() || worker.replay_from.is_some() => {
+            (work, worker.start.clone())
+        }
+        Some(work) => (work, Some(worker.from.insert(tip.commit).clone())),
         None => {
+            let early = state.early_base(id).and_then(Result::ok);
+            worker.replay_from = early.as_ref().map(|it| it.commit.clone());
+            let tip = early.unwrap_or(tip);
+            worker.from = Some(tip.commit.clone());
             let incoming = state.tasks[parent].scope().and_then(Scope::incoming).cloned();
             worker.carries = incoming.filter(|_| !state.tree.spec(id).read_only && worker.start.is_none());
             (tip, worker.start.clone().or(worker.carries.clone()))

@@ -3,7 +3,7 @@
 use super::effects::halt;
 use super::failure::{back_off, count_fast_failure, fail, refuse, with_detail};
 use super::tasks::{forget_conversation, interrupt};
-use super::{gates, questions, verify};
+use super::{defects, gates, questions, verify};
 use crate::agent::ProviderError;
 use crate::handoff::Status;
 use crate::job::{Ending, JobResult, Role, SessionOutcome};
@@ -105,8 +105,8 @@ fn hear_from_provider(state: &mut State, job: JobId, session: &Session, outcome:
     {
         halt(
             state,
-            Cause::Provider,
-            format!("{percent:.0}% of {kind}'s weekly allowance is used (see weekly_limit)"),
+            Cause::Provider
+                .because(format!("{percent:.0}% of {kind}'s weekly allowance is used (see weekly_limit)")),
         );
     }
     let is_turned_away = matches!(&outcome.ending, Ending::Provider(error) if error.turns_away());
@@ -133,6 +133,7 @@ fn finished(
     state.tasks.finish(id, handoff.as_ref().map(|_| JobOutput::Handoff(job)));
     if let Some(handoff) = &handoff {
         state.act(Action::FileHandoff(job));
+        defects::take(state, job, handoff);
         state.tasks.edit_evidence(id, |evidence| evidence.no_change = handoff.no_change);
         handoff.removals.iter().for_each(|removals| gates::declare(state, id, removals));
     }

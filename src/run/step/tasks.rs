@@ -10,16 +10,26 @@ use crate::run::state::State;
 pub fn follow_moves(state: &mut State) {
     for id in state.tasks.take_moved() {
         if state.tasks[id].phase.is_over() {
-            close_conversation(state, id);
+            // A verifier goes on in its conversation if its target is sent back.
+            let may_return = state.tree.target(id).is_some_and(|it| !state.tasks[it].phase.is_over());
+            if !may_return || state.tasks[id].phase == Phase::Dropped {
+                state
+                    .verifiers(id)
+                    .chain([id])
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .for_each(|it| close_conversation(state, it));
+            }
+            state.runtime.early_bases.remove(&id);
             state.questions.withdraw(id);
             state.backoff.forget(id);
             // The result branch is looked at once more before the run ends, whoever has moved it meanwhile.
             (id == ROOT).then(|| state.queue.set_ref(ROOT, None));
         }
         let (tree, runtime, phase) = (&state.tree, &mut state.runtime, &state.tasks[id].phase);
-        // Whoever depends on a verifier waits for its target too.
+        // Whoever depends on a verifier waits for its target too, and may start early while a verifier works.
         let judged = || tree.edges(id).verifiers.iter().copied().chain([id]);
-        let waiting = judged().filter(|_| phase.is_settled()).flat_map(|id| &tree.edges(id).dependants);
+        let waiting = judged().chain(tree.target(id)).flat_map(|id| &tree.edges(id).dependants);
         runtime.dirty.extend(waiting.flat_map(|&id| tree.target(id).into_iter().chain([id])));
         runtime.dirty.extend(judged().chain([tree[id].parent]).chain(tree.target(id)));
         runtime.dirty.extend(if *phase == Phase::Open { tree.descendants(id) } else { Vec::new() });
@@ -192,6 +202,6 @@ pub fn reopen(state: &mut State, id: TaskId) {
     state.mark_dirty([id]);
     if matches!(state.run.status, RunStatus::Done | RunStatus::Failed) {
         state.run.edit().status = RunStatus::Stopped;
-        halt(state, Cause::Person, "the run was reopened".into());
+        halt(state, Cause::Person.because("the run was reopened"));
     }
 }

@@ -12,8 +12,11 @@ use crate::run::model::*;
 use crate::run::state::State;
 
 pub fn advance(state: &mut State, id: TaskId, work: Rev) {
-    add_implicit_verifiers(state, id);
-    if id == ROOT {
+    add_implicit_verifiers(state, id, &work);
+    let is_waiting = state.next_verifiers(id).is_empty();
+    if is_waiting && state.verifiers(id).any(|it| state.tasks[it].phase.is_stuck()) {
+        return turn_down(state, id, work);
+    } else if id == ROOT {
         // Beside the audit, the result is checked as a fresh clone would have it.
         let (commands, reference) = (state.checks.commands(), state.last_reference());
         let needed = Needed {
@@ -33,11 +36,17 @@ pub fn advance(state: &mut State, id: TaskId, work: Rev) {
     let has_passed =
         |it: &String| state.checks.passed(&work.tree, it) || state.leeway(ROOT, it) == Leeway::KnownFailures;
     if state.verifiers(id).any(|verifier| !state.tasks[verifier].phase.is_landed()) {
-        if state.next_verifier(id).is_none() {
+        if is_waiting {
             // What its verifiers wait for may be waiting for its lane.
             tasks::release_when_quiet(state, id);
         }
         state.mark_dirty(state.verifiers(id).collect::<Vec<_>>());
+    } else if id == ROOT
+        && state.inbox.has_urgent(ROOT)
+        && state.settings().replan
+        && has_attempts(state, ROOT)
+    {
+        refuse(state, ROOT, Rejection::new("the audit passed the result, but reports a serious defect"));
     } else if state.own_checks(id).iter().all(has_passed) {
         state.tasks.enqueue(id, work, None);
     } else {
@@ -46,9 +55,48 @@ pub fn advance(state: &mut State, id: TaskId, work: Rev) {
     }
 }
 
-fn add_implicit_verifiers(state: &mut State, id: TaskId) {
+fn has_attempts(state: &State, id: TaskId) -> bool {
+    state.tasks[id].used(Retry::Attempt) < state.retries(id, Retry::Attempt)
+}
+
+/// The findings of all the verifiers that failed the work go back together. With none, one could not judge.
+fn turn_down(state: &mut State, id: TaskId, work: Rev) {
+    let stuck = state.verifiers(id).filter_map(|it| {
+        Some((it, state.tasks[it].rejection.clone().filter(|_| state.tasks[it].phase.is_stuck())?))
+    });
+    let (failed, unable): (Vec<_>, Vec<_>) =
+        stuck.partition(|&(it, _)| state.verdict(it) == Some(Verdict::VerifierFailed));
+    if let Some((verifier, rejection)) = unable.into_iter().next().filter(|_| failed.is_empty()) {
+        let reason =
+            format!("its verifier {} could not judge it: {}", state.tree.name(verifier), rejection.reason);
+        let rejection =
+            Rejection { reason, evidence: Vec::from_iter(state.tasks[verifier].handoff), ..rejection };
+        return if id == ROOT {
+            refuse(state, id, rejection)
+        } else {
+            give_up(state, id, Phase::Unjudged { work }, rejection)
+        };
+    }
+    let gist = failed.iter().map(|(_, it)| it.quote()).collect::<Vec<_>>().join("; ");
+    let evidence = failed.into_iter().flat_map(|(_, it)| it.evidence);
+    refuse(state, id, Rejection::new(Verdict::VerifierFailed.to_string()).quoting(&gist).showing(evidence));
+}
+
+/// A verifier of the only task has passed these very files, as the audit of the plan as it stands.
+fn is_audited(state: &State, result: &Rev) -> bool {
+    let audited = |it: &Verifier| {
+        let has_passed = it.verdict.is_some_and(|it| it.passes())
+            && it.judged.as_ref().is_some_and(|it| it.tree == result.tree);
+        has_passed && it.audits == Some(state.plans[ROOT].revisions)
+    };
+    state
+        .sole_task()
+        .is_some_and(|id| state.verifiers(id).filter_map(|it| state.tasks[it].verifier()).any(audited))
+}
+
+fn add_implicit_verifiers(state: &mut State, id: TaskId, work: &Rev) {
     let scope = state.tree[id].parent;
-    let has_verifier = state.verifiers(id).next().is_some();
+    let has_verifier = state.verifiers(id).next().is_some() || id == ROOT && is_audited(state, work);
     for name in state.workflow().verifiers(id, has_verifier, &state.tree) {
         match state.tree.child(scope, &name) {
             Some(known) if state.tasks[known].phase == Phase::Dropped => state.tasks.judge_again(known, None),
@@ -70,6 +118,10 @@ pub fn begin(state: &mut State, id: TaskId) -> Rev {
         state.tasks.restore(id, Retry::Incomplete);
         state.tasks.edit_verifier(id, |verifier| verifier.judged = Some(rev.clone()));
     }
+    let is_sole = state.sole_task().is_some_and(|it| state.tree.target(id) == Some(it));
+    let audits = (is_sole && state.will_be_verified(ROOT) && !state.workflow().has_rounds())
+        .then_some(state.plans[ROOT].revisions);
+    state.tasks.edit_verifier(id, |verifier| verifier.audits = audits);
     rev
 }
 
@@ -84,7 +136,11 @@ pub fn judged(state: &mut State, job: JobId, handoff: HandoffSummary) {
         }
     };
     state.backoff.session_worked(state.tree.role(id));
-    state.tasks.edit_verifier(id, |verifier| verifier.verdict = Some(verdict));
+    state.tasks.edit_verifier(id, |verifier| {
+        verifier.verdict = Some(verdict);
+        verifier.earlier =
+            (verdict != Verdict::VerifierBlocked).then(|| commit.clone()).or(verifier.earlier.take());
+    });
     let target = state.principal(id);
     let rejection =
         Rejection::new(verdict.to_string()).quoting(&handoff.gist).showing([JobOutput::Handoff(job)]);
@@ -93,11 +149,7 @@ pub fn judged(state: &mut State, job: JobId, handoff: HandoffSummary) {
             fail(state, id, Blame::Task(Retry::Incomplete), rejection);
         }
         Verdict::VerifierBlocked => fail(state, id, Blame::Plan, rejection),
-        Verdict::VerifierFailed if target == id => give_up(state, id, Phase::Failed, rejection),
-        Verdict::VerifierFailed => {
-            state.tasks.give_up(id, Phase::Failed, rejection.clone());
-            refuse(state, target, rejection);
-        }
+        Verdict::VerifierFailed => give_up(state, id, Phase::Failed, rejection),
         _ if target == id => tasks::land(state, id, commit),
         _ => {
             state.note(Tone::Good, target, format!("verified: {verdict}"));

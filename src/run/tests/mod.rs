@@ -2,6 +2,7 @@
 
 mod backoff;
 mod budget;
+mod defects;
 mod inbox;
 mod jobs;
 mod lifecycle;

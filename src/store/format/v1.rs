@@ -254,6 +254,7 @@ impl ChangesV1 {
             run: Rows::one(
                 (),
                 RunState {
+                    has_setup: false,
                     status,
                     halt,
                     probed,
@@ -351,7 +352,12 @@ impl TaskV1 {
         let evidence =
             Evidence { no_change, changed_tests, changed_protected, measured, removals: Vec::new() };
         let kind = match spec.kind {
-            TaskType::Verifier => TaskKind::Verifier(Verifier { judged: work, verdict: self.verdict }),
+            TaskType::Verifier => TaskKind::Verifier(Verifier {
+                earlier: None,
+                audits: None,
+                judged: work,
+                verdict: self.verdict,
+            }),
             TaskType::Worker => {
                 let TaskV1 { catch_up, carries, conflicted, attached, round, .. } = self;
                 TaskKind::Worker(Worker {

@@ -59,6 +59,7 @@ pub fn event_name(event: &Event) -> &'static str {
         Event::Cluster(_) => "cluster",
         Event::Ended(..) => "ended",
         Event::Git(GitOp::Inspect { .. }, _) => "inspected",
+        Event::Git(GitOp::Replay { .. }, _) => "replayed",
         Event::Git(GitOp::Compare { .. }, _) => "compared",
         Event::Git(GitOp::Merge { .. }, _) => "merged",
         Event::Git(GitOp::MoveRef { .. }, _) => "ref-moved",
@@ -86,7 +87,7 @@ record!(Changes {;
     "proposals": proposals, "decisions": decisions, "branches": branches, "checks": checks, "results": results,
     "jobs": jobs, "conversations": conversations, "unsaved": unsaved, "spending": spending, "held": held,
     "delays": delays, "mailboxes": mailboxes, "notifications": notifications, "questions": questions,
-    "attention": attention, "responses": responses,
+    "defects": defects, "attention": attention, "responses": responses,
 });
 
 record!(RunConfig {
@@ -99,7 +100,7 @@ record!(Settings {
     "limits": limits, "sandbox": sandbox, "workspace": workspace;
     "fullAuthority": full_authority, "panes": panes, "network": network, "passEnv": pass_env, "writable": writable,
     "grants": grants, "protect": protect, "notify": notify, "testReports": test_reports,
-    "knownFailures": known_failures, "commits": commits,
+    "knownFailures": known_failures, "earlyStart": early_start, "solo": solo, "commits": commits,
 });
 record!(Agents {
     "planner": planner, "worker": worker, "verifier": verifier;
@@ -112,7 +113,7 @@ record!(Limits {
 });
 record!(RunState {;
     "status": status, "halt": halt, "probed": probed, "approved": approved, "badEdit": bad_edit, "grants": grants,
-    "andon": andon, "lowDisk": low_disk, "resultHeld": result_held, "ended": ended,
+    "andon": andon, "lowDisk": low_disk, "resultHeld": result_held, "hasSetup": has_setup, "ended": ended,
 });
 record!(Halt { "cause": cause, "text": text; });
 variants!(Cause {
@@ -132,9 +133,9 @@ variants!(TaskKind { "worker": Worker(Worker), "verifier": Verifier(Verifier), "
 record!(Worker {;
     "work": work, "from": from, "start": start, "catchUp": catch_up, "carries": carries, "conflicted": conflicted,
     "refusals": refusals, "unresolved": unresolved, "leftOut": left_out,
-    "attached": attached, "round": round, "evidence": evidence,
+    "replayFrom": replay_from, "attached": attached, "round": round, "evidence": evidence,
 });
-record!(Verifier {; "judged": judged, "verdict": verdict });
+record!(Verifier {; "judged": judged, "verdict": verdict, "earlier": earlier, "audits": audits });
 record!(Scope {;
     "from": from, "start": start, "behind": behind, "faults": faults, "noPlanner": no_planner, "merging": merging,
     "accepted": accepted, "evidence": evidence,
@@ -146,6 +147,7 @@ record!(Evidence {;
 variants!(Phase {
     "pending": Pending, "running": Running, "open": Open,
     "asking": Asking { "succeeded": succeeded as bool },
+    "waiting": Waiting { "work": work as Rev },
     "checking": Checking { "work": work as Rev, "passed": passed as Vec<String> },
     "verifying": Verifying { "work": work as Rev },
     "unjudged": Unjudged { "work": work as Rev },
@@ -174,6 +176,7 @@ variants!(Source {
 });
 record!(Close { "status": status, "gist": gist; });
 record!(PlannerDecision { "scope": scope, "at": at, "decision": decision; });
+record!(DefectReport { "task": task, "text": text; "serious": is_serious, "mendedBy": mended_by });
 record!(Question { "task": task, "text": text; "assignee": assignee, "answer": answer });
 record!(Reply { "by": by, "text": text; });
 variants!(Author { "person": Person, "planner": Planner, "engine": Engine });
@@ -202,7 +205,9 @@ variants!(JobKind {
         "purpose": purpose as Purpose, "commands": commands as Vec<String>, "freshness": freshness as Freshness
     },
 });
-variants!(Purpose { "probe": Probe, "scope": Scope, "task": Task, "measure": Measure, "control": Control });
+variants!(Purpose {
+    "probe": Probe, "scope": Scope, "task": Task, "measure": Measure, "control": Control, "setup": Setup,
+});
 variants!(Freshness { "warm": Warm, "fresh": Fresh, "empty-cache": EmptyCache });
 record!(Session {
     "role": role, "agent": agent;

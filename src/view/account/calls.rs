@@ -53,6 +53,18 @@ impl Moment<'_> {
             let what = format!("`{}` asks {id}:", state.tree.name(question.task));
             calls.push(CallItem::new(what, Some(&question.text), self.command(&format!("answer {id} TEXT"))));
         }
+        for (number, defect) in state.open_defects().into_iter().filter(|(_, it)| it.is_serious) {
+            let what = format!(
+                "`{}` saw a serious defect, and no verifier has seen it mended:",
+                state.tree.name(defect.task)
+            );
+            let verb = if state.settings().replan {
+                format!("tell 'Mend defect {number}'")
+            } else {
+                "report".into()
+            };
+            calls.push(CallItem::new(what, Some(&defect.text), self.command(&verb)));
+        }
         calls.extend(state.tasks.keys().filter_map(|&id| self.call_for(id)));
         calls
     }

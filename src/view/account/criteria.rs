@@ -108,7 +108,9 @@ impl Moment<'_> {
         let state = self.state;
         let current = if id == ROOT { Some(&state.queue[ROOT].tip) } else { state.work(id) };
         let mut all = Vec::new();
-        for verifier in state.verifiers(id) {
+        let audits = |&it: &TaskId| state.tasks[it].verifier().is_some_and(|it| it.audits.is_some());
+        let has_no_audit = id == ROOT && state.verifiers(ROOT).next().is_none();
+        for verifier in state.verifiers(id).chain(state.tree.ids().filter(|it| has_no_audit && audits(it))) {
             let Some(output @ JobOutput::Handoff(job)) = state.tasks[verifier].handoff else { continue };
             let Ok(text) = disk::read_text_file(&folder.output(state, output), HANDOFF_LIMIT) else {
                 continue;
@@ -116,7 +118,7 @@ impl Moment<'_> {
             let judged = &state.jobs[job].rev;
             let by = match state.tree[verifier].implicit {
                 _ if state.workflow().has_rounds() => self.state.title(verifier),
-                Some(ROOT) => "the audit".into(),
+                _ if id == ROOT => "the audit".into(),
                 Some(_) => "its verifier".into(),
                 None => state.tree.name(verifier).into(),
             };
@@ -138,7 +140,7 @@ impl Moment<'_> {
                     rest,
                     by: by.clone(),
                     commit: judged.commit.short().into(),
-                    is_stale: current != Some(judged),
+                    is_stale: current.is_none_or(|it| it.tree != judged.tree),
                     passed,
                 }
             }));

@@ -8,6 +8,7 @@ mod changes;
 mod checks;
 mod cost;
 mod criteria;
+mod defects;
 mod markup;
 mod moment;
 mod render;

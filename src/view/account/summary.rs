@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::moment::{Few, LISTED, Moment};
-use super::{calls, checks, cost, tasks};
+use super::{calls, checks, cost, defects, tasks};
 use crate::run::{Author, ROOT, RunStatus, State};
 use crate::text;
 
@@ -23,6 +23,7 @@ pub struct Account {
     pub zone: String,
     pub took: String,
     pub needs: Few<calls::CallItem>,
+    pub defects: Few<defects::OpenDefect>,
     /// The command that takes the result, if there is one.
     pub take: Option<String>,
     pub checks: checks::CheckList,
@@ -82,6 +83,7 @@ impl Moment<'_> {
             zone: text::local_time(self.until, "%Z"),
             took: text::span(self.until.duration_since(config.created)),
             needs: Few::of(self.calls(), 50, |call| call),
+            defects: self.defects(),
             take: has_result.then(|| self.command(merge)),
             checks: self.checks(),
             full_authority: state.settings().full_authority,

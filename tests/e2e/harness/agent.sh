@@ -14,7 +14,7 @@ worker | subplanner) WHO=$WHO:$ORCHESTRATE_TASK ;;
 esac
 prompts=$STAGE/prompts/$(echo "$WHO" | tr / .)
 N=1
-while [ -e "$prompts.$N" ]; do N=$((N + 1)); done
+until (set -C && true >"$prompts.$N") 2>/dev/null || [ ! -e "$prompts.$N" ]; do N=$((N + 1)); done
 PROMPT=$prompts.$N
 cat >"$PROMPT"
 echo "$WHO" >>"$STAGE/sessions"

@@ -1,0 +1,61 @@
+//! Early start. A worker begins on a dependency that is still being verified. Once that has landed, its own change
+//! is replayed on the tip, and only then meets the gates.
+
+use super::effects::git;
+use super::failure::fail;
+use super::{gates, tasks};
+use crate::git::Replayed;
+use crate::run::event::{GitOp, ReplayRequest};
+use crate::run::model::*;
+use crate::run::state::State;
+use crate::text;
+
+pub fn advance(state: &mut State, id: TaskId) {
+    let task = &state.tasks[id];
+    if let Some(Err(request)) = state.early_base(id) {
+        return git(state, GitOp::Replay { task: id, request });
+    } else if task.replay_from().is_none() || task.phase.is_over() {
+        return;
+    }
+    // Its planner must be free to plan it anew, and its lane may be what the dependency is waiting for.
+    if task.phase == Phase::Running
+        && !task.is_attached()
+        && state.unmet(id).any(|it| state.tasks[it].phase.is_over())
+    {
+        tasks::void_jobs(state, id);
+        tasks::interrupt(state, id, "the task that it had started on has stopped");
+    }
+    if state.unmet(id).any(|need| !state.is_on_its_way(need)) {
+        tasks::release_when_quiet(state, id);
+    } else if let Some(request) = state.due_replay(id) {
+        git(state, GitOp::Replay { task: id, request });
+    }
+}
+
+pub fn replayed(
+    state: &mut State,
+    id: TaskId,
+    request: ReplayRequest,
+    Replayed { rev, conflicts }: Replayed,
+) {
+    if request.from.is_none() {
+        state.runtime.early_bases.insert(id, (request, conflicts.is_empty().then_some(rev)));
+        return;
+    } else if state.due_replay(id).is_none_or(|due| due.work != request.work) {
+        return;
+    }
+    // After a conflict, its next session starts on the tip's files, and merges its change into them.
+    let start = (!conflicts.is_empty()).then_some(request.work);
+    state.tasks.edit_worker(id, |worker| {
+        (worker.work, worker.start, worker.from) = (Some(rev.clone()), start, Some(request.onto.commit));
+        (worker.replay_from, worker.catch_up) = (None, false);
+    });
+    match state.tasks[id].phase {
+        Phase::Pending => {}
+        _ if conflicts.is_empty() => gates::enter(state, id, rev),
+        _ => {
+            let reason = format!("it conflicts with work that has landed, in {}", text::list(&conflicts, 20));
+            fail(state, id, Blame::Task(Retry::Conflict), Rejection::new(reason));
+        }
+    }
+}
