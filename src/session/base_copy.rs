@@ -11,18 +11,18 @@ use anyhow::{Result, bail};
 
 use super::job::ActiveJob;
 use super::launcher::Launcher;
+use super::scratch::Scratch;
 use super::setup;
 use crate::agent::Kind;
 use crate::git::Repo;
 use crate::job::{JobDir, JobSpec, Work};
-use crate::{disk, text};
+use crate::text;
 
-/// Makes the copy, if the job has one. The job's own scratch directory is there by now.
+/// Makes the copy, if the job has one.
 pub fn prepare(job: &ActiveJob) -> Result<()> {
     let (Some(before), None) = (&job.spec.before, job.supervisor.stop()) else { return Ok(()) };
     let mut spec = JobSpec {
-        // Its scratch directory is inside the job's, and goes with that.
-        name: format!("{}/base", job.spec.name),
+        name: name(job.spec),
         slot: job.spec.slot.base_copy(),
         commit: Repo::open(&job.spec.git_dir).merge_base(before, &job.spec.commit)?,
         port: job.ports.all().start,
@@ -35,14 +35,21 @@ pub fn prepare(job: &ActiveJob) -> Result<()> {
     let dir = JobDir(job.dir.0.join("base"));
     fs::create_dir_all(&dir.0)?;
     let copy = ActiveJob::new(&dir, &spec, job.supervisor);
-    let script = set_up(&copy);
-    copy.scratch.tmp().iter().try_for_each(|tmp| disk::remove_all(tmp))?;
     // A verifier can judge without it.
     let script =
-        script.unwrap_or_else(|error| warning(&format!("there is no copy: {error:#}")) + "exit 125\n");
+        set_up(&copy).unwrap_or_else(|error| warning(&format!("there is no copy: {error:#}")) + "exit 125\n");
     let program = job.spec.home.in_base(&job.spec.name);
     fs::write(&program, format!("#!/bin/sh\n{script}"))?;
     Ok(fs::set_permissions(program, fs::Permissions::from_mode(0o755))?)
+}
+
+/// The copy's variables lead into its scratch directory, so that stays for as long as the job's.
+pub fn remove_scratch(spec: &JobSpec) {
+    Scratch::of(&JobSpec { name: name(spec), ..spec.clone() }).remove();
+}
+
+fn name(spec: &JobSpec) -> String {
+    format!("{}+base", spec.name)
 }
 
 /// Gives the script that runs its arguments in the copy.

@@ -12,7 +12,7 @@ use super::outbox::Relay;
 use super::scratch::{Scratch, this_program};
 use super::secrets::secrets_of;
 use super::supervisor::Supervisor;
-use super::{agent_run, checks, sockets};
+use super::{agent_run, base_copy, checks, sockets};
 use crate::disk;
 use crate::job::{JobDir, JobResult, JobSpec, Outcome, SessionOutcome, Work};
 
@@ -47,6 +47,7 @@ pub fn keep(dir: &JobDir) -> Result<()> {
         record(&job, &Outcome { began, ended, result: secrets.mask_all(&result)? })?;
     }
     Scratch::of(&spec).remove();
+    base_copy::remove_scratch(&spec);
     Ok(())
 }
 
