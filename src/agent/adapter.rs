@@ -1,6 +1,6 @@
 //! What the rest of the program asks of an agent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,9 +9,13 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::choice::Agent;
+use super::instructions::Origin;
 use super::policy::Policy;
 use super::report::{Reader, Terms};
 use crate::{disk, text};
+
+/// The names of the files of instructions that CLIs have to be given.
+pub const GUIDES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 
 /// All that is particular to one agent CLI.
 pub trait Adapter: Sync {
@@ -28,6 +32,11 @@ pub trait Adapter: Sync {
 
     /// Its login files, which are hidden from checks and from other agents.
     fn logins(&self) -> Vec<PathBuf>;
+
+    /// The MCP servers in the person's own settings for it.
+    fn mcp_servers(&self, _checkout: Option<&Path>) -> Vec<String> {
+        Vec::new()
+    }
 
     fn reader(&self, terms: Terms) -> Box<dyn Reader>;
 
@@ -62,6 +71,10 @@ pub trait Adapter: Sync {
 pub struct Launch<'a> {
     pub agent: &'a Agent,
     pub worktree: &'a Path,
+    /// The worktree's tracked files that have one of the names in [`GUIDES`].
+    pub guides: &'a [String],
+    /// The person's.
+    pub checkout: Option<&'a Path>,
     pub outbox: &'a Path,
     /// Holds `bin/`, `reports/` and `tmp/`, and goes when the session ends. An adapter may write its settings here.
     pub scratch: &'a Path,
@@ -74,13 +87,35 @@ pub struct Launch<'a> {
     pub command_env: &'a BTreeMap<String, String>,
     /// A line of shell to run before each of those commands, in its sandbox.
     pub before_command: Option<&'a str>,
+    /// The MCP servers that its grants name.
+    pub servers: &'a [String],
+    /// Gives a command line the job's sandbox and variables, for a program that the CLI starts outside its own.
+    pub confine: &'a dyn Fn(Vec<String>) -> Result<Vec<String>>,
 }
 
 impl Launch<'_> {
-    /// The repository's `AGENTS.md`, which CLIs drop along with its settings. A link must stay in the worktree.
-    pub(super) fn guide(&self) -> Option<PathBuf> {
-        let file = self.worktree.join("AGENTS.md").canonicalize().ok()?;
-        (file.is_file() && file.starts_with(self.worktree.canonicalize().ok()?)).then_some(file)
+    /// The repository's top file of instructions, which CLIs drop along with its settings. The first name wins.
+    pub(super) fn guide(&self, names: &[&str]) -> Option<PathBuf> {
+        self.guide_in(self.worktree, names)
+    }
+
+    /// The same for each directory below.
+    pub(super) fn nested_guides(&self, names: &[&str]) -> Vec<PathBuf> {
+        let dirs = BTreeSet::from_iter(self.guides.iter().filter_map(|file| Some(file.rsplit_once('/')?.0)));
+        dirs.into_iter().filter_map(|dir| self.guide_in(&self.worktree.join(dir), names)).collect()
+    }
+
+    fn guide_in(&self, dir: &Path, names: &[&str]) -> Option<PathBuf> {
+        names
+            .iter()
+            .map(|name| dir.join(name))
+            .find(|file| Origin::Repository(self.worktree).admit(file).is_some())
+    }
+
+    /// Whether the network is open. A CLI's tools for the web keep to no list of hosts, so with one they are off.
+    pub(super) fn may_browse(&self) -> bool {
+        let hosts = self.policy.and_then(|policy| policy.hosts.as_ref());
+        hosts.is_none_or(|hosts| hosts.iter().any(|host| host == "*"))
     }
 
     /// Has the shell of each command read [`Launch::command_env`] from a file that `variable` names, after any such
@@ -117,10 +152,14 @@ impl Launch<'_> {
 
     /// A directory below `root` for this worktree alone, which outlasts the session.
     pub(super) fn store(&self, root: &Path) -> Result<PathBuf> {
-        let store = root.join(self.worktree.canonicalize()?.strip_prefix("/")?);
+        let store = store_of(root, self.worktree)?;
         fs::create_dir_all(&store).with_context(|| format!("cannot create {}", store.display()))?;
         Ok(store)
     }
+}
+
+pub(super) fn store_of(root: &Path, worktree: &Path) -> Result<PathBuf> {
+    Ok(root.join(worktree.canonicalize()?.strip_prefix("/")?))
 }
 
 /// A command line and its surroundings.

@@ -1,14 +1,13 @@
 //! `--agent-cmd`: any shell command, on the terms that every session gets.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
-use rustix::fs::{Mode, OFlags};
 
 use super::adapter::{Adapter, Billing, Invocation, Launch};
 use super::choice::{Agent, Kind};
+use super::program;
 use super::report::{ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms};
 use crate::{disk, text};
 
@@ -81,10 +80,8 @@ impl Reader for ShellCommand {
     }
 }
 
-/// The session made this file, so it may be a link or a pipe.
 fn retry_after(outbox: &Path) -> Option<SignedDuration> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(outbox.join("retry-after"), flags, Mode::empty()).ok()?);
+    let file = program::open_untrusted(&outbox.join("retry-after"))?;
     let seconds: f64 = disk::read_text(file, 100).ok()?.trim().parse().ok()?;
     SignedDuration::try_from_secs_f64(seconds).ok().filter(|wait| !wait.is_negative())
 }

@@ -14,6 +14,7 @@ pub fn parse(line: &str) -> Value {
 pub trait Field {
     fn text(&self) -> &str;
     fn items(&self) -> &[Value];
+    fn keys(&self) -> Vec<String>;
     /// The sum of the named counts.
     fn total(&self, names: &[&str]) -> u64;
     /// Seconds since the epoch.
@@ -27,6 +28,10 @@ impl Field for Value {
 
     fn items(&self) -> &[Value] {
         self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn keys(&self) -> Vec<String> {
+        self.as_object().into_iter().flat_map(|object| object.keys().cloned()).collect()
     }
 
     fn total(&self, names: &[&str]) -> u64 {
@@ -47,7 +52,8 @@ pub fn readable(line: &str, describe: impl Fn(&Value) -> Option<String>) -> Opti
 
 /// A tool call, by the argument that says most about it.
 pub fn call(tool: &str, input: &Value) -> String {
-    let telling = ["command", "file_path", "filePath", "pattern", "path"];
+    let telling =
+        ["command", "file_path", "filePath", "pattern", "path", "url", "query", "skill", "description"];
     let argument = telling.iter().find_map(|name| input[name].as_str()).unwrap_or_default();
     format!("> {tool} {}", text::one_line(argument, 200))
 }

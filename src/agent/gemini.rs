@@ -11,8 +11,10 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::adapter::{Adapter, Billing, Invocation, Launch};
 use super::choice::Agent;
+use super::definition::Definition;
 use super::event::{self, Field};
-use super::program::{self, Program};
+use super::instructions::Origin;
+use super::program::{self, Program, lay_over};
 use super::report::{ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
 use crate::disk;
 
@@ -22,7 +24,9 @@ const PROGRAM: Program = Program { name: "gemini", npm_package: "@google/gemini-
 const KEY_FILE: &str = "gemini-credentials.json";
 /// The files of the user's `.gemini` that a session sees. Its list of trusted folders is not among them.
 const LOGINS: &[&str] = &[".env", KEY_FILE, "oauth_creds.json"];
-const SETTINGS: &[&str] = &["GEMINI.md", "google_accounts.json", "installation_id", "policies"];
+const SETTINGS: &[&str] = &["GEMINI.md", "google_accounts.json", "installation_id", "policies", "skills"];
+const AGENT_KEYS: &[&str] =
+    &["description", "max_turns", "model", "name", "temperature", "timeout_mins", "tools"];
 
 pub struct Gemini;
 
@@ -31,7 +35,9 @@ impl Adapter for Gemini {
         let words = ["--output-format", "stream-json", "--approval-mode", "yolo", "--prompt", ""];
         let mut call = PROGRAM.invocation(&words, launch.agent);
         // Trust given by this flag comes too late for the repository's settings, hooks and servers to load.
-        call.args(["--skip-trust", "--allowed-mcp-server-names", "none"]);
+        call.args(["--skip-trust"]);
+        let servers = if launch.servers.is_empty() { "none".into() } else { launch.servers.join(",") };
+        call.option("--allowed-mcp-server-names", Some(servers));
         call.option("--include-directories", Some(launch.scratch.display()));
         call.option("--resume", launch.conversation);
         call.args(&launch.agent.args);
@@ -45,7 +51,15 @@ impl Adapter for Gemini {
         for name in LOGINS.iter().chain(SETTINGS).filter(|name| home().join(name).exists()) {
             symlink(home().join(name), dir.join(name))?;
         }
+        symlink(home().with_file_name(".agents"), own_home.join(".agents"))?;
+        give_subagents(launch, &dir)?;
         let mut settings = user_settings()?;
+        if !launch.may_browse() {
+            let excluded =
+                [settings["tools"]["exclude"].items(), &[json!("web_fetch"), json!("google_web_search")]]
+                    .concat();
+            lay_over(&mut settings, json!({ "tools": { "exclude": excluded } }));
+        }
         let patience = program::COMMAND_TIMEOUT.as_secs();
         lay_over(&mut settings, json!({ "tools": { "shell": { "inactivityTimeout": patience } } }));
         lay_over(&mut settings, json!({ "advanced": { "ignoreLocalEnv": true } }));
@@ -68,6 +82,10 @@ impl Adapter for Gemini {
 
     fn logins(&self) -> Vec<PathBuf> {
         LOGINS.iter().map(|name| home().join(name)).collect()
+    }
+
+    fn mcp_servers(&self, _: Option<&Path>) -> Vec<String> {
+        user_settings().unwrap_or_default()["mcpServers"].keys()
     }
 
     fn reader(&self, _: Terms) -> Box<dyn Reader> {
@@ -159,14 +177,17 @@ fn user_settings() -> Result<Value> {
     }
 }
 
-fn lay_over(settings: &mut Value, more: Value) {
-    match (settings, more) {
-        (Value::Object(settings), Value::Object(more)) => {
-            more.into_iter()
-                .for_each(|(key, value)| lay_over(settings.entry(key).or_insert(Value::Null), value));
+/// An untrusted folder gives its skills, but not its subagents. The repository's replace the person's of one name.
+fn give_subagents(launch: &Launch, dir: &Path) -> Result<()> {
+    let sources =
+        [(Origin::Person, home()), (Origin::Repository(launch.worktree), launch.worktree.join(".gemini"))];
+    for (origin, from) in sources {
+        for file in origin.files(&from.join("agents"), "md") {
+            let copy = Definition::parse(&origin.read(&file).unwrap_or_default(), AGENT_KEYS).render();
+            disk::replace(&dir.join(file.strip_prefix(&from)?), copy)?;
         }
-        (setting, value) => *setting = value,
     }
+    Ok(())
 }
 
 fn login_method() -> String {

@@ -5,14 +5,16 @@ mod choice;
 mod claude;
 mod codex;
 mod command;
+mod definition;
 mod event;
 mod gemini;
+mod instructions;
 mod opencode;
 mod policy;
 mod program;
 mod report;
 
-pub use adapter::{Adapter, Billing, Invocation, Launch};
+pub use adapter::{Adapter, Billing, GUIDES, Invocation, Launch};
 pub use choice::{Agent, Kind};
 pub use claude::PARENT_VARIABLES;
 pub use policy::{Policy, around};

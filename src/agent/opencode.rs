@@ -1,15 +1,20 @@
 //! opencode: `opencode run`, confined by the keeper.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
+use json_comments::StripComments;
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Billing, Invocation, Launch};
+use super::adapter::{Adapter, Billing, GUIDES, Invocation, Launch, store_of};
 use super::choice::Agent;
+use super::definition::Definition;
 use super::event::{self, Field};
-use super::program::{self, Program};
+use super::instructions::Origin;
+use super::program::{self, Program, lay_over};
 use super::report::{ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
 use crate::{disk, text};
 
@@ -82,8 +87,26 @@ impl Adapter for Opencode {
         vec![login()]
     }
 
+    fn mcp_servers(&self, _: Option<&Path>) -> Vec<String> {
+        let dir = program::directory("XDG_CONFIG_HOME", ".config").join("opencode");
+        let dirs = [dir].into_iter().chain(program::variable("OPENCODE_CONFIG_DIR").map(PathBuf::from));
+        let files = dirs
+            .flat_map(|dir| ["config.json", "opencode.json", "opencode.jsonc"].map(|name| dir.join(name)));
+        let files = files.chain(program::variable("OPENCODE_CONFIG").map(PathBuf::from));
+        let texts =
+            files.map(|file| program::settings(&file)).chain(program::variable("OPENCODE_CONFIG_CONTENT"));
+        // Its JSON may have comments, and commas at the ends of lists, which YAML allows too.
+        let read = |text: String| {
+            let plain = io::read_to_string(StripComments::new(text.as_bytes())).ok()?;
+            serde_json::from_str::<Value>(&plain)
+                .ok()
+                .or_else(|| serde_saphyr::from_str(&plain.replace('\t', " ")).ok())
+        };
+        texts.filter_map(read).flat_map(|config| config["mcp"].keys()).collect()
+    }
+
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
-        Box::new(OpencodeReader { reservation: terms.reservation, ..OpencodeReader::default() })
+        Box::new(OpencodeReader { terms, ..OpencodeReader::default() })
     }
 
     fn readable(&self, line: &str) -> Option<String> {
@@ -141,9 +164,44 @@ fn config(launch: &Launch) -> Result<Value> {
         Value::Object(serde_json::from_str(&given).context("OPENCODE_CONFIG_CONTENT is not a JSON object")?);
     config["snapshot"] = false.into();
     config["share"] = "disabled".into();
-    let guide = launch.guide().map(|file| json!(file));
+    let guide = launch.guide(&GUIDES).map(|file| json!(file));
     config["instructions"] = config["instructions"].items().iter().cloned().chain(guide).collect();
+    for name in Opencode.mcp_servers(None) {
+        let enabled = launch.servers.contains(&name);
+        lay_over(&mut config, json!({ "mcp": { name: { "enabled": enabled } } }));
+    }
+    if !launch.may_browse() {
+        lay_over(&mut config, json!({ "permission": { "webfetch": "deny", "websearch": "deny" } }));
+    }
+    give_definitions(launch, &mut config)?;
     Ok(config)
+}
+
+/// The skills and subagents in the repository's `.opencode`, which go when its settings do.
+fn give_definitions(launch: &Launch, config: &mut Value) -> Result<()> {
+    let (origin, dir) = (Origin::Repository(launch.worktree), launch.worktree.join(".opencode"));
+    let skills = ["skill", "skills"].map(|name| dir.join(name)).into_iter().filter(|dir| dir.is_dir());
+    let skills =
+        Vec::from_iter(config["skills"]["paths"].items().iter().cloned().chain(skills.map(|dir| json!(dir))));
+    lay_over(config, json!({ "skills": { "paths": skills } }));
+    let files = ["agent", "agents"].map(|name| origin.files(&dir.join(name), "md")).concat();
+    for (index, file) in files.iter().enumerate() {
+        let Definition { header, body } =
+            Definition::parse(&origin.read(file).unwrap_or_default(), &["description", "mode"]);
+        let (header, name) = (Value::Object(header), file.file_stem().unwrap_or_default().to_string_lossy());
+        if header["mode"] != "primary" && !["build", "plan"].contains(&&*name) {
+            // It would expand `{env:NAME}` and `{file:PATH}` anywhere in its settings, but not in what such a file holds.
+            let text = |part: &str, text: &str| {
+                let copy = launch.scratch.join(format!("agents/{index}.{part}"));
+                disk::replace(&copy, text).map(|()| format!("{{file:{}}}", copy.display()))
+            };
+            let (description, prompt) =
+                (text("description", header["description"].text())?, text("prompt", &body)?);
+            let agent = json!({ "mode": "subagent", "description": description, "prompt": prompt });
+            lay_over(config, json!({ "agent": { name.replace('{', ""): agent } }));
+        }
+    }
+    Ok(())
 }
 
 fn login() -> PathBuf {
@@ -166,7 +224,9 @@ fn data() -> PathBuf {
 
 #[derive(Default)]
 struct OpencodeReader {
-    reservation: Option<f64>,
+    terms: Terms,
+    /// Once a subagent has run, what such have cost in USD. Its output has only the session's own steps.
+    subagents: Option<f64>,
     report: SessionReport,
     /// The last error, unless a tool ran after it.
     error: Value,
@@ -194,14 +254,21 @@ impl Reader for OpencodeReader {
                     output_tokens: tokens.total(&["output", "reasoning"]),
                 };
                 // It has no cap of its own. A last step is let be, since the work is paid for and done.
-                let spent = self.reservation.is_some_and(|most| self.report.usage.cost_usd >= most);
+                let spent = self.terms.reservation.is_some_and(|most| {
+                    self.report.usage.cost_usd + self.subagents.unwrap_or_default() >= most
+                });
                 if spent && event["part"]["reason"] != "stop" {
                     self.report.provider_error = Some(ProviderError::Reservation);
                     self.report.detail = "it has spent its allowance".into();
                     return Pulse::Abort;
                 }
             }
-            "tool_use" => (self.error, self.overflows) = (Value::Null, 0),
+            "tool_use" => {
+                (self.error, self.overflows) = (Value::Null, 0);
+                if event["part"]["tool"] == "task" {
+                    self.subagents = Some(self.recorded().since(self.report.usage).cost_usd);
+                }
+            }
             "error" => {
                 self.error = event["error"].clone();
                 self.overflows += u32::from(self.error["name"] == "ContextOverflowError");
@@ -211,7 +278,12 @@ impl Reader for OpencodeReader {
         if self.overflows >= OVERFLOWS { Pulse::Abort } else { Pulse::Alive }
     }
 
-    fn finish(self: Box<Self>, exit: &ProcessExit) -> SessionReport {
+    fn finish(mut self: Box<Self>, exit: &ProcessExit) -> SessionReport {
+        // A subagent shows only once it has ended, so a session that was killed may have had one.
+        if self.subagents.is_some() || exit.code.is_none() {
+            let unseen = self.recorded().since(self.report.usage);
+            self.report.usage += unseen;
+        }
         let OpencodeReader { report, error, last_event, .. } = *self;
         if report.provider_error.is_some() {
             return report;
@@ -231,6 +303,35 @@ impl Reader for OpencodeReader {
             detail: exit.detail(waiting.unwrap_or(error["data"]["message"].text())),
             ..report
         }
+    }
+}
+
+impl OpencodeReader {
+    /// What its database has for this session and its subagents, or nothing if that cannot be read.
+    fn recorded(&self) -> Usage {
+        let ask = || {
+            let is_plain = |id: &&String| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let id = self.report.conversation.as_ref().filter(is_plain)?;
+            // The session can put a link in its place, and this query has no sandbox. So it gets a copy.
+            let (store, copy) = (store_of(&stores(), &self.terms.worktree).ok()?, tempfile::tempdir().ok()?);
+            let take = |name: &str| {
+                let mut file = program::open_untrusted(&store.join(name))?;
+                io::copy(&mut file, &mut File::create(copy.path().join(name)).ok()?).ok()
+            };
+            take(DATABASE)?;
+            take(&format!("{DATABASE}-wal"));
+            let database = copy.path().join(DATABASE);
+            let query = format!(
+                "with recursive tree(id) as (select '{id}' union select session.id from session, tree where parent_id = tree.id) \
+                 select sum(cost) as costUsd, sum(tokens_input + tokens_cache_read + tokens_cache_write) as inputTokens, \
+                 sum(tokens_output + tokens_reasoning) as outputTokens from session where id in tree"
+            );
+            let answer = PROGRAM
+                .ask_with(&["db", "--pure", "--format", "json", &query], &[("OPENCODE_DB", &database)])
+                .ok()?;
+            serde_json::from_str::<Vec<Usage>>(&answer.text).ok()?.pop()
+        };
+        ask().unwrap_or_default().since(self.terms.used_before)
     }
 }
 

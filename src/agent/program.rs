@@ -1,6 +1,7 @@
 //! Finding an agent's program and its files on this machine, and asking it about itself.
 
 use std::env;
+use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,6 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
 
 use super::adapter::{Adapter, Invocation};
 use super::choice::Agent;
@@ -52,11 +55,15 @@ impl Program {
 
     /// Runs a subcommand that calls no model. It runs in an empty directory, where no project's settings apply.
     pub fn ask(&self, args: &[&str]) -> Result<Printed> {
+        self.ask_with(args, &[])
+    }
+
+    pub fn ask_with(&self, args: &[&str], variables: &[(&str, &Path)]) -> Result<Printed> {
         self.require()?;
         let shown = format!("`{} {}`", self.name, args.join(" "));
         let (dir, mut output) = (tempfile::tempdir()?, tempfile::tempfile()?);
         let mut command = Command::new(self.name);
-        command.args(args).current_dir(&dir).env("PWD", dir.path());
+        command.args(args).current_dir(&dir).env("PWD", dir.path()).envs(variables.iter().copied());
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         let mut child = command.spawn().with_context(|| format!("cannot run {shown}"))?;
         let began = Instant::now();
@@ -98,6 +105,23 @@ pub fn secrets(adapter: &dyn Adapter, more: impl IntoIterator<Item = String>) ->
 /// A file of the user's settings for an agent, or nothing.
 pub fn settings(path: &Path) -> String {
     disk::read_text_file(path, 1 << 22).unwrap_or_default()
+}
+
+/// A file that a session made, unless it is a link. A pipe does not block.
+pub fn open_untrusted(path: &Path) -> Option<File> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    rustix::fs::open(path, flags, Mode::empty()).ok().map(File::from)
+}
+
+/// Merges JSON settings, key by key.
+pub fn lay_over(settings: &mut Value, more: Value) {
+    match (settings, more) {
+        (Value::Object(settings), Value::Object(more)) => {
+            more.into_iter()
+                .for_each(|(key, value)| lay_over(settings.entry(key).or_insert(Value::Null), value));
+        }
+        (setting, value) => *setting = value,
+    }
 }
 
 /// A variable's value, unless it is empty.

@@ -1,7 +1,7 @@
 //! What an agent's output says about its session.
 
 use std::ops::AddAssign;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,8 +15,9 @@ pub trait Reader: Send {
 }
 
 /// What a reader must know of its session.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Terms {
+    pub worktree: PathBuf,
     /// What the conversation had used. Some agents report running totals.
     pub used_before: Usage,
     /// The most that the session may spend, in USD.

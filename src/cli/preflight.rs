@@ -29,12 +29,24 @@ pub fn check<'a>(
     let kinds =
         settings.agents.all().into_iter().map(|agent| agent.kind).chain(tasks.filter_map(|task| task.agent));
     let kinds = kinds.filter(|&kind| kind != Kind::Manual).collect::<BTreeSet<_>>();
+    note_unknown_servers(repo, settings, &kinds);
     let billings =
         kinds.into_iter().map(|kind| kind.adapter().preflight(settings.sandbox)).collect::<Result<_>>()?;
     if settings.sandbox {
         session::probe_sandbox()?;
     }
     Ok(billings)
+}
+
+fn note_unknown_servers(repo: &Repo, settings: &Settings, kinds: &BTreeSet<Kind>) {
+    for (name, grant) in settings.grants.iter().filter(|(_, grant)| !grant.mcp.is_empty()) {
+        let known = Vec::from_iter(kinds.iter().flat_map(|kind| kind.adapter().mcp_servers(repo.checkout())));
+        for server in grant.mcp.iter().filter(|server| !known.contains(server)) {
+            print::aside(format!(
+                "The grant `{name}` names the MCP server `{server}`, which no session can get. Add it to your own settings for the agent."
+            ));
+        }
+    }
 }
 
 /// Fails if `--agent-cmd` starts with a program that no session would find.

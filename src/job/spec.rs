@@ -210,6 +210,9 @@ pub struct Grant {
     /// Hosts that holders may reach, where `network` narrows it.
     #[serde(default)]
     pub hosts: Vec<String>,
+    /// MCP servers that holders get, by their names in your own settings for the agent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp: Vec<String>,
     /// Whether holders may `git push`. The remote's credentials still need `env` or `paths`.
     #[serde(default)]
     pub push: bool,

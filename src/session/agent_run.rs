@@ -14,7 +14,7 @@ use super::output::{Lines, Log};
 use super::services::Services;
 use super::supervisor::{Stop, Stream, Termination};
 use super::{base_copy, bridge, commit_hook, outbox, screening, setup};
-use crate::agent::{Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
+use crate::agent::{GUIDES, Kind, Launch, ProcessExit, Pulse, Reader, SessionReport, Terms};
 use crate::git::{SaveAs, Snapshot};
 use crate::job::{Ending, JobResult, SessionOutcome, SessionSpec};
 use crate::{disk, text};
@@ -84,9 +84,13 @@ fn run_agent(
     let has_services = services.is_some() && !job.spec.workspace.services.is_empty();
     let is_cut_off = launcher.policy.as_ref().is_some_and(|policy| adapter.isolates_network(policy));
     let bridge = (has_services && is_cut_off).then(|| bridge::open(job)).transpose()?;
+    let guides = Vec::from_iter(job.worktree.tracked(&GUIDES)?.into_iter().map(|(path, _)| path));
+    let servers = Vec::from_iter(job.spec.confinement.granted.iter().flat_map(|grant| grant.mcp.clone()));
     let invocation = adapter.invocation(&Launch {
         agent: &session.agent,
         worktree: &job.path,
+        guides: &guides,
+        checkout: job.spec.checkout.as_deref(),
         outbox: &job.scratch.outbox,
         scratch: &job.scratch.path,
         conversation: session.conversation.as_deref(),
@@ -94,6 +98,8 @@ fn run_agent(
         policy: launcher.policy.as_ref(),
         command_env: &launcher.command_env()?,
         before_command: bridge.as_deref(),
+        servers: &servers,
+        confine: &|argv| Launcher::new(job, None)?.confined(argv),
     })?;
     let mut command = launcher.command(&invocation)?;
     // A file needs no writer, so an agent that never reads its prompt blocks nothing.
@@ -241,8 +247,13 @@ struct Listener {
 impl Listener {
     fn new(job: &ActiveJob, session: &SessionSpec) -> Self {
         let SessionSpec { used_before, reservation, may_use_overage, .. } = *session;
-        let terms =
-            Terms { used_before, reservation, may_use_overage, sandboxed: job.spec.confinement.sandbox };
+        let terms = Terms {
+            worktree: job.path.clone(),
+            used_before,
+            reservation,
+            may_use_overage,
+            sandboxed: job.spec.confinement.sandbox,
+        };
         Self { lines: Lines::default(), reader: session.agent.kind.adapter().reader(terms) }
     }
 

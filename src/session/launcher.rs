@@ -20,8 +20,11 @@ use crate::agent::{Invocation, Kind, PARENT_VARIABLES, Policy};
 use crate::{git, text};
 
 /// An enclosing job's values of these say nothing about this one.
-const STALE: &[&str] =
-    &["OLDPWD", "ORCHESTRATE_OUTBOX", "ORCHESTRATE_TARGET", "ORCHESTRATE_TASK", "VIRTUAL_ENV"];
+const STALE: &[&str] = &["OLDPWD", "VIRTUAL_ENV"];
+/// A session has these, and a check does not.
+pub const SESSION_VARIABLES: &[&str] = &["ORCHESTRATE_OUTBOX", "ORCHESTRATE_TARGET", "ORCHESTRATE_TASK"];
+
+const ENV: &str = "/usr/bin/env";
 
 pub struct Launcher<'a> {
     job: &'a ActiveJob<'a>,
@@ -35,7 +38,7 @@ impl<'a> Launcher<'a> {
     pub fn new(job: &'a ActiveJob<'a>, agent: Option<Kind>) -> Result<Self> {
         let spec = job.spec;
         let mut variables = Variables::divide(env::vars_os(), &spec.confinement, agent);
-        for name in git::INHERITED_ENV.iter().chain(STALE).chain(PARENT_VARIABLES) {
+        for name in git::INHERITED_ENV.iter().chain(STALE).chain(SESSION_VARIABLES).chain(PARENT_VARIABLES) {
             variables.passed.remove(OsStr::new(name));
         }
         if spec.confinement.sandbox || spec.empty_cache {
@@ -75,7 +78,24 @@ impl<'a> Launcher<'a> {
 
     /// A shell command, confined and with no input.
     pub fn shell(&self, script: &str) -> Result<Command> {
-        let argv = ["sh", "-c", script].map(String::from).to_vec();
+        self.plain(["sh", "-c", script].map(String::from).to_vec())
+    }
+
+    /// The words of a confined command, for another program to start. That one's `PATH` may lack a real `git`.
+    pub fn confined(&self, argv: Vec<String>) -> Result<Vec<String>> {
+        let (length, command) = (argv.len(), self.plain(argv)?);
+        let text = |word: &OsStr| word.to_string_lossy().into_owned();
+        let mut words =
+            Vec::from_iter([command.get_program()].into_iter().chain(command.get_args()).map(text));
+        let own = command.get_envs().filter(|(name, _)| *name == "PATH" || *name == "TMPDIR");
+        let own = own.filter_map(|(name, value)| Some(format!("{}={}", text(name), text(value?))));
+        // They go first, so that `[env]` can override them.
+        let at = words.iter().position(|word| word == ENV).unwrap_or(words.len() - length);
+        words.splice(at..at, [ENV.to_owned()].into_iter().chain(own));
+        Ok(words)
+    }
+
+    fn plain(&self, argv: Vec<String>) -> Result<Command> {
         self.command(&Invocation {
             argv,
             command_env: self.command_env()?,
@@ -109,7 +129,7 @@ impl<'a> Launcher<'a> {
         }
         // The sandbox's own program starts unconfined, so it must not get these.
         if !invocation.command_env.is_empty() {
-            words.push("/usr/bin/env".into());
+            words.push(ENV.into());
             words.extend(invocation.command_env.iter().map(|(name, value)| format!("{name}={value}").into()));
         }
         words.extend(invocation.argv.iter().map(OsString::from));

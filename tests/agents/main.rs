@@ -21,6 +21,7 @@ macro_rules! for_agents {
     };
 }
 
+mod abilities;
 mod confinement;
 #[allow(dead_code, reason = "the keeper's own tests use the rest")]
 #[path = "../keeper/rig.rs"]

@@ -31,6 +31,7 @@ const QUIET: &[&str] = &[
 pub struct Stage {
     pub rig: Rig,
     mock: Child,
+    pub url: String,
 }
 
 /// One turn, as the mock received it.
@@ -92,7 +93,7 @@ impl Stage {
             model_providers = { mock = { name = "mock", base_url = api, env_key = "MOCK_API_KEY", wire_api = "responses" } }
         };
         rig.write("home/.codex/config.toml", &codex.to_string());
-        Self { rig, mock }
+        Self { rig, mock, url }
     }
 
     /// See `tests/mocks/model.py`.

@@ -71,7 +71,7 @@ impl Capture {
 
     /// Reads it as a keeper does, which ends the session at the first abort. Gives the lines that were read.
     fn read(&self) -> (SessionReport, usize) {
-        let mut reader = self.kind.adapter().reader(self.terms);
+        let mut reader = self.kind.adapter().reader(self.terms.clone());
         let abort = self.stdout.lines().position(|line| reader.line(line) == Pulse::Abort);
         let code = self.code.filter(|_| abort.is_none());
         let report = reader.finish(&ProcessExit {
@@ -180,7 +180,7 @@ fn usage_is_counted_even_for_a_session_that_was_killed() {
 fn running_totals_lose_what_was_used_before() {
     let used_before = Usage { cost_usd: 0.006, input_tokens: 1000, output_tokens: 100 };
     let terms = Terms { used_before, ..Terms::default() };
-    let codex = Capture { terms, ..Capture::of(Kind::Codex, "resume") };
+    let codex = Capture { terms: terms.clone(), ..Capture::of(Kind::Codex, "resume") };
     assert_eq!(figures(codex.read().0.usage), "3000 100 0.0000");
     let mut older_claude = Capture { terms, ..Capture::of(Kind::Claude, "success") };
     older_claude.stdout = older_claude.stdout.replace("model_usage_since_last_result", "absent");

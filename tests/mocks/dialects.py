@@ -75,6 +75,7 @@ def responses(step: Json, _: Json) -> list[Json]:
             "call_id": fresh("call"),
             "name": name,
             "arguments": json.dumps(arguments),
+            "namespace": step.get("namespace"),
         }
     usage = {
         "input_tokens": 1000,

@@ -8,6 +8,8 @@ command that prints its role and task. SCRIPT maps those, as in "planner", "work
 or "verifier api", to a list of sessions, each a list of steps. A role alone serves all
 of its tasks, and the last session in a list repeats.
 
+A subagent is known by "@@ subagent @@" in its definition. SCRIPT calls it "subagent".
+
 Each request takes one step. After the last comes "done", but a last fault repeats.
 
     {"sh": COMMAND}    {"tool": NAME, "input": {...}}    {"say": TEXT}
@@ -48,6 +50,8 @@ class Director:
         job = max(re.findall(r"/desks/([\w.-]+)/outbox", body), default="")
         intro = re.search(rf"/{re.escape(job)}/outbox is ([\w /-]+) @@", body)
         who = intro[1].strip() if intro else ""
+        if "@@ subagent @@" in body:
+            job, who = "subagent", "subagent"
         with self.lock:
             step = self.next(job, who) if who else self.introduce(job)
             with self.log.open("a") as log:
@@ -79,6 +83,9 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
         pass
 
+    def do_GET(self) -> None:
+        self.reply({}, "text/plain", "a page on the web")
+
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"])).decode()
         request = json.loads(body)
@@ -88,7 +95,10 @@ class Handler(BaseHTTPRequestHandler):
             return
         # A request without tools is for a title or a summary, and is not a turn.
         turn = request.get("tools") or "input" in request
-        step: Json = self.director.step(body) if turn else {"say": "aside"}
+        if '"type":"web_search_2' in body:
+            step: Json = {"say": "a result from the web"}
+        else:
+            step = self.director.step(body) if turn else {"say": "aside"}
         if "status" in step:
             error = {"message": "mock", **step.get("error", {})}
             self.reply(step, "application/json", json.dumps({"error": error}))

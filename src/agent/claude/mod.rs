@@ -1,12 +1,14 @@
 //! Claude Code: `claude -p`, in its own sandbox.
 
+mod abilities;
 mod reader;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use self::reader::ClaudeReader;
@@ -65,9 +67,16 @@ const PLACEHOLDERS: &[&str] = &[
     ".zshrc",
 ];
 
-/// The user's settings are not loaded, since they could widen the sandbox. These say how to reach the model.
-const KEPT_SETTINGS: &[&str] =
-    &["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "modelOverrides"];
+/// The user's settings are not loaded, since they could widen the sandbox. These say how to reach the model
+/// and the web.
+const KEPT_SETTINGS: &[&str] = &[
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "modelOverrides",
+    "skipWebFetchPreflight",
+];
 
 /// A switch for each cloud that serves Claude, with the prefix of that cloud's credentials.
 const CLOUDS: &[(&str, &str)] = &[
@@ -84,6 +93,14 @@ const TRIAL: &[&str] = &["--unshare-user", "--unshare-net", "--dev-bind", "/", "
 
 /// The settings for one session, on its scratch directory.
 const SETTINGS: &str = "claude.json";
+/// Its MCP servers, in the same place.
+const SERVERS: &str = "claude-servers.json";
+
+/// Those left out wait for a person, or start what would outlive the session or leave its worktree.
+const TOOLS: &[&str] = &["Agent", "Bash", "Glob", "Grep", "Read", "Skill"];
+const WEB_TOOLS: &[&str] = &["WebFetch", "WebSearch"];
+/// These run outside its sandbox, so they are allowed by path.
+const EDITING_TOOLS: &[&str] = &["Edit", "NotebookEdit", "Write"];
 
 pub struct Claude;
 
@@ -91,13 +108,23 @@ impl Adapter for Claude {
     fn invocation(&self, launch: &Launch) -> Result<Invocation> {
         let mut call =
             PROGRAM.invocation(&["-p", "--output-format", "stream-json", "--verbose"], launch.agent);
-        call.args(["--permission-mode", "dontAsk", "--tools", "Bash,Read,Edit,Write,Grep,Glob"]);
+        let tools = [TOOLS, if launch.may_browse() { WEB_TOOLS } else { &[] }].concat();
+        call.args(["--permission-mode", "dontAsk", "--tools", &[&tools, EDITING_TOOLS].concat().join(",")]);
         call.args(["--strict-mcp-config", "--setting-sources", ""]);
         let user = user_settings();
         let mut settings = json!({
             "disableAllHooks": true,
-            "permissions": { "allow": ["Bash", "Read", "Grep", "Glob"], "deny": user["permissions"]["deny"].items() },
+            "permissions": { "allow": tools, "deny": user["permissions"]["deny"].items() },
         });
+        // Such a subagent would work in another worktree, or in the cloud.
+        permit(&mut settings, "deny", ["Agent(isolation:*)".into()]);
+        let servers = abilities::granted_servers(launch, &account())?;
+        if !servers.is_empty() {
+            let plain = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            permit(&mut settings, "allow", servers.keys().map(|name| format!("mcp__{}", plain(name))));
+            disk::replace(&launch.scratch.join(SERVERS), disk::json(&json!({ "mcpServers": servers }))?)?;
+            call.option("--mcp-config", Some(launch.scratch.join(SERVERS).display()));
+        }
         for name in KEPT_SETTINGS.iter().filter(|name| !user[name].is_null()) {
             settings[name] = user[name].clone();
         }
@@ -108,30 +135,34 @@ impl Adapter for Claude {
         launch.export_by("CLAUDE_ENV_FILE", &mut call)?;
         match launch.policy {
             Some(policy) => confine(launch, policy, &mut call, &mut settings)?,
-            None => permit(&mut settings, "allow", ["Edit".into(), "Write".into()]),
+            None => permit(&mut settings, "allow", EDITING_TOOLS.iter().map(ToString::to_string)),
         }
         let file = launch.scratch.join(SETTINGS);
         disk::replace(&file, disk::json(&settings)?)?;
         call.option("--settings", Some(file.display()));
 
-        // As an added directory, the worktree gives its CLAUDE.md and rules but none of its settings.
-        call.option("--add-dir", Some(launch.worktree.display()));
-        call.set("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", 1);
-        if let Some(guide) = launch.guide().filter(|_| !launch.worktree.join("CLAUDE.md").exists()) {
-            let dir = launch.scratch.join("guide");
-            disk::replace(&dir.join("CLAUDE.md"), fs::read(guide)?)?;
-            call.option("--add-dir", Some(dir.display()));
-        }
-
+        abilities::give_instructions(launch, &home(), &mut call)?;
+        abilities::give_definitions(launch, &home(), &mut call)?;
         call.option("--resume", launch.conversation);
         call.option("--max-budget-usd", launch.reservation);
         call.args(&launch.agent.args);
-        for name in ["BACKGROUND_TASKS", "AUTO_MEMORY", "ATTACHMENTS"] {
+        for name in ["BACKGROUND_TASKS", "AUTO_MEMORY"] {
             call.set(&format!("CLAUDE_CODE_DISABLE_{name}"), 1);
         }
         call.set("BASH_DEFAULT_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
         call.set("BASH_MAX_TIMEOUT_MS", program::COMMAND_TIMEOUT.as_millis());
         Ok(call)
+    }
+
+    /// It would put the file that `@/path` names into the prompt. One in the worktree does no harm there.
+    fn prompt(&self, text: String) -> String {
+        static MENTION: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(^|\s)@([/~"]|\S*\.\./)"#).expect("it is valid"));
+        MENTION.replace_all(&text, "$1\u{2060}@$2").into_owned()
+    }
+
+    fn mcp_servers(&self, checkout: Option<&Path>) -> Vec<String> {
+        abilities::servers(&account(), checkout).into_iter().map(|(name, _)| name).collect()
     }
 
     fn owns_variable(&self, name: &str) -> bool {
@@ -141,8 +172,7 @@ impl Adapter for Claude {
     }
 
     fn logins(&self) -> Vec<PathBuf> {
-        let account = program::directory("CLAUDE_CONFIG_DIR", "").join(".claude.json");
-        vec![home().join(".credentials.json"), home().join("settings.json"), account]
+        vec![home().join(".credentials.json"), home().join("settings.json"), account()]
     }
 
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
@@ -216,6 +246,10 @@ fn home() -> PathBuf {
     program::directory("CLAUDE_CONFIG_DIR", ".claude")
 }
 
+fn account() -> PathBuf {
+    program::directory("CLAUDE_CONFIG_DIR", "").join(".claude.json")
+}
+
 fn user_settings() -> Value {
     event::parse(&program::settings(&home().join("settings.json")))
 }
@@ -255,6 +289,7 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
     hidden.push(launch.withhold_git(call)?);
     // These settings hold the command that fetches its key.
     hidden.extend(settings.get("apiKeyHelper").map(|_| launch.scratch.join(SETTINGS)));
+    hidden.extend(Some(launch.scratch.join(SERVERS)).filter(|file| file.exists()));
     let secrets = program::secrets(&Claude, call.env.iter().map(|(name, _)| name.clone()));
     let secrets: Vec<_> = secrets.iter().map(|name| json!({ "name": name, "mode": "deny" })).collect();
     permit(settings, "allow", policy.writable.iter().map(|path| rule("Edit", path)));

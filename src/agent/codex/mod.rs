@@ -1,8 +1,9 @@
 //! Codex: `codex exec`, in its own sandbox.
 
+mod abilities;
 mod reader;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use toml::{Table, toml};
@@ -14,7 +15,7 @@ use super::event::{self, Field};
 use super::policy::{Policy, around};
 use super::program::{self, Program};
 use super::report::{Reader, Terms};
-use crate::{disk, text};
+use crate::text;
 
 const PROGRAM: Program = Program { name: "codex", npm_package: "@openai/codex" };
 
@@ -57,6 +58,10 @@ impl Adapter for Codex {
         vec![home().join("auth.json")]
     }
 
+    fn mcp_servers(&self, _: Option<&Path>) -> Vec<String> {
+        own_servers(&user_config()).into_iter().map(|(name, _)| name).collect()
+    }
+
     fn reader(&self, terms: Terms) -> Box<dyn Reader> {
         Box::new(CodexReader::new(terms, home().join("sessions")))
     }
@@ -70,6 +75,9 @@ impl Adapter for Codex {
                     Some(event::output(item["aggregated_output"].text()))
                 }
                 ("item.completed", "file_change") => Some(event::call("edit", &item["changes"][0])),
+                ("item.started", "mcp_tool_call" | "collab_tool_call") => {
+                    Some(event::call(item["tool"].text(), &item["arguments"]))
+                }
                 ("item.completed", "agent_message") => Some(item["text"].text().to_owned()),
                 ("error", _) => Some(event["message"].text().to_owned()),
                 _ => None,
@@ -118,6 +126,10 @@ fn user_config() -> Table {
     program::settings(&home().join("config.toml")).parse().unwrap_or_default()
 }
 
+fn own_servers(config: &Table) -> Table {
+    config.get("mcp_servers").and_then(toml::Value::as_table).cloned().unwrap_or_default()
+}
+
 /// The user's own model provider, if Codex's configuration chooses one.
 fn provider() -> Option<toml::Value> {
     let config = user_config();
@@ -128,11 +140,10 @@ fn provider_key() -> Option<String> {
     Some(provider()?.get("env_key")?.as_str()?.to_owned())
 }
 
-/// Switches off all that would run outside the sandbox: hooks, MCP servers and the repository's settings.
+/// Switches off all that would run outside the sandbox: hooks, MCP servers with no grant, and the repository's settings.
 fn settings(launch: &Launch) -> Result<Table> {
     let config = user_config();
-    let servers = config.get("mcp_servers").and_then(toml::Value::as_table).into_iter().flatten();
-    let servers: Table = servers.map(|(name, _)| (name.clone(), toml! { enabled = false }.into())).collect();
+    let servers = abilities::servers(launch, own_servers(&config))?;
     let worktree = launch.worktree.canonicalize()?.display().to_string();
     let projects = Table::from_iter([(worktree, toml! { trust_level = "untrusted" }.into())]);
     // Its own filter would also take `GIT_CONFIG_KEY_0`, without which git does not start.
@@ -150,14 +161,16 @@ fn settings(launch: &Launch) -> Result<Table> {
         features = { hooks = false, plugins = false, apps = false, shell_snapshot = false, unbounded_connection_retries = false }
         shell_environment_policy = { inherit = "all", ignore_default_excludes = true, exclude = secrets, set = set }
     };
-    if let Some(guide) = launch.guide() {
-        // An argument is bounded, and the model can read a long file for itself.
-        let text =
-            disk::read_text_file(&guide, 32 << 10).unwrap_or_else(|_| "Read it before you start.".into());
-        let own = config.get("developer_instructions").and_then(toml::Value::as_str).unwrap_or_default();
-        let instructions = format!("{own}\n\nThe repository has an AGENTS.md:\n\n{text}");
-        settings.insert("developer_instructions".into(), instructions.trim().into());
+    if !launch.may_browse() {
+        settings.insert("web_search".into(), "disabled".into());
     }
+    let guides = abilities::instructions(launch);
+    if !guides.is_empty() {
+        let own = config.get("developer_instructions").and_then(toml::Value::as_str).unwrap_or_default();
+        settings.insert("developer_instructions".into(), format!("{own}{guides}").trim().into());
+    }
+    let agents = abilities::subagents(launch)?;
+    settings.extend((!agents.is_empty()).then(|| ("agents".into(), agents.into())));
     Ok(settings)
 }
 

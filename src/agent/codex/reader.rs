@@ -1,6 +1,8 @@
 //! What Codex's stream of events, and its transcript, say about its session.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
@@ -53,15 +55,26 @@ impl CodexReader {
     fn token_counts(&mut self, bytes: usize) -> Vec<Value> {
         if let (None, Some(thread)) = (&self.transcript, &self.thread) {
             let name = format!("-{thread}.jsonl");
-            let newest_first =
-                WalkDir::new(&self.transcripts).sort_by(|a, b| b.file_name().cmp(a.file_name()));
-            let mut files = newest_first.into_iter().flatten().map(DirEntry::into_path);
-            self.transcript = files.find(|file| file.to_string_lossy().ends_with(&name));
+            self.transcript = self.newest_first().find(|file| file.to_string_lossy().ends_with(&name));
         }
-        let end = self.transcript.as_ref().map(|file| disk::read_tail(file, bytes)).unwrap_or_default();
-        let lines = end.lines().rev().filter(|line| line.contains("token_count"));
-        let payloads = lines.map(|line| event::parse(line)["payload"].clone());
-        payloads.filter(|payload| payload["type"] == "token_count").collect()
+        self.transcript.as_ref().map(|file| token_counts(file, bytes)).unwrap_or_default()
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let walk = WalkDir::new(&self.transcripts).sort_by(|a, b| b.file_name().cmp(a.file_name()));
+        walk.into_iter().flatten().map(DirEntry::into_path)
+    }
+
+    /// The thread's total leaves out its subagents. Each has a later transcript, which begins by naming the thread.
+    fn used_by_subagents(&self) -> Vec<Usage> {
+        let (Some(thread), Some(own)) = (&self.thread, &self.transcript) else { return Vec::new() };
+        let is_below = |file: &PathBuf| {
+            let mut start = Vec::new();
+            let _ = File::open(file).and_then(|file| file.take(1024).read_to_end(&mut start));
+            String::from_utf8_lossy(&start).contains(&format!(r#""session_id":"{thread}""#))
+        };
+        let later = self.newest_first().take_while(|file| file != own);
+        later.filter(is_below).filter_map(|file| recorded_total(&token_counts(&file, 1 << 22))).collect()
     }
 
     /// A plan whose window is used up goes on with the account's credits.
@@ -109,8 +122,8 @@ impl Reader for CodexReader {
     fn finish(mut self: Box<Self>, exit: &ProcessExit) -> SessionReport {
         let counts = self.token_counts(1 << 22);
         self.note_overage(&counts, exit.now);
-        let recorded = || counts.iter().find_map(|count| count["info"].get("total_token_usage")).map(tokens);
-        let total = self.total.or_else(recorded).unwrap_or_default();
+        let mut total = self.total.or_else(|| recorded_total(&counts)).unwrap_or_default();
+        self.used_by_subagents().into_iter().for_each(|used| total += used);
         let mut windows =
             counts.iter().flat_map(|count| ["primary", "secondary"].map(|it| &count["rate_limits"][it]));
         let week = windows.find(|window| window["window_minutes"] == 7 * 24 * 60);
@@ -133,6 +146,17 @@ impl Reader for CodexReader {
         }
         report
     }
+}
+
+fn token_counts(transcript: &Path, bytes: usize) -> Vec<Value> {
+    let end = disk::read_tail(transcript, bytes);
+    let lines = end.lines().rev().filter(|line| line.contains("token_count"));
+    let payloads = lines.map(|line| event::parse(line)["payload"].clone());
+    payloads.filter(|payload| payload["type"] == "token_count").collect()
+}
+
+fn recorded_total(counts: &[Value]) -> Option<Usage> {
+    counts.iter().find_map(|count| count["info"].get("total_token_usage")).map(tokens)
 }
 
 fn tokens(usage: &Value) -> Usage {
