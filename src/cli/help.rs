@@ -3,7 +3,7 @@
 use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("Set up", &["demo", "init", "doctor", "validate", "install-skill", "completions"]),
+    ("Set up", &["demo", "init", "doctor", "check", "validate", "install-skill", "completions"]),
     ("Start and stop", &["run", "approve", "stop", "resume", "wait"]),
     ("Look in", &["status", "watch", "list", "logs", "handoff", "prompt"]),
     ("Steer", &["tell", "answer", "retry", "drop", "attach", "andon", "grant", "revoke", "ask"]),

@@ -5,6 +5,7 @@ mod approve;
 mod ask;
 mod attach;
 mod base_checks;
+mod check;
 mod ci;
 mod clean;
 mod completions;
@@ -92,6 +93,7 @@ enum Verb {
     Merge(merge::Args),
     Pr(pr::Args),
     Clean(clean::Args),
+    Check(check::Args),
     Validate(validate::Args),
     Init(init::Args),
     Doctor(doctor::Args),
@@ -135,6 +137,7 @@ impl Verb {
         matches!(
             self,
             Verb::Ask(_)
+                | Verb::Check(_)
                 | Verb::Validate(_)
                 | Verb::Status(_)
                 | Verb::List(_)
@@ -197,6 +200,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Merge(args) => args.run(&context()?),
         Verb::Pr(args) => args.run(&context()?),
         Verb::Clean(args) => args.run(slug.as_deref()),
+        Verb::Check(args) => args.run(),
         Verb::Validate(args) => args.run(),
         Verb::Init(args) => args.run(),
         Verb::Doctor(args) => args.run(),

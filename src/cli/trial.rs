@@ -11,7 +11,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::context::POLL;
 use super::print;
 use crate::git::{Oid, Repo, Worktree};
-use crate::job::{ChecksSpec, Home, JobDir, JobResult, JobSpec, Outcome, Pool, Slot, Work};
+use crate::job::{Home, JobDir, JobResult, JobSpec, Outcome, Pool, Slot, Work};
 use crate::run::State;
 use crate::settings::Settings;
 use crate::store::Folder;
@@ -81,10 +81,7 @@ impl Trial {
         let home = Trial::home(state);
         // In a copy of the repository, the job and the processes that its lock names are the original's.
         let is_ours = disk::read_json::<JobSpec>(&self.dir.spec()).is_ok_and(|spec| spec.home == home);
-        if is_ours && !self.dir.exit().exists() {
-            fs::write(self.dir.cancel(), "")?;
-            session::spawn_keeper(&self.dir).status()?;
-        }
+        is_ours.then(|| cancel(&self.dir)).transpose()?;
         if home.0.exists() {
             Worktree::new(repo, &home.worktree(SLOT), &home.slot_record(SLOT)).remove()?;
         }
@@ -117,13 +114,17 @@ pub fn spec(
         empty_cache: false,
         workspace: settings.workspace.clone(),
         confinement: settings.confinement(&[]),
-        work: Work::Checks(ChecksSpec {
-            commands: commands.to_vec(),
-            timeout: settings.limits.check_timeout,
-            test_reports: settings.test_reports.clone(),
-            protect: settings.protect.clone(),
-        }),
+        work: Work::Checks(settings.checks_spec(commands.to_vec())),
     }
+}
+
+/// Ends the job, if the process that started it was killed and left it running.
+pub fn cancel(dir: &JobDir) -> Result<()> {
+    if dir.spec().exists() && !dir.exit().exists() {
+        fs::write(dir.cancel(), "")?;
+        session::spawn_keeper(dir).status()?;
+    }
+    Ok(())
 }
 
 /// Has a keeper do the job, and calls `watch` meanwhile. The keeper is out of the terminal's reach, so a Ctrl-C is

@@ -83,15 +83,8 @@ impl GitOps {
         commit: &Oid,
         conflicted: impl IntoIterator<Item = String>,
     ) -> Result<GitResult> {
-        let inspection = self
-            .protection
-            .ask(&self.repo, &self.config, |guard| guard.inspect(&self.repo, against, commit))?;
-        let mut markers = Vec::new();
-        for path in conflicted {
-            if self.repo.has_leftover_markers(commit, &path, against)? {
-                markers.push(path);
-            }
-        }
+        let (inspection, markers) =
+            self.protection.inspect(&self.repo, &self.config, against, commit, conflicted)?;
         Ok(GitResult::Inspected { inspection, markers })
     }
 

@@ -55,18 +55,11 @@ impl OutputReader {
                 let handoff = read_handoff(claims);
                 let judged =
                     measurements.iter().zip(checks).enumerate().map(|(index, (measurement, check))| {
-                        if !check.passed {
-                            return Err(format!(
-                                "the measurement `{}` failed ({})",
-                                measurement.name, check.ending
-                            ));
-                        }
-                        let claim = handoff.as_ref().and_then(|handoff| handoff.claim(&measurement.name));
                         let stdout = fs::read(self.dir.check_stdout(index)).unwrap_or_default();
-                        gate::judge_measurement(
+                        judge_claim(
                             measurement,
-                            claim.as_ref(),
-                            &String::from_utf8_lossy(&stdout),
+                            handoff.as_ref(),
+                            if check.passed { Ok(&stdout) } else { Err(&check.ending) },
                         )
                     });
                 end.measured = judged.collect();
@@ -75,6 +68,18 @@ impl OutputReader {
         }
         end
     }
+}
+
+/// `ended` is what the measurement's command printed, or how it failed.
+pub fn judge_claim(
+    measurement: &Measurement,
+    handoff: Option<&Handoff>,
+    ended: Result<&[u8], &str>,
+) -> Result<String, String> {
+    let stdout =
+        ended.map_err(|ending| format!("the measurement `{}` failed ({ending})", measurement.name))?;
+    let claim = handoff.and_then(|handoff| handoff.claim(&measurement.name));
+    gate::judge_measurement(measurement, claim.as_ref(), &String::from_utf8_lossy(stdout))
 }
 
 pub fn read_handoff(path: &Path) -> Option<Handoff> {

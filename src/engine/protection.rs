@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError, RwLock};
 
 use anyhow::Result;
 
-use crate::gate::Guard;
-use crate::git::Repo;
+use crate::gate::{Guard, Inspection};
+use crate::git::{Oid, Repo};
 use crate::run::{RunConfig, State};
 
 #[derive(Default)]
@@ -36,6 +36,25 @@ impl Protection {
         let new = [&of_run[known.of_run.len()..], &of_tasks[known.of_tasks..]].concat();
         known.new.extend(new);
         (known.of_run, known.of_tasks) = (of_run, of_tasks.len());
+    }
+
+    /// What the commit changes, and those of the `conflicted` files that still have markers.
+    pub fn inspect(
+        &self,
+        repo: &Repo,
+        config: &RunConfig,
+        against: &[Oid],
+        commit: &Oid,
+        conflicted: impl IntoIterator<Item = String>,
+    ) -> Result<(Inspection, Vec<String>)> {
+        let inspection = self.ask(repo, config, |guard| guard.inspect(repo, against, commit))?;
+        let mut markers = Vec::new();
+        for path in conflicted {
+            if repo.has_leftover_markers(commit, &path, against)? {
+                markers.push(path);
+            }
+        }
+        Ok((inspection, markers))
     }
 
     pub fn ask<T>(

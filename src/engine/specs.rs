@@ -1,7 +1,7 @@
 //! A job's spec: all that its keeper needs, taken from the state.
 
 use crate::git::Repo;
-use crate::job::{ChecksSpec, JobSpec, SessionSpec, Work};
+use crate::job::{JobSpec, SessionSpec, Work};
 use crate::run::{Freshness, JobId, JobKind, State};
 use crate::slurm::RemoteJob;
 use crate::store::Folder;
@@ -11,12 +11,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
     let (job, config, settings) = (&state.jobs[id], &state.config, state.settings());
     let worker = state.tasks[job.task].worker();
     let work = match &job.kind {
-        JobKind::Checks { commands, .. } => Work::Checks(ChecksSpec {
-            commands: commands.clone(),
-            timeout: settings.limits.check_timeout,
-            test_reports: settings.test_reports.clone(),
-            protect: settings.protect.clone(),
-        }),
+        JobKind::Checks { commands, .. } => Work::Checks(settings.checks_spec(commands.clone())),
         JobKind::Session(session) => Work::Session(Box::new(SessionSpec {
             role: session.role,
             task: state.tree[job.task].path.clone(),

@@ -18,6 +18,7 @@ mod remote;
 mod replay;
 mod repo;
 mod tree;
+mod uncommitted;
 mod unmarked;
 mod worktree;
 
@@ -35,4 +36,4 @@ pub use replay::Replayed;
 pub use repo::{Change, ChangeKind, Repo};
 pub use tree::Blob;
 pub use unmarked::UnmarkedConflict;
-pub use worktree::{SaveAs, SlotOptions, Snapshot, Worktree, abandoned_ref, files_to_copy};
+pub use worktree::{Preview, SaveAs, SlotOptions, Snapshot, Worktree, abandoned_ref, files_to_copy};

@@ -33,7 +33,7 @@ mod workflow;
 pub use event::{Action, Event, GitOp, GitResult, HandoffSummary, JobEnd, ReplayRequest, Request, Step};
 pub use model::*;
 pub use state::State;
-pub use step::review_first_plan;
+pub use step::{inspected_against, inspection_faults, review_first_plan};
 pub use table::Rows;
 pub use waits::Wait;
 pub use workflow::Workflow;

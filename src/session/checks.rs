@@ -11,13 +11,12 @@ use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::Log;
 use super::protected::ProtectedFiles;
-use super::scratch::this_program;
 use super::services::Services;
 use super::supervisor::{Stream, Termination};
+use super::test_results::TestResults;
 use super::{caches, denial, setup};
 use crate::agent::Pulse;
 use crate::job::{CheckOutcome, ChecksSpec, JobResult, TestSet};
-use crate::runner::{Recorder, Reports};
 use crate::{disk, text};
 
 pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
@@ -82,10 +81,12 @@ fn check(
     }
     let mut stdout = Log::create(&job.dir.check_stdout(index))?;
     let name = format!("runners-{index}");
-    let recorder =
-        Recorder::install(job.scratch.path.join(&name), job.scratch.outbox.join(&name), &this_program())?;
-    let reports = Reports::watch(&job.path, &spec.test_reports);
-    let command = launcher.shell(&recorder.script(&spec.commands[index]))?;
+    let results = TestResults::watch(
+        &job.path,
+        spec,
+        [&job.scratch.path, &job.scratch.outbox].map(|dir| dir.join(&name)),
+    )?;
+    let command = launcher.shell(&results.script(&spec.commands[index]))?;
     let mut clock = Clock::new(spec.timeout.unsigned_abs(), Duration::MAX);
     let end = job.supervisor.run(command, &mut clock, &mut |stream, bytes| {
         both.write(bytes);
@@ -101,31 +102,16 @@ fn check(
     if !passed {
         both.write(denial::explain(job, launcher, &job.dir.check_output(index)).as_bytes());
     }
-    let mut set = recorder.collect();
-    for report in reports.written() {
-        match report {
-            Ok(report) => set.extend(report),
-            Err(error) => {
-                both.write(job.supervisor.secrets.mask(&format!("\n[orchestrate: {error:#}]\n")).as_bytes())
-            }
-        }
+    let (set, errors) = results.collect()?;
+    for error in errors {
+        both.write(job.supervisor.secrets.mask(&format!("\n[orchestrate: {error:#}]\n")).as_bytes());
     }
     let tests = set.tests.len();
     if set != TestSet::default() {
-        let set = without_worktree(set, &job.path.canonicalize()?.to_string_lossy());
         disk::replace_durably(
             &job.dir.check_tests(index),
             serde_json::to_vec(&job.supervisor.secrets.mask_all(&set)?)?,
         )?;
     }
     Ok(Some(CheckOutcome { passed, ending: end.describe(&clock), took: clock.awake.try_into()?, tests }))
-}
-
-/// The same test must have the same id in every worktree, also where a parameter is a path.
-fn without_worktree(mut set: TestSet, worktree: &str) -> TestSet {
-    let inside = format!("{worktree}/");
-    for part in set.tests.iter_mut().flat_map(|(id, _)| [&mut id.suite, &mut id.name]) {
-        *part = part.replace(&inside, "").replace(worktree, "");
-    }
-    set
 }

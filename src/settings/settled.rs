@@ -9,7 +9,7 @@ use super::config::Slurm;
 use super::modes::{Executor, Mode, Verifiers};
 use crate::agent::Billing;
 use crate::git::Conventions;
-use crate::job::{Confinement, Grant, Workspace};
+use crate::job::{ChecksSpec, Confinement, Grant, Workspace};
 
 const DEFAULT_BUDGET_USD: f64 = 100.0;
 
@@ -76,6 +76,11 @@ impl Settings {
         if billings.iter().any(|billing| billing.metered) {
             self.limits.budget.get_or_insert(DEFAULT_BUDGET_USD);
         }
+    }
+
+    pub fn checks_spec(&self, commands: Vec<String>) -> ChecksSpec {
+        let (test_reports, protect) = (self.test_reports.clone(), self.protect.clone());
+        ChecksSpec { commands, timeout: self.limits.check_timeout, test_reports, protect }
     }
 
     /// What a job that holds the grants `held` may reach.

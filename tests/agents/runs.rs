@@ -32,6 +32,29 @@ fn script(workers: &[&str]) -> Value {
     })
 }
 
+for_agents!(a_worker_can_try_the_gates_from_its_own_sandbox);
+fn a_worker_can_try_the_gates_from_its_own_sandbox(kind: Kind) {
+    let stage = Stage::new();
+    let config = r#"checks = ['redis-cli -p "$PORT" ping']
+        env = { PORT = "$ORCHESTRATE_PORT" }
+        [services.redis]
+        run = 'redis-server --port "$PORT" --bind 127.0.0.1 --save ""'
+        ready = 'redis-cli -p "$PORT" ping'"#;
+    stage.rig.commit(&[("orchestrate.toml", config)]);
+    let task = json!({ "name": "b", "type": "worker", "scopedGoal": "Add it.", "pathsAllowed": ["b"] });
+    stage
+        .rig
+        .write("plan.json", &json!({ "goal": "Add it.", "rootSlug": "files", "tasks": [task] }).to_string());
+    let check = sh("touch b stray; orchestrate check > b 2>&1; rm stray");
+    stage.script(json!({ "worker": [[check, hand_off(SUCCESS)]] }));
+    let flags = ["--plan", "../plan.json", "--no-replan", "--verifiers", "planned", "--yes"];
+    stage.orchestrate(0, &[&["run", "--agent", &kind.to_string()], &flags[..]].concat());
+    let said = stage.rig.git(&["show", "orch/files/result:b"]);
+    let refusal =
+        "refused.\n- inspection: these paths are outside the task's lane, so undo their changes: stray";
+    assert!(said.contains("Running `redis-cli") && said.ends_with(refusal), "{said}");
+}
+
 impl Stage {
     /// Runs a verb, checks its exit code, and gives all that it printed.
     fn orchestrate(&self, code: i32, args: &[&str]) -> String {

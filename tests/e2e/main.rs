@@ -12,6 +12,7 @@ mod audit;
 mod base_copy;
 mod blame;
 mod careless_git;
+mod check_verb;
 mod checks;
 mod clean;
 mod conflicts;

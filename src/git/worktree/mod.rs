@@ -1,7 +1,7 @@
 //! A slot's worktree: made ready for a job, saved after it, and used again.
 //!
 //! A worktree has two git directories. The job's is a whole one that borrows the repository's objects. It is written
-//! afresh for each job, and read back only as data: no git of ours ever runs with it. Ours is in the slot's record,
+//! afresh for each job, and read back only as data: no git of ours runs with it outside the job. Ours is in the slot's record,
 //! where no job can write, and every command that looks at the files runs with that one.
 
 mod borrowed;
@@ -22,6 +22,7 @@ mod migration;
 mod module_store;
 mod own_commits;
 mod prepare;
+mod preview;
 mod record;
 mod restore;
 mod slot;
@@ -31,5 +32,6 @@ mod submodule;
 mod unfit;
 
 pub use copy::files_to_copy;
+pub use preview::Preview;
 pub use slot::{SaveAs, SlotOptions, Worktree};
 pub use snapshot::{Snapshot, abandoned_ref};

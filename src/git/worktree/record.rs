@@ -98,6 +98,7 @@ impl Tenancy {
 #[derive(Clone, Debug)]
 pub struct Record {
     pub dir: PathBuf,
+    scratch_index: PathBuf,
 }
 
 /// The right to run git on a worktree's files, with our git directory.
@@ -110,6 +111,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// What a job has anyway, with its own git directory. It needs no lock, so any file will do for one.
+    pub fn as_job(git_dir: &Path, work_tree: &Path, lock: File) -> Access {
+        Access { lock, git_dir: git_dir.to_owned(), work_tree: work_tree.to_owned(), excludes_file: None }
+    }
+
     /// Large files come from the store alone, since a job may have written their address. One that is not there stays
     /// a pointer.
     pub fn git(&self) -> Result<Git> {
@@ -136,7 +142,12 @@ impl Access {
 
 impl Record {
     pub fn new(dir: &Path) -> Record {
-        Record { dir: dir.to_owned() }
+        Record { dir: dir.to_owned(), scratch_index: dir.join("git/scratch-index") }
+    }
+
+    /// For a job, which can read the record and write only `scratch`.
+    pub fn with_scratch(&self, scratch: &Path) -> Record {
+        Record { scratch_index: scratch.join("index"), ..self.clone() }
     }
 
     /// Our git directory. Every file of ours is in it, and the rest of the record is the caller's.
@@ -180,7 +191,7 @@ impl Record {
 
     /// A snapshot's own index, so that taking one changes nothing for the next.
     pub fn scratch_index(&self) -> PathBuf {
-        self.file("scratch-index")
+        self.scratch_index.clone()
     }
 
     pub fn tenancy(&self) -> Result<Tenancy> {

@@ -80,9 +80,17 @@ fn pass(state: &mut State, id: TaskId, gate: &str) {
 }
 
 fn inspect(state: &mut State, id: TaskId, work: &Rev) {
+    git(
+        state,
+        GitOp::Inspect { task: id, against: inspected_against(state, id), commit: work.commit.clone() },
+    );
+}
+
+/// The commits whose changes are not the task's own. A session may ask before its work has been replayed.
+pub fn inspected_against(state: &State, id: TaskId) -> Vec<Oid> {
     let carried = state.tasks[id].worker().and_then(|worker| worker.carries.clone());
-    let against = [state.tip_above(id).commit.clone()].into_iter().chain(carried).collect();
-    git(state, GitOp::Inspect { task: id, against, commit: work.commit.clone() });
+    let start = state.tasks[id].replay_from().unwrap_or(&state.tip_above(id).commit);
+    [start.clone()].into_iter().chain(carried).collect()
 }
 
 pub fn inspected(state: &mut State, id: TaskId, commit: &Oid, inspection: Inspection, markers: Vec<String>) {
@@ -106,8 +114,7 @@ pub fn inspected(state: &mut State, id: TaskId, commit: &Oid, inspection: Inspec
         refuse(state, id, Rejection::new(NOTHING_CHANGED));
         return session.into_iter().for_each(|job| count_fast_failure(state, job, "it changed nothing"));
     }
-    let mut faults = trespasses(state, id, &inspection);
-    faults.extend(naming("conflict markers are left in", &markers));
+    let faults = inspection_faults(state, id, &inspection, &markers);
     state.backoff.session_worked(state.tree.role(id));
     state.tasks.edit_worker(id, |worker| worker.conflicted = markers.into_iter().collect());
     state.tasks.edit_evidence(id, |it| {
@@ -120,8 +127,13 @@ pub fn inspected(state: &mut State, id: TaskId, commit: &Oid, inspection: Inspec
     }
 }
 
-/// The changes that the task's own lane, or that of a planner above it, does not allow.
-fn trespasses(state: &State, id: TaskId, inspection: &Inspection) -> Vec<String> {
+/// The changes that the task's own lane, or that of a planner above it, does not allow, and the markers.
+pub fn inspection_faults(
+    state: &State,
+    id: TaskId,
+    inspection: &Inspection,
+    markers: &[String],
+) -> Vec<String> {
     let tree = &state.tree;
     let bounds = || tree.lineage(id).filter(|&id| id != ROOT);
     let outside = bounds().filter_map(|bound| {
@@ -135,7 +147,8 @@ fn trespasses(state: &State, id: TaskId, inspection: &Inspection) -> Vec<String>
     });
     let is_unnamed = |path: &&String| bounds().any(|bound| !plan::names_exactly(tree.spec(bound), path));
     let protected = inspection.protected.iter().filter(is_unnamed).collect::<Vec<_>>();
-    outside.chain(naming("these paths are protected, so undo their changes:", &protected)).collect()
+    let protected = naming("these paths are protected, so undo their changes:", &protected);
+    outside.chain(protected).chain(naming("conflict markers are left in", markers)).collect()
 }
 
 fn naming(fault: &str, paths: &[impl AsRef<str>]) -> Option<String> {

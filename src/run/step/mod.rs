@@ -22,6 +22,7 @@ mod sessions;
 mod tasks;
 mod verify;
 
+pub use gates::{inspected_against, inspection_faults};
 use jiff::Timestamp;
 pub use revisions::review_first_plan;
 
