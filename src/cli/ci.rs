@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use jiff::SignedDuration;
 use serde::Deserialize;
 
 use super::github::GitHub;
@@ -11,6 +13,9 @@ use super::print;
 use crate::git::Oid;
 use crate::handoff::fence;
 use crate::text;
+
+/// This many failed looks in a row end the wait.
+const ERRORS: usize = 4;
 
 /// How many red jobs an agent is shown, and how many bytes of each one's summary and log.
 const RED_JOBS: usize = 5;
@@ -70,8 +75,57 @@ impl CiJob {
     }
 }
 
+/// The jobs of each commit, once all have ended. Jobs appear one by one, so that takes two looks that agree.
+pub fn wait(
+    github: &GitHub,
+    commits: &[&Oid],
+    timeout: SignedDuration,
+    interval: SignedDuration,
+) -> Result<Vec<Vec<CiJob>>> {
+    let (since, mut errors) = (Instant::now(), 0);
+    // The jobs at the last look, and how many looks in a row have found them so.
+    let mut looks = vec![(Vec::<CiJob>::new(), 0); commits.len()];
+    let pending = |jobs: &[CiJob]| {
+        Vec::from_iter(jobs.iter().filter(|job| job.conclusion.is_none()).map(|job| job.name.clone()))
+    };
+    let has_ended = |(jobs, times): &(Vec<CiJob>, usize)| {
+        pending(jobs).is_empty() && *times >= if jobs.is_empty() { 6 } else { 2 }
+    };
+    loop {
+        for (commit, look) in commits.iter().zip(&mut looks).filter(|(_, look)| !has_ended(look)) {
+            match jobs(github, commit) {
+                Ok(jobs) => {
+                    let times = if jobs == look.0 { look.1 + 1 } else { 1 };
+                    if times == 1 && jobs.is_empty() {
+                        print::aside("Waiting for a CI to start.");
+                    } else if times == 1 && !pending(&jobs).is_empty() {
+                        print::aside(text::one_line(
+                            &format!("Waiting for {}.", text::list(&pending(&jobs), 5)),
+                            300,
+                        ));
+                    }
+                    (errors, *look) = (0, (jobs, times));
+                }
+                Err(error) if errors + 1 == ERRORS => {
+                    return Err(error.context("the state of the CI is not known"));
+                }
+                Err(error) => {
+                    errors += 1;
+                    print::aside(format!("warning: {error:#}"));
+                    break;
+                }
+            }
+        }
+        if looks.iter().all(has_ended) {
+            return Ok(looks.into_iter().map(|(jobs, _)| jobs).collect());
+        }
+        ensure!(since.elapsed() < timeout.unsigned_abs(), "the CI has not ended in {}", text::span(timeout));
+        std::thread::sleep(interval.unsigned_abs());
+    }
+}
+
 /// Asking by commit means that the CI of an earlier push is never taken for this one's.
-pub fn jobs(github: &GitHub, commit: &Oid) -> Result<Vec<CiJob>> {
+fn jobs(github: &GitHub, commit: &Oid) -> Result<Vec<CiJob>> {
     let (mut workflows, superseded) =
         newest(github.list("actions/runs", &[("head_sha", commit.as_str())], WORKFLOWS)?);
     let (mut jobs, _) = newest(github.list(&format!("commits/{commit}/check-runs"), &[], CHECK_RUNS)?);
@@ -91,13 +145,13 @@ fn newest(mut jobs: Vec<CiJob>) -> (Vec<CiJob>, Vec<CiJob>) {
     jobs.into_iter().partition(|job| seen.insert(job.series.clone()))
 }
 
-pub fn tell(commit: &Oid, jobs: &[CiJob]) {
-    let (commit, all) = (commit.short(), text::count(jobs.len(), "check"));
+pub fn tell(branch: &str, jobs: &[CiJob]) {
+    let all = text::count(jobs.len(), "check");
     let red = jobs.iter().filter(|job| job.is_red()).collect::<Vec<_>>();
     print::result(match red.len() {
-        0 if jobs.is_empty() => format!("No CI has run on {commit}."),
-        0 => format!("The CI is green on {commit} ({all})."),
-        failed => format!("The CI is red on {commit} ({failed} of {all}):"),
+        0 if jobs.is_empty() => format!("No CI has run on {branch}."),
+        0 => format!("The CI is green on {branch} ({all})."),
+        failed => format!("The CI is red on {branch} ({failed} of {all}):"),
     });
     red.iter().for_each(|job| print::result(format!("  {}", job.headline())));
 }

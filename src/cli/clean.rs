@@ -118,6 +118,12 @@ impl Args {
             refs.push(config.result_ref());
             gone.push(format!("{branch}, which was at {}", at.commit.short()));
         }
+        for (name, _) in repo.refs(&format!("refs/heads/{}", config.task_branch("")))? {
+            if repo.checkout_on(&name)?.is_none() {
+                gone.push(name.replacen("refs/heads/", "", 1));
+                refs.push(name);
+            }
+        }
         let mut stranded = None;
         if state.settings().executor == Executor::Slurm {
             match if self.dry_run { Ok(()) } else { slurm::clean_remote(repo, state) } {
@@ -162,12 +168,19 @@ fn unmerged(repo: &Repo, state: &State) -> Result<Vec<String>> {
         found.push("it is stopped, and could be resumed".into());
     }
     let (branch, tip) = (config.result_branch(), &state.queue[ROOT].tip.commit);
-    if !is_merged(repo, state, tip)? {
+    let at = repo.branch(&branch)?.map(|at| at.commit).filter(|at| at != tip);
+    // The person may have taken the result with a task reverted.
+    let has_edits = at.as_ref().map_or(Ok(false), |at| repo.is_ancestor(tip, at))?;
+    let is_at_merged = at.map_or(Ok(true), |at| is_merged(repo, state, &at))?;
+    if !(is_merged(repo, state, tip)? || has_edits && is_at_merged) {
         found.push(format!("its result, {branch}, is not merged"));
-    } else if let Some(at) = repo.branch(&branch)?.filter(|at| at.commit != *tip)
-        && !is_merged(repo, state, &at.commit)?
-    {
+    } else if !is_at_merged {
         found.push(format!("{branch} has other commits that are not merged"));
+    }
+    for (name, at) in repo.refs(&format!("refs/heads/{}", config.task_branch("")))? {
+        if !repo.is_under(&at, &[config.refs()])? && !is_merged(repo, state, &at)? {
+            found.push(format!("{name} has commits of yours that are not merged"));
+        }
     }
     if *tip == config.base.commit && state.tree.planned(ROOT).any(|id| state.tasks[id].phase.is_landed()) {
         found.push("it changed no file, so its handoffs are its only result".into());

@@ -37,7 +37,7 @@ impl Args {
 fn range(context: &RunContext, state: &State, id: TaskId) -> Result<Option<String>> {
     let task = &state.tasks[id];
     let (from, work) = match task.phase.commit() {
-        _ if id == ROOT => (Some(&state.config.base.commit), Some(offer::result(context, state)?)),
+        _ if id == ROOT => (Some(&state.config.base.commit), Some(offer::result(&context.repo, state)?)),
         Some(commit) => {
             let is_own = !view::own_patches(&context.repo, state, &[id], 0)?.is_empty();
             return Ok(is_own.then(|| format!("{commit}^..{commit}")));

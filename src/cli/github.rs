@@ -26,6 +26,20 @@ pub struct PullRequest {
     pub number: u64,
     /// `None` until GitHub has tried, and in a list.
     mergeable: Option<bool>,
+    state: Option<String>,
+    pub body: Option<String>,
+    #[serde(default)]
+    base: serde_json::Value,
+}
+
+impl PullRequest {
+    pub fn is_open(&self) -> bool {
+        self.state.as_deref() != Some("closed")
+    }
+
+    pub fn base(&self) -> Option<&str> {
+        self.base["ref"].as_str()
+    }
 }
 
 #[derive(Deserialize)]
@@ -77,27 +91,45 @@ impl GitHub {
         Ok(now.is_some_and(|now| now.mergeable == Some(false)))
     }
 
-    /// `head` is `owner:branch`.
-    pub fn open_pull_request(&self, head: &str, base: &str) -> Result<Option<PullRequest>> {
-        let (head, base) = (format!("head={head}"), format!("base={base}"));
-        let query = ["--method", "GET", "-f", "state=open", "-f", &head, "-f", &base];
-        Ok(values(self.api("pulls").args(query).args(["--jq", ".[]"]))?.pop())
+    /// The newest that fits. A `head` is `owner:branch`.
+    pub fn pull_request(&self, query: &[(&str, &str)]) -> Result<Option<PullRequest>> {
+        Ok(values(self.request("GET", "pulls", query).args(["--jq", ".[:1][]"]))?.pop())
     }
 
-    pub fn create_pull_request(
+    pub fn open_pull_request(&self, fields: &[(&str, &str)], is_draft: bool) -> Result<PullRequest> {
+        let opened =
+            values(self.request("POST", "pulls", fields).args(["-F", &format!("draft={is_draft}")]))?.pop();
+        opened.context("GitHub answered with no pull request")
+    }
+
+    pub fn edit_pull_request(&self, pull: &PullRequest, fields: &[(&str, &str)]) -> Result<()> {
+        let edit = || output(&mut self.request("PATCH", &format!("pulls/{}", pull.number), fields));
+        (!fields.is_empty()).then(edit).transpose().map(drop)
+    }
+
+    pub fn can_write(&self, login: &str) -> Result<bool> {
+        let level =
+            output(self.api(&format!("collaborators/{login}/permission")).args(["--jq", ".permission"]))?;
+        Ok(["admin", "maintain", "write"].contains(&level.trim()))
+    }
+
+    pub fn is_owned_by(&self, owner: &str) -> bool {
+        self.name.split('/').next().is_some_and(|own| own.eq_ignore_ascii_case(owner))
+    }
+
+    /// What the jq `filter` gives for every page of a GraphQL query about a pull request.
+    pub fn ask_about<T: DeserializeOwned>(
         &self,
-        head: &str,
-        base: &str,
-        title: &str,
-        body: &str,
-        draft: bool,
-    ) -> Result<PullRequest> {
-        let mut command = self.api("pulls");
-        for (name, value) in [("head", head), ("base", base), ("title", title), ("body", body)] {
-            command.args(["-f", &format!("{name}={value}")]);
+        pull: &PullRequest,
+        query: &str,
+        filter: &str,
+    ) -> Result<Vec<T>> {
+        let ((owner, name), mut command) = (self.name.split_once('/').unwrap_or_default(), gh(&self.cwd));
+        command.args(["api", "--hostname", &self.host, "graphql", "--paginate", "--jq", filter]);
+        for (key, value) in [("query", query), ("owner", owner), ("name", name)] {
+            command.args(["-f", &format!("{key}={value}")]);
         }
-        let created = values(command.args(["-F", &format!("draft={draft}"), "--method", "POST"]))?.pop();
-        created.context("GitHub answered with no pull request")
+        values(command.args(["-F", &format!("number={}", pull.number)]))
     }
 
     /// What the jq `filter` gives for every page.
@@ -107,11 +139,7 @@ impl GitHub {
         query: &[(&str, &str)],
         filter: &str,
     ) -> Result<Vec<T>> {
-        let mut command = self.api(path);
-        for (name, value) in query.iter().chain(&[("per_page", "100")]) {
-            command.args(["-f", &format!("{name}={value}")]);
-        }
-        values(command.args(["--method", "GET", "--paginate", "--jq", filter]))
+        values(self.request("GET", path, query).args(["-f", "per_page=100", "--paginate", "--jq", filter]))
     }
 
     /// A current `gh` keeps back text with colours in it, and names a flag that an older one does not know.
@@ -121,6 +149,13 @@ impl GitHub {
             Err(refusal) if refusal.to_string().contains(FLAG) => output(self.api(path).arg(FLAG)),
             answer => answer,
         }
+    }
+
+    fn request(&self, method: &str, path: &str, fields: &[(&str, &str)]) -> Command {
+        let mut command = self.api(path);
+        command.args(["--method", method]);
+        command.args(fields.iter().flat_map(|(name, value)| ["-f".into(), format!("{name}={value}")]));
+        command
     }
 
     fn api(&self, path: &str) -> Command {

@@ -7,7 +7,7 @@ const GROUPS: [(&str, &[&str]); 5] = [
     ("Start and stop", &["run", "approve", "stop", "resume", "wait"]),
     ("Look in", &["status", "watch", "list", "logs", "handoff", "prompt"]),
     ("Steer", &["tell", "answer", "retry", "drop", "attach", "andon", "grant", "revoke", "ask"]),
-    ("Take the result", &["report", "diff", "merge", "pr", "clean"]),
+    ("Take the result", &["report", "diff", "sync", "merge", "pr", "clean"]),
 ];
 
 /// Clap has one heading for all verbs, so the list is ours. A verb in no group comes last.

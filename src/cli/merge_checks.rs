@@ -1,124 +1,156 @@
-//! The checks of `merge`, where the base branch has moved. That branch is then the tip whose tests must go on passing.
+//! The run's checks on a commit that the run never saw. The branch that is to get it has the tests that must go on passing.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::context::RunContext;
-use super::exit::Exit;
 use super::print;
 use super::trial::Trial;
-use crate::disk;
 use crate::gate::{self, CheckRun, CheckRuns, Comparison, Leeway, MergeRuns};
-use crate::git::Oid;
+use crate::git::Rev;
 use crate::job::JobResult;
 use crate::run::{ROOT, State};
 use crate::store::StoredRuns;
+use crate::{disk, text};
 
 /// How much of a red check's output is shown.
 const OUTPUT_TAIL: usize = 3_000;
 
-/// As in the merge queue, a check that is expected to be red blocks nothing until it has once been green.
-pub fn required(state: &State) -> Vec<String> {
-    let is_required = |command: &String| {
-        state.leeway(ROOT, command) != Leeway::ExpectRed
-            || state.checks.passed(&state.queue[ROOT].tip.tree, command)
-    };
-    state.checks.commands().into_iter().filter(is_required).collect()
+pub struct Checker<'a> {
+    pub context: &'a RunContext,
+    pub state: &'a State,
+    pub trial: &'a Trial,
+}
+
+/// Why a commit will not do.
+#[derive(Default)]
+pub struct CheckFault {
+    pub reason: String,
+    output: String,
+}
+
+/// The error with which Ctrl-C ends the checks.
+#[derive(Debug)]
+pub struct Interruption;
+
+impl std::fmt::Display for Interruption {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("nothing has moved")
+    }
+}
+
+impl CheckFault {
+    pub fn tell(&self) {
+        print::aside(&self.output);
+        print::result(&self.reason);
+    }
 }
 
 /// One command's runs so far.
-struct MergeCheck<'a> {
-    command: &'a String,
+struct MergeCheck {
+    command: String,
+    leeway: Leeway,
     base: Vec<CheckRun>,
     result: Vec<CheckRun>,
     branch: Vec<CheckRun>,
     merged: Vec<CheckRun>,
 }
 
-/// Says what went wrong, unless all pass.
-pub fn check(
-    context: &RunContext,
-    state: &State,
-    trial: &Trial,
-    [branch, merged]: [&Oid; 2],
-) -> Result<Exit> {
-    let commands = required(state);
-    let mut checks =
-        commands.iter().map(|it| MergeCheck::new(context, state, it)).collect::<Result<Vec<_>>>()?;
-    let mut open: Vec<_> = checks.iter_mut().collect();
-    let mut exit = Exit::Done;
-    // A second round shows which ids change from run to run.
-    for is_last in [false, true] {
-        let mut with_tests: Vec<_> = open.iter_mut().filter(|check| check.has_tests()).collect();
-        if !with_tests.is_empty() {
-            let commands: Vec<_> = with_tests.iter().map(|check| check.command.clone()).collect();
-            print::aside(format!("Finding the tests that pass on {}.", branch.short()));
-            if trial.run(&context.repo, state, branch, &commands)?.is_none() {
-                return Ok(Exit::Stopped);
-            }
-            with_tests
-                .iter_mut()
-                .zip(runs(trial, commands.len())?)
-                .for_each(|(check, run)| check.branch.push(run));
+impl Checker<'_> {
+    /// As in the merge queue, a check that is expected to be red blocks nothing until it has once been green.
+    pub fn commands(&self) -> Vec<String> {
+        let state = self.state;
+        let is_required = |command: &String| {
+            state.leeway(ROOT, command) != Leeway::ExpectRed
+                || state.checks.passed(&state.queue[ROOT].tip.tree, command)
+        };
+        state.checks.commands().into_iter().filter(is_required).collect()
+    }
+
+    /// What is wrong with `merged`, which brings `work` into `branch`. `what` is its name for people.
+    pub fn fault(&self, what: &str, branch: &Rev, work: &Rev, merged: &Rev) -> Result<Option<CheckFault>> {
+        let commands = self.commands();
+        if commands.is_empty() {
+            return Ok(None);
         }
-        let commands: Vec<_> = open.iter().map(|check| check.command.clone()).collect();
-        match trial.run(&context.repo, state, merged, &commands)? {
-            None => return Ok(Exit::Stopped),
-            Some(JobResult::SetupFailed(output)) => {
-                print::aside(output);
-                print::result("The set-up failed on the merged commit.");
-                return Ok(Exit::Failed);
+        print::aside(format!("Checking {what}: {}", text::list(&commands, 3)));
+        let mut open =
+            commands.into_iter().map(|it| self.begin(it, branch, work)).collect::<Result<Vec<_>>>()?;
+        let mut fault = None::<CheckFault>;
+        // A second round shows which ids change from run to run.
+        for is_last in [false, true] {
+            let lacks_tests =
+                |check: &&mut MergeCheck| check.has_tests() && (is_last || check.branch.is_empty());
+            let lacking: Vec<_> = open.iter_mut().filter(lacks_tests).collect();
+            if !lacking.is_empty() {
+                print::aside(format!("Finding the tests that pass on {}.", branch.commit.short()));
+                let (_, runs) = self.run(branch, lacking.iter().map(|check| &check.command))?;
+                lacking.into_iter().zip(runs).for_each(|(check, run)| check.branch.push(run));
             }
-            Some(_) => {}
-        }
-        let mut doubted = Vec::new();
-        for (index, (check, run)) in open.into_iter().zip(runs(trial, commands.len())?).enumerate() {
-            check.merged.push(run);
-            match check.compare(state) {
-                Comparison::Green => {}
-                Comparison::Red { doubts_tip: true, .. } if !is_last => doubted.push(check),
-                Comparison::Red { reason, .. } | Comparison::StillRed(reason) => {
-                    let log = trial.dir.check_output(index);
-                    print::aside(disk::read_tail(&log, OUTPUT_TAIL));
+            let (result, runs) = self.run(merged, open.iter().map(|check| &check.command))?;
+            if let JobResult::SetupFailed(output) = result {
+                return Ok(Some(CheckFault { reason: format!("The set-up failed on {what}."), output }));
+            }
+            for (index, (mut check, run)) in std::mem::take(&mut open).into_iter().zip(runs).enumerate() {
+                check.merged.push(run);
+                let comparison = check.compare(self.state);
+                if !is_last && matches!(comparison, Comparison::Red { doubts_tip: true, .. }) {
+                    open.push(check);
+                } else if let Some(reason) = comparison.fault(check.leeway == Leeway::ExpectRed) {
+                    let (log, fault) = (self.trial.dir.check_output(index), fault.get_or_insert_default());
                     let reason = reason.trim_end_matches(gate::HOW_TO_DECLARE).trim_end_matches("; ");
-                    print::result(format!(
-                        "The check `{}` failed ({reason}). Its output is {}.",
-                        check.command,
+                    fault.reason += &format!("The check `{}` failed ({reason}).\n", check.command);
+                    fault.output += &format!(
+                        "{}\nThe whole output is {}.\n",
+                        disk::read_tail(&log, OUTPUT_TAIL),
                         log.display()
-                    ));
-                    exit = Exit::Failed;
+                    );
                 }
             }
+            if open.is_empty() || fault.is_some() {
+                break;
+            }
         }
-        open = doubted;
-        if open.is_empty() || exit != Exit::Done {
-            break;
-        }
+        Ok(fault)
     }
-    Ok(exit)
-}
 
-fn runs(trial: &Trial, commands: usize) -> Result<Vec<CheckRun>> {
-    StoredRuns((0..commands).map(|index| (trial.dir.clone(), index)).collect()).read()
-}
+    fn run<'c>(
+        &self,
+        rev: &Rev,
+        commands: impl Iterator<Item = &'c String>,
+    ) -> Result<(JobResult, Vec<CheckRun>)> {
+        let commands: Vec<_> = commands.cloned().collect();
+        let result =
+            self.trial.run(&self.context.repo, self.state, &rev.commit, &commands)?.context(Interruption)?;
+        let ran = if matches!(result, JobResult::Checks(_)) { commands.len() } else { 0 };
+        Ok((result, StoredRuns((0..ran).map(|index| (self.trial.dir.clone(), index)).collect()).read()?))
+    }
 
-impl<'a> MergeCheck<'a> {
-    fn new(context: &RunContext, state: &State, command: &'a String) -> Result<Self> {
-        let on = |tree| {
-            let result = state.checks.result(tree, command).filter(|result| result.tests > 0);
-            context.folder.check_runs(state, result.map_or(&[], |result| &result.runs)).read()
+    fn begin(&self, command: String, branch: &Rev, work: &Rev) -> Result<MergeCheck> {
+        let state = self.state;
+        let on = |rev: &Rev| {
+            let result = state.checks.result(&rev.tree, &command).filter(|result| result.tests > 0);
+            self.context.folder.check_runs(state, result.map_or(&[], |result| &result.runs)).read()
         };
-        let (base, result) = (on(&state.config.base.tree)?, on(&state.queue[ROOT].tip.tree)?);
-        Ok(Self { command, base, result, branch: Vec::new(), merged: Vec::new() })
+        // A part of the result may lack the task that mends a check.
+        let began_red = state.checks.iter().any(|check| check.command == command && check.expect_red);
+        let leeway = match state.settings().known_failures {
+            _ if began_red && work.tree != state.queue[ROOT].tip.tree => Leeway::ExpectRed,
+            true => Leeway::KnownFailures,
+            false => Leeway::None,
+        };
+        let (base, result, branch) = (on(&state.config.base)?, on(work)?, on(branch)?);
+        Ok(MergeCheck { command, leeway, base, result, branch, merged: Vec::new() })
     }
+}
 
+impl MergeCheck {
     fn has_tests(&self) -> bool {
         !self.base.is_empty() || !self.result.is_empty()
     }
 
     fn compare(&self, state: &State) -> Comparison {
-        let leeway = if state.settings().known_failures { Leeway::KnownFailures } else { Leeway::None };
         let (Self { base, result, branch, merged, .. }, removals) = (self, &state.last_reference().removals);
         let expected = MergeRuns { base, result, branch, merged }.expected(removals);
-        gate::compare(CheckRuns { base: &expected, tip: &expected, candidate: merged }, removals, leeway)
+        gate::compare(CheckRuns { base: &expected, tip: &expected, candidate: merged }, removals, self.leeway)
     }
 }

@@ -27,16 +27,22 @@ mod merge;
 mod merge_checks;
 mod offer;
 mod outcome;
+mod outgoing;
 mod pr;
 mod preflight;
 mod print;
 mod prompt;
+mod publish;
 mod report;
 mod resume;
+mod reviews;
+mod rewind;
 mod run;
+mod stacks;
 mod status;
 mod steer;
 mod stop;
+mod sync;
 mod tickets;
 mod trial;
 mod validate;
@@ -90,6 +96,7 @@ enum Verb {
     Revoke(steer::RevokeArgs),
     Report(report::Args),
     Diff(diff::Args),
+    Sync(sync::Args),
     Merge(merge::Args),
     Pr(pr::Args),
     Clean(clean::Args),
@@ -160,7 +167,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let exit = dispatch(cli).unwrap_or_else(|error| {
         print::error(&error);
-        Exit::Refused
+        if error.is::<merge_checks::Interruption>() { Exit::Stopped } else { Exit::Refused }
     });
     ExitCode::from(exit as u8)
 }
@@ -197,6 +204,7 @@ fn dispatch(Cli { slug, verb }: Cli) -> Result<Exit> {
         Verb::Revoke(args) => args.run(&context()?),
         Verb::Report(args) => args.run(&context()?),
         Verb::Diff(args) => args.run(&context()?),
+        Verb::Sync(args) => args.run(&context()?),
         Verb::Merge(args) => args.run(&context()?),
         Verb::Pr(args) => args.run(&context()?),
         Verb::Clean(args) => args.run(slug.as_deref()),

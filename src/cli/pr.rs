@@ -1,6 +1,6 @@
 //! `orchestrate pr`.
 
-use std::time::Instant;
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
@@ -8,29 +8,38 @@ use super::ci::{self, CiJob};
 use super::context::RunContext;
 use super::exit::Exit;
 use super::github::{self, GitHub, PullRequest};
+use super::merge_checks::Checker;
 use super::offer::{self, Offer};
+use super::outgoing::Outgoing;
+use super::publish::{self, Destination, Head};
+use super::reviews::{self, Reviews};
+use super::rewind::{self, Alteration};
+use super::stacks::Stacks;
+use super::trial::Trial;
 use super::{print, resume};
-use crate::git::Oid;
-use crate::run::Request;
+use crate::git::{Merge, Rev};
+use crate::run::{Phase, ROOT, Request, RunStatus, TaskId};
 use crate::settings::Span;
-use crate::{text, view};
 
-/// This many failed looks at the CI in a row end the wait.
-const ERRORS: usize = 4;
-
-/// Push the result branch, open a pull request with `gh`, and wait for its CI
+/// Open a pull request for the result, or one for each task, and wait for the CI. Run again, it updates them
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  orchestrate pr --fix")]
+#[command(after_help = "Example:\n  orchestrate pr --each --fix")]
 pub struct Args {
     #[command(flatten)]
     offer: offer::Flags,
     /// The remote to push to. Left out, it is the base branch's, else origin
     #[arg(long, value_name = "NAME")]
     remote: Option<String>,
+    /// One for each task of the root's plan, stacked on those that it needs
+    #[arg(long)]
+    each: bool,
+    /// Only make and check the branches, with no remote and no `gh`
+    #[arg(long, conflicts_with = "fix")]
+    dry_run: bool,
     /// Open it as a draft
     #[arg(long)]
     draft: bool,
-    /// Give a red result to the root planner, go on with the run, and push again
+    /// Give review comments and a red CI to the tasks that own them, go on with the run, and push again
     #[arg(long, conflicts_with_all = ["partial", "no_wait"])]
     fix: bool,
     /// How often --fix does that
@@ -47,136 +56,285 @@ pub struct Args {
     interval: Span,
 }
 
-/// Where the result goes.
-struct Destination {
-    github: GitHub,
-    remote: String,
-    /// `owner:branch`.
-    head: String,
+/// What is ready to go out.
+#[derive(Default)]
+struct Prepared {
+    heads: Vec<Head>,
+    /// The branches of tasks that the result no longer has.
+    gone: Vec<String>,
+    /// A check is red, so something has no head.
+    is_short: bool,
+}
+
+/// A head that is on GitHub, and how its CI ended.
+struct Published<'a> {
+    head: &'a Head,
+    pull: PullRequest,
+    jobs: Vec<CiJob>,
 }
 
 impl Args {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
+        let repo = &context.repo;
+        // An earlier `--fix` may have been cut short.
+        if self.fix && rewind::is_unfinished(context)? {
+            match resume::Args::detached(false).run(context)? {
+                Exit::Done => {}
+                exit => return Ok(exit),
+            }
+        }
         let offer = self.offer.offer(context)?;
-        let (repo, config) = (&context.repo, &offer.state.config);
+        let (config, into) = (&offer.state.config, offer.into.clone());
+        let has_pushed_tasks = !publish::pushed_tasks(repo, config)?.is_empty();
         ensure!(
-            offer.result.tree != config.base.tree,
+            offer.result.tree != config.base.tree || has_pushed_tasks,
             "the result changes nothing, so it needs no pull request"
         );
-        ensure!(
-            !self.fix || config.settings.replan,
-            "--fix needs a root planner, and this run has none (--no-replan)"
-        );
-        let (remote, url) = repo.remote(self.remote.as_deref(), &offer.into)?;
-        let github = GitHub::find(repo).context("nothing was pushed")?;
-        let owner = github::owner(&url).with_context(|| format!("the address of {remote} names no owner"))?;
-        let head = format!("{owner}:{}", config.result_branch());
-        if let Some(theirs) = repo.resolve(&format!("refs/remotes/{remote}/{}", offer.into))?
-            && !repo.is_ancestor(&config.base.commit, &theirs.commit)?
-        {
-            let into = &offer.into;
-            print::aside(format!(
-                "warning: the run began from commits that {remote}/{into} lacks. They go with it."
-            ));
+        let this = Self { each: self.each || has_pushed_tasks, ..self };
+        let remote = repo.remote(this.remote.as_deref(), &into);
+        if this.dry_run {
+            let prepared =
+                this.prepare(context, &offer, remote.ok().as_ref().map(|(name, _)| name.as_str()))?;
+            for Head { branch, commit, remarks, .. } in &prepared.heads {
+                print::result(format!(
+                    "{branch} would be pushed as {}. {}",
+                    commit.short(),
+                    remarks.join(" ")
+                ));
+            }
+            return Ok(if prepared.is_short { Exit::Failed } else { Exit::Done });
         }
-        Ok(self.deliver(context, offer, &Destination { github, remote, head }).unwrap_or_else(|error| {
+        let (remote, url) = remote?;
+        let github = GitHub::find(repo).context("nothing was pushed")?;
+        let owner = github::owner(&url)
+            .with_context(|| format!("the address of {remote} names no owner"))?
+            .to_owned();
+        let known = repo.resolve(&format!("refs/remotes/{remote}/{into}"))?.map(|known| known.commit);
+        let now = repo.remote_branch(&remote, &into)?;
+        if now.is_some() && now != known && !repo.fetch(&remote, &into) {
+            print::aside(format!("warning: {into} could not be fetched from {remote}."));
+        }
+        let prepared = this.prepare(context, &offer, Some(&remote))?;
+        let to = Destination { github, remote, owner, into, is_draft: this.draft };
+        Ok(this.deliver(context, offer, prepared, &to).unwrap_or_else(|error| {
             print::error(&error);
             print::aside(format!("`{}` goes on from here.", context.command("pr")));
             Exit::Stopped
         }))
     }
 
-    fn deliver(&self, context: &RunContext, mut offer: Offer, to: &Destination) -> Result<Exit> {
-        let branch = offer.state.config.result_branch();
-        let mut fixes = 0;
-        loop {
-            let commit = offer.result.commit.clone();
-            context.repo.push(&to.remote, &commit, &branch)?;
-            print::aside(format!("Pushed {} to {branch} on {}.", commit.short(), to.remote));
-            let pull = self.pull_request(context, &offer, to)?;
-            print::result(&pull.url);
-            if self.no_wait {
-                return Ok(Exit::Done);
+    /// The commit of the branch that is to get the result: the remote's, where that is known.
+    fn target(context: &RunContext, offer: &Offer, remote: Option<&str>) -> Result<Option<Rev>> {
+        let (repo, into) = (&context.repo, &offer.into);
+        let tracking = remote.map(|remote| format!("refs/remotes/{remote}/{into}"));
+        let theirs = tracking.as_deref().map(|name| repo.resolve(name)).transpose()?.flatten();
+        let name = tracking.filter(|_| theirs.is_some()).unwrap_or(format!("refs/heads/{into}"));
+        offer.refuse_dropped_commits(context, &name)?;
+        if let Some(theirs) = &theirs
+            && !repo.is_ancestor(&offer.state.config.base.commit, &theirs.commit)?
+        {
+            print::aside(format!(
+                "warning: the run began from commits that the remote's {into} lacks. They go with it."
+            ));
+        }
+        repo.resolve(&name)
+    }
+
+    fn prepare(&self, context: &RunContext, offer: &Offer, remote: Option<&str>) -> Result<Prepared> {
+        let (repo, state, config) = (&context.repo, &offer.state, &offer.state.config);
+        let trial =
+            Trial::hold(&context.folder)?.context("another `merge` or `pr` of this run is at work")?;
+        let (checker, target) =
+            (Checker { context, state, trial: &trial }, Self::target(context, offer, remote)?);
+        let has = target.as_ref().map(|target| &target.commit);
+        let outgoing = Outgoing::new(repo, state, &offer.result, has)?;
+        if !self.each {
+            if offer.is_edited() {
+                let branch = target.as_ref().unwrap_or(&config.base);
+                let (branch, merged) =
+                    match repo.merge(branch, &offer.result.commit, "Try the result", true)? {
+                        Merge::Clean(merged) => (branch, merged),
+                        Merge::Conflict(_) => (&config.base, offer.result.clone()),
+                    };
+                if let Some(fault) =
+                    checker.fault("the result with your commits", branch, &offer.result, &merged)?
+                {
+                    fault.tell();
+                    return Ok(Prepared { is_short: true, ..Prepared::default() });
+                }
             }
-            let jobs = self.wait_for_ci(&to.github, &commit)?;
-            ci::tell(&commit, &jobs);
-            let red = jobs.iter().filter(|job| job.is_red()).collect::<Vec<_>>();
-            if to.github.has_conflicts(&pull)? {
-                print::result("It conflicts with its base branch, so its CI may not have started.");
-                return Ok(Exit::Failed);
-            } else if red.is_empty() {
-                return Ok(Exit::Done);
-            } else if !self.fix {
-                return Ok(Exit::Failed);
-            } else if fixes == self.max_fixes {
-                print::result("That was the last try that --max-fixes allows.");
-                return Ok(Exit::Failed);
+            return Ok(Prepared {
+                heads: vec![Head::of_result(context, offer, &outgoing)?],
+                ..Prepared::default()
+            });
+        }
+        let stacks = Stacks::build(repo, offer, has, &checker)?;
+        let heads = Head::of_tasks(repo, offer, &outgoing, &stacks)?;
+        for (name, why) in &stacks.left_out {
+            print::result(format!("{name} gets no pull request, alone or on any other: {why}"));
+        }
+        // Until the run is done, a task may be on its way back into the result.
+        let is_gone = |name: &String| {
+            let is_dropped =
+                state.tree.child(ROOT, name).is_some_and(|id| state.tasks[id].phase == Phase::Dropped);
+            (is_dropped || state.run.status == RunStatus::Done)
+                && stacks.branches.iter().all(|branch| branch.name() != name)
+                && stacks.left_out.iter().all(|(other, _)| other != name)
+        };
+        let prefix = format!("refs/heads/{}", config.task_branch(""));
+        for name in
+            repo.refs(&prefix)?.into_iter().map(|(name, _)| name[prefix.len()..].to_owned()).filter(is_gone)
+        {
+            publish::put_branch(repo, config, &name, None)?;
+        }
+        let gone = publish::pushed_tasks(repo, config)?
+            .into_iter()
+            .filter(is_gone)
+            .map(|name| config.task_branch(&name));
+        Ok(Prepared { heads, gone: gone.collect(), is_short: !stacks.left_out.is_empty() })
+    }
+
+    fn deliver(
+        &self,
+        context: &RunContext,
+        mut offer: Offer,
+        mut prepared: Prepared,
+        to: &Destination,
+    ) -> Result<Exit> {
+        for fixes in 0.. {
+            let mut all = publish(context, &offer, &prepared, to)?;
+            let is_green = self.no_wait || self.judge(context, &mut all, &to.github)?;
+            let exit = if is_green && !prepared.is_short { Exit::Done } else { Exit::Failed };
+            if !self.fix {
+                return Ok(exit);
+            } else if let Some(is_content) = self.send_back(context, &offer, &all, &to.github, fixes)? {
+                return Ok(if is_content { exit } else { Exit::Failed });
             }
-            fixes += 1;
-            print::aside(format!("Giving it to the root planner ({fixes} of {}).", self.max_fixes));
-            context.request(&Request::Report(ci::report(&to.github, &commit, &red)))?;
+            let before = offer.result.tree;
             match resume::Args::detached(false).run(context)? {
                 Exit::Done => offer = self.offer.offer(context)?,
                 exit => return Ok(exit),
             }
-            if offer.result.commit == commit {
+            if offer.result.tree == before {
                 print::result(format!(
-                    "The run changed nothing, so the CI stays red. `{}` says why.",
-                    context.command("handoff _root")
+                    "The run changed nothing. `{}` has the handoffs that say why.",
+                    context.command("report")
                 ));
-                return Ok(Exit::Failed);
+                break;
             }
+            prepared = self.prepare(context, &offer, Some(&to.remote))?;
         }
+        Ok(Exit::Failed)
     }
 
-    /// The pull request that is open, or else a new one.
-    fn pull_request(&self, context: &RunContext, offer: &Offer, to: &Destination) -> Result<PullRequest> {
-        if let Some(open) = to.github.open_pull_request(&to.head, &offer.into)? {
-            print::aside("Its pull request is open already.");
-            return Ok(open);
+    /// Waits for the CI of each, and says whether all are fit to merge.
+    fn judge(&self, context: &RunContext, all: &mut [Published], github: &GitHub) -> Result<bool> {
+        let commits: Vec<_> = all.iter().map(|it| &it.head.commit).collect();
+        let (ended, mut is_green) = (ci::wait(github, &commits, self.timeout.0, self.interval.0)?, true);
+        for (it, jobs) in all.iter_mut().zip(ended) {
+            ci::tell(&it.head.branch, &jobs);
+            it.jobs = jobs.into_iter().filter(CiJob::is_red).collect();
+            is_green &= it.jobs.is_empty();
+            if github.has_conflicts(&it.pull)? {
+                let sync = context.command("sync");
+                print::result(format!(
+                    "It conflicts with its base, so its CI may not have started. Pull, and run `{sync}`."
+                ));
+                is_green = false;
+            }
         }
-        let first_line = offer.state.config.goal.trim().lines().next().unwrap_or_default();
-        let title = text::one_line(first_line.trim_start_matches('#'), 100);
-        let body = view::pull_request(&offer.state, context.folder.engine().is_some())?;
-        let created = to.github.create_pull_request(&to.head, &offer.into, &title, &body, self.draft);
-        created.context("the pull request could not be opened")
+        Ok(is_green)
     }
 
-    /// The jobs of a CI that has ended. Jobs appear one by one, so that takes two looks that agree.
-    fn wait_for_ci(&self, github: &GitHub, commit: &Oid) -> Result<Vec<CiJob>> {
-        let (since, mut errors, mut repeats, mut before) = (Instant::now(), 0, 0, None);
-        loop {
-            match ci::jobs(github, commit) {
-                Ok(jobs) => {
-                    let pending = jobs.iter().filter(|job| job.conclusion.is_none()).map(|job| &job.name);
-                    let pending = pending.collect::<Vec<_>>();
-                    (errors, repeats) = (0, if before.as_ref() == Some(&jobs) { repeats + 1 } else { 1 });
-                    if pending.is_empty() && repeats >= if jobs.is_empty() { 6 } else { 2 } {
-                        return Ok(jobs);
-                    } else if repeats == 1 && jobs.is_empty() {
-                        print::aside("Waiting for a CI to start.");
-                    } else if repeats == 1 && !pending.is_empty() {
-                        print::aside(text::one_line(
-                            &format!("Waiting for {}.", text::list(&pending, 5)),
-                            300,
-                        ));
-                    }
-                    before = Some(jobs);
-                }
-                Err(error) if errors + 1 == ERRORS => {
-                    return Err(error.context("the state of the CI is not known"));
-                }
-                Err(error) => {
-                    errors += 1;
-                    print::aside(format!("warning: {error:#}"));
-                }
+    /// Gives each request to the task that owns it, and the rest to the root planner. If the run gets nothing, this
+    /// says whether that is because nothing is asked.
+    fn send_back(
+        &self,
+        context: &RunContext,
+        offer: &Offer,
+        all: &[Published],
+        github: &GitHub,
+        fixes: u32,
+    ) -> Result<Option<bool>> {
+        let (state, mut reviews) = (&offer.state, Reviews::new(context, github));
+        let (mut asked, mut given) = (BTreeMap::<TaskId, Vec<String>>::new(), Vec::new());
+        for Published { head, pull, jobs } in all {
+            let (task, threads) = (head.task.unwrap_or(ROOT), reviews.read(pull)?);
+            let owners = reviews::owners(context, state, head.task)?;
+            // What is red below it in the stack is most likely red here for that reason.
+            let below =
+                head.parent.as_ref().and_then(|parent| all.iter().find(|it| it.head.branch == *parent));
+            let is_own = |job: &&CiJob| {
+                below.is_none_or(|below| below.jobs.iter().all(|other| other.name != job.name))
+            };
+            let red: Vec<_> = jobs.iter().filter(is_own).collect();
+            if !red.is_empty() {
+                asked.entry(task).or_default().push(ci::report(github, &head.commit, &red));
             }
-            ensure!(
-                since.elapsed() < self.timeout.0.unsigned_abs(),
-                "the CI has not ended in {}",
-                text::span(self.timeout.0)
+            for thread in threads {
+                let owner = thread.path.as_ref().and_then(|path| owners.get(path)).copied().unwrap_or(task);
+                asked.entry(owner).or_default().push(thread.report());
+                given.push((owner, thread));
+            }
+        }
+        if !state.settings().replan && asked.remove(&ROOT).is_some() {
+            print::result(
+                "Some of that belongs to no one task, and needs a root planner. This run has none (--no-replan).",
             );
-            std::thread::sleep(self.interval.0.unsigned_abs());
+            given.retain(|(owner, _)| *owner != ROOT);
+            if asked.is_empty() {
+                return Ok(Some(false));
+            }
+        }
+        if asked.is_empty() {
+            return Ok(Some(true));
+        } else if fixes == self.max_fixes {
+            print::result("That was the last try that --max-fixes allows.");
+            return Ok(Some(false));
+        }
+        let names = state.tree.names(&Vec::from_iter(asked.keys().copied()));
+        print::aside(format!("Giving it to {names} ({} of {}).", fixes + 1, self.max_fixes));
+        let for_planner = asked.remove(&ROOT);
+        if !asked.is_empty() {
+            let objection = |reports: Vec<String>| {
+                format!("its pull request needs more work.\n\n{}\nThat is all of it", reports.join("\n\n"))
+            };
+            let what = format!(
+                "{} changed for a review or the CI",
+                state.tree.names(&Vec::from_iter(asked.keys().copied()))
+            );
+            let objections = asked.into_iter().map(|(id, reports)| (id, objection(reports))).collect();
+            rewind::request(context, Alteration { objections, what, ..Alteration::default() })?;
+        }
+        rewind::carry_commits(context)?;
+        for_planner.map(|reports| context.request(&Request::Report(reports.join("\n\n")))).transpose()?;
+        reviews.note_given(given.iter().map(|(_, thread)| thread))?;
+        Ok(None)
+    }
+}
+
+fn publish<'a>(
+    context: &RunContext,
+    offer: &Offer,
+    prepared: &'a Prepared,
+    to: &Destination,
+) -> Result<Vec<Published<'a>>> {
+    let mut all = Vec::<Published>::new();
+    for head in &prepared.heads {
+        // A fork's branch cannot be a pull request's base, and one whose own is closed need not be.
+        let can_stack = |parent: &&String| {
+            to.github.is_owned_by(&to.owner) && all.iter().any(|it| it.head.branch == **parent)
+        };
+        let base = head.parent.as_ref().filter(can_stack).unwrap_or(&to.into);
+        if let Some(pull) = to.publish(&context.repo, &offer.state.config, head, base)? {
+            print::result(if head.branch == offer.state.config.result_branch() {
+                pull.url.clone()
+            } else {
+                format!("{} {} {}", pull.url, head.branch, head.remarks.join(" "))
+            });
+            all.push(Published { head, pull, jobs: Vec::new() });
         }
     }
+    prepared.gone.iter().try_for_each(|branch| to.withdraw(branch))?;
+    Ok(all)
 }

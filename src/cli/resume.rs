@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::context::RunContext;
 use super::exit::Exit;
 use super::limits::LimitFlags;
-use super::{drive, outcome, preflight};
+use super::{drive, outcome, preflight, rewind};
 use crate::engine;
 use crate::run::{Cause, RunStatus};
 use crate::settings::{Config, Slurm};
@@ -35,6 +35,9 @@ impl Args {
     }
 
     pub fn run(self, context: &RunContext) -> Result<Exit> {
+        if !rewind::has_ended(&context.folder.load()?) {
+            rewind::carry_commits(context)?;
+        }
         // An edit of the plan may reopen a run that is done. And its engine may have been killed after its last
         // step, with the report unwritten.
         let lock = Lock::take(&context.folder)?;

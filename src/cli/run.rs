@@ -346,7 +346,9 @@ fn announce(context: &RunContext, state: &State, is_unchecked: bool) -> Result<(
         ));
     }
     if context.repo.signs_commits()? {
-        print::aside("The run's commits are not signed, since nobody will be there to unlock a key.");
+        print::aside(
+            "The run's commits are not signed until `merge` or `pr`, so no key is needed meanwhile.",
+        );
     }
     if is_unchecked {
         print::aside("This run has no check, so no command proves its result. Give one with --check.");

@@ -1,14 +1,15 @@
-//! The verbs that only hand the run a request: `tell`, `answer`, `retry`, `drop`, `grant` and `revoke`.
+//! The verbs that hand the run a request: `tell`, `answer`, `retry`, `drop`, `grant` and `revoke`.
 
 use anyhow::{Result, ensure};
 
 use super::context::RunContext;
 use super::exit::Exit;
-use super::print;
-use crate::run::{Request, RunStatus};
+use super::rewind::{self, Alteration};
+use super::{print, resume};
+use crate::run::{Phase, Request, RunStatus, State, TaskId};
 use crate::settings::Config;
 
-/// Wake the root planner with a message, or leave one for a task's next session
+/// Wake the root planner with a message, or send one to a task. One that has landed is amended
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate tell \"Use SQLite, not Postgres\"")]
 pub struct TellArgs {
@@ -37,12 +38,15 @@ pub struct RetryArgs {
     task: String,
 }
 
-/// Give a task up, and say what depends on it
+/// Give a task up. If it has landed, the rest is replayed without it and checked again
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  orchestrate drop api/docs")]
 pub struct DropArgs {
     /// The task's path
     task: String,
+    /// Drop the tasks that depend on it too
+    #[arg(long, alias = "with-dependents")]
+    with_dependants: bool,
 }
 
 /// Give the root planner a grant that the config defines
@@ -63,7 +67,20 @@ pub struct RevokeArgs {
 
 impl TellArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
-        send(context, Request::Tell { task: self.task, text: said(self.text)? })
+        let (text, (state, id)) = (said(self.text)?, context.task(self.task.as_deref().unwrap_or_default())?);
+        if !rewind::is_needed_for(&state, id) {
+            rewind::carry_commits(context)?;
+            return send(context, Request::Tell { task: self.task, text });
+        }
+        let (name, told) = (state.tree.name(id), vec![(id, text)]);
+        rewind::request(
+            context,
+            Alteration { told, what: format!("{name} amended"), ..Alteration::default() },
+        )?;
+        answer(
+            context,
+            format!("{name} is sent back with your message. Its new work will replace its commit."),
+        )
     }
 }
 
@@ -81,8 +98,62 @@ impl RetryArgs {
 
 impl DropArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
-        send(context, Request::Drop(self.task))
+        let (state, id) = context.task(&self.task)?;
+        let (name, others) = (state.tree.name(id), dependants(&state, id));
+        if state.tasks[id].phase == Phase::Dropped && rewind::is_unfinished(context)? {
+            return resume::Args::detached(false).run(context);
+        } else if !rewind::is_needed_for(&state, id) {
+            for &other in others.iter().rev().filter(|_| self.with_dependants) {
+                print::result(context.request(&Request::Drop(state.tree.name(other).into()))?);
+            }
+            return send(context, Request::Drop(self.task));
+        }
+        ensure!(
+            others.is_empty() || self.with_dependants,
+            "nothing was dropped. These depend on {name}: {}. To drop them too, add --with-dependants",
+            Vec::from_iter(others.iter().map(|&id| state.tree.name(id))).join(", ")
+        );
+        let mut dropped = [vec![id], others].concat();
+        // A subplanner goes with the last of its tasks, unless others wait for it.
+        let scope = state.tree[id].parent;
+        let is_left = |it: TaskId| {
+            !dropped.contains(&it)
+                && state.tasks[it].phase != Phase::Dropped
+                && state.tree.target(it).is_none()
+        };
+        if rewind::is_needed_for(&state, scope) && !state.tree.planned(scope).any(is_left) {
+            ensure!(
+                dependants(&state, scope).is_empty(),
+                "nothing else is left of {0}; drop {0}",
+                state.tree.name(scope)
+            );
+            dropped.push(scope);
+        }
+        let what = format!("{} dropped", state.tree.names(&dropped));
+        let said = format!("{what}. The result as it was stays under {}/replaced/.", state.config.refs());
+        rewind::request(context, Alteration { dropped, what, ..Alteration::default() })?;
+        if !rewind::has_ended(&state) {
+            return answer(context, said);
+        }
+        print::result(said);
+        let exit = resume::Args::detached(false).run(context)?;
+        Ok(if exit == Exit::Failed && state.run.status == RunStatus::Failed { Exit::Done } else { exit })
     }
+}
+
+/// The tasks that depend on this one or on its verifiers, directly or not, each after one that it needs.
+fn dependants(state: &State, id: TaskId) -> Vec<TaskId> {
+    let (mut all, mut done) = (vec![id], 0);
+    while let Some(&need) = all.get(done) {
+        for &other in state.verifiers(need).chain([need]).flat_map(|it| &state.tree.edges(it).dependants) {
+            let goes_anyway = state.tree.target(other).is_some_and(|target| all.contains(&target));
+            if !all.contains(&other) && !goes_anyway && state.tasks[other].phase != Phase::Dropped {
+                all.push(other);
+            }
+        }
+        done += 1;
+    }
+    all.split_off(1)
 }
 
 impl GrantArgs {
@@ -104,7 +175,11 @@ fn said(text: String) -> Result<String> {
 }
 
 fn send(context: &RunContext, request: Request) -> Result<Exit> {
-    print::result(context.request(&request)?);
+    answer(context, context.request(&request)?)
+}
+
+fn answer(context: &RunContext, response: String) -> Result<Exit> {
+    print::result(response);
     if context.folder.engine().is_none() && context.folder.load()?.run.status != RunStatus::Done {
         print::aside(format!("The run is not live. `{}` goes on with it.", context.command("resume")));
     }

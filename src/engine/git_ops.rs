@@ -12,7 +12,7 @@ use super::machine::panic_point;
 use super::message::CommitMessage;
 use super::protection::Protection;
 use crate::git::{Merge, Oid, Repo, Rev};
-use crate::run::{Event, GitOp, GitResult, ROOT, ReplayRequest, RunConfig, State, TaskId};
+use crate::run::{Event, GitOp, GitResult, ROOT, Relanding, ReplayRequest, RunConfig, State, TaskId};
 use crate::store::Folder;
 
 pub struct GitOps {
@@ -30,6 +30,7 @@ struct Candidate {
     keeps_history: bool,
     /// The commit at which its last session began, and the work's tree.
     began_at: Option<(Oid, Oid)>,
+    relanding: Option<Relanding>,
 }
 
 impl GitOps {
@@ -50,6 +51,7 @@ impl GitOps {
                 let candidate = |(id, work): (TaskId, Oid)| Candidate {
                     began_at: began_at(state, id, &work),
                     work,
+                    relanding: state.tasks[id].relanding().cloned(),
                     message: CommitMessage::of(folder, state, id),
                     keeps_history: state.tasks[id].worker().is_none_or(|worker| worker.carries.is_some()),
                 };
@@ -112,7 +114,10 @@ impl GitOps {
     }
 
     fn merge_one(&self, head: &Rev, candidate: &Candidate) -> Result<Merge> {
-        let Candidate { work, message, keeps_history, began_at } = candidate;
+        let Candidate { work, message, keeps_history, began_at, relanding } = candidate;
+        if let Some(Relanding { commit, from, .. }) = relanding {
+            return self.repo.pick(&self.repo.read_commit(&commit.commit)?, from, head);
+        }
         match began_at {
             // Nothing has landed since, so there is nothing to merge.
             Some((start, tree)) if *start == head.commit && *tree != head.tree && !keeps_history => {
@@ -169,6 +174,7 @@ impl GitOps {
         let mut displaced = None;
         if let Some(found) = found.filter(|found| found != from)
             && !self.repo.is_ancestor(&found, to)?
+            && self.repo.resolve(&self.config.replaced_ref(&found))?.is_none()
         {
             displaced = is_result.then(|| format!("{}/displaced/{}", self.config.refs(), found.short()));
             self.repo.set_ref(&displaced.clone().unwrap_or(self.config.kept_ref(&found)), &found)?;

@@ -11,10 +11,21 @@ use super::repo::Repo;
 /// The contents of a larger file are not read.
 const LARGEST_BLOB: &str = "--filter=blob:limit=64m";
 
+#[derive(Clone, PartialEq)]
 pub struct Commit {
     pub rev: Rev,
     pub parents: Vec<Oid>,
     pub message: String,
+}
+
+impl Commit {
+    pub fn subject(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    pub fn trailer(&self, key: &str) -> Option<&str> {
+        self.message.lines().rev().find_map(|line| line.strip_prefix(key)?.strip_prefix(": "))
+    }
 }
 
 /// A file that a commit adds or changes.
@@ -41,8 +52,29 @@ impl Repo {
 
     /// The commits of `tip` that none of `known` has, parents first.
     pub fn commits<'a>(&self, tip: &Oid, known: impl IntoIterator<Item = &'a Oid>) -> Result<Vec<Commit>> {
-        let list = self.git().args([
-            "rev-list",
+        self.list_commits(None, tip, known)
+    }
+
+    /// The same, without what merges brought in.
+    pub fn first_parents<'a>(
+        &self,
+        tip: &Oid,
+        known: impl IntoIterator<Item = &'a Oid>,
+    ) -> Result<Vec<Commit>> {
+        self.list_commits(Some("--first-parent"), tip, known)
+    }
+
+    pub fn read_commit(&self, commit: &Oid) -> Result<Commit> {
+        self.list_commits(Some("--no-walk"), commit, [])?.pop().context("git rev-list printed no commit")
+    }
+
+    fn list_commits<'a>(
+        &self,
+        option: Option<&str>,
+        tip: &Oid,
+        known: impl IntoIterator<Item = &'a Oid>,
+    ) -> Result<Vec<Commit>> {
+        let list = self.git().arg("rev-list").args(option).args([
             "--topo-order",
             "--reverse",
             "--no-commit-header",

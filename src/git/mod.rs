@@ -2,6 +2,7 @@
 
 mod command;
 mod conventions;
+mod copy;
 mod environment;
 mod fingerprint;
 mod gc;

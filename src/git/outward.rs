@@ -1,7 +1,7 @@
 //! The only code that moves a person's branch or reaches a remote. It runs when they ask, and never for the engine.
 
 use std::collections::BTreeSet;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -104,17 +104,46 @@ impl Repo {
         }
     }
 
-    /// Pushes one commit to one branch, and never by force.
-    pub fn push(&self, remote: &str, commit: &Oid, branch: &str) -> Result<()> {
+    /// The latest commit in the history of `commit` that the ref has ever held, as far as its log knows.
+    pub fn fork_point(&self, name: &str, commit: &Oid) -> Result<Option<Oid>> {
+        let log =
+            self.git().args(["rev-list", "--walk-reflogs", "--max-count=1000", name, "--"]).attempt()?.text();
+        let base = (!log.is_empty())
+            .then(|| self.git().args(["merge-base", commit.as_str()]).args(log.lines()).ask());
+        Ok(base.transpose()?.flatten().map(|found| found.oid()))
+    }
+
+    /// Whether a ref under one of these prefixes has the commit in its history.
+    pub fn is_under(&self, commit: &Oid, prefixes: &[String]) -> Result<bool> {
+        let list = self.git().args(["for-each-ref", "--count=1", "--contains", commit.as_str()]);
+        Ok(!list.args(prefixes).run()?.stdout.is_empty())
+    }
+
+    /// Where a branch is now, in the repository that a push to this remote reaches.
+    pub fn remote_branch(&self, remote: &str, branch: &str) -> Result<Option<Oid>> {
+        let address =
+            self.git_in_checkout().args(["remote", "get-url", "--push", "--", remote]).run()?.text();
+        let (mut git, name) = (self.persons_git(), format!("refs/heads/{branch}"));
+        let output = git.args(["ls-remote", "--", &address, &name]).stderr(Stdio::inherit()).output()?;
+        ensure!(output.status.success(), "{remote} cannot be reached");
+        let listed = String::from_utf8_lossy(&output.stdout);
+        Ok(listed.lines().find_map(|line| Oid::parse(line.strip_suffix(&name)?.trim())))
+    }
+
+    /// Brings the remote-tracking ref of one branch up to date, and says whether it could.
+    pub fn fetch(&self, remote: &str, branch: &str) -> bool {
+        let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
         let mut git = self.persons_git();
-        git.args([
-            "push",
-            "--quiet",
-            "--no-follow-tags",
-            "--",
-            remote,
-            &format!("{commit}:refs/heads/{branch}"),
-        ]);
+        git.args(["fetch", "--quiet", "--no-tags", "--", remote, &refspec])
+            .status()
+            .is_ok_and(|it| it.success())
+    }
+
+    /// Pushes one commit to one branch, provided that the branch is still at `lease`, or with none does not exist.
+    pub fn push(&self, remote: &str, commit: &Oid, branch: &str, lease: Option<&Oid>) -> Result<()> {
+        let (mut git, name) = (self.persons_git(), format!("refs/heads/{branch}"));
+        let lease = format!("--force-with-lease={name}:{}", lease.map_or("", Oid::as_str));
+        git.args(["push", "--quiet", "--no-follow-tags", &lease, "--", remote, &format!("{commit}:{name}")]);
         let status = git.stdout(std::io::stderr()).status().context("cannot run git")?;
         ensure!(status.success(), "{branch} could not be pushed to {remote}");
         Ok(())

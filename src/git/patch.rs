@@ -30,11 +30,19 @@ impl Repo {
     pub fn patches(&self, commits: &[&Oid], room: usize) -> Result<BTreeMap<Oid, Patch>> {
         let (mut patches, mut output) = (Vec::<(Oid, Patch)>::new(), tempfile::tempfile()?);
         let git = self.git().config("core.quotePath", "false").config("core.bigFileThreshold", "1m");
-        git.args(["diff-tree", "--stdin", "--always", "--diff-merges=first-parent", "-M", "--numstat", "-p"])
-            .arg("--format=%x00%H %(trailers:key=Orchestrate-Task,valueonly,separator=%x20)")
-            .input(String::from_iter(commits.iter().map(|commit| format!("{commit}\n"))))
-            .writing_to(output.try_clone()?)
-            .run()?;
+        git.args([
+            "diff-tree",
+            "--stdin",
+            "--always",
+            "--diff-merges=first-parent",
+            "--no-renames",
+            "--numstat",
+            "-p",
+        ])
+        .arg("--format=%x00%H %(trailers:key=Orchestrate-Task,valueonly,separator=%x20)")
+        .input(String::from_iter(commits.iter().map(|commit| format!("{commit}\n"))))
+        .writing_to(output.try_clone()?)
+        .run()?;
         output.rewind()?;
         for line in BufReader::new(output).split(b'\n') {
             let line = String::from_utf8_lossy(&line?).into_owned();

@@ -21,6 +21,8 @@ impl State {
         let carries = self.tasks[id].worker().is_some_and(|worker| worker.carries.is_some());
         let sources = self.tree.lineage(id).filter(|&source| source == id || carries);
         let removals = sources.flat_map(|id| self.removals(id)).map(|(_, it)| it.clone()).collect();
+        let is_persons = self.tasks[id].relanding().is_some_and(|it| it.is_persons);
+        let tip = tip.map(|tip| if is_persons { &self.config.base } else { tip });
         Reference { scope: self.tree[id].parent, tip: tip.cloned(), removals, may_stay_red: false }
     }
 

@@ -46,7 +46,8 @@ impl State {
             from: Some(from),
             onto: self.tip_above(id).clone(),
         };
-        (rests && self.unmet(id).next().is_none() && self.is_active(id)).then_some(request)
+        (rests && self.unmet(id).next().is_none() && self.is_active(id) && !self.is_behind(id))
+            .then_some(request)
     }
 
     /// The task has not stopped, and neither it nor a verifier of it waits for another.

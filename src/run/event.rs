@@ -114,6 +114,34 @@ pub enum Request {
     /// The name, and its definition if the config has one now.
     Grant(String, Option<Grant>),
     Revoke(String),
+    Rewind(Box<Rewind>),
+}
+
+/// The root's tip goes back from `tip` to `onto`, and the `commits` are replayed there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rewind {
+    pub tip: Oid,
+    pub onto: Rev,
+    /// The run's new base.
+    pub base: Option<Rev>,
+    pub commits: Vec<RewoundCommit>,
+    pub dropped: Vec<TaskId>,
+    /// The tasks to send back: with a person's message, and with other people's words.
+    pub told: Vec<(TaskId, String)>,
+    pub objections: Vec<(TaskId, String)>,
+    /// All that, in a few words.
+    pub what: String,
+}
+
+/// The change from `from` to `rev`, in a scope's history.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RewoundCommit {
+    pub scope: TaskId,
+    pub task: Option<TaskId>,
+    pub rev: Rev,
+    pub from: Oid,
+    pub subject: String,
+    pub is_persons: bool,
 }
 
 /// What to do, to say, and to tell the person whose request this was.

@@ -30,7 +30,10 @@ mod tree;
 mod waits;
 mod workflow;
 
-pub use event::{Action, Event, GitOp, GitResult, HandoffSummary, JobEnd, ReplayRequest, Request, Step};
+pub use event::{
+    Action, Event, GitOp, GitResult, HandoffSummary, JobEnd, ReplayRequest, Request, Rewind, RewoundCommit,
+    Step,
+};
 pub use model::*;
 pub use state::State;
 pub use step::{inspected_against, inspection_faults, review_first_plan};

@@ -293,7 +293,7 @@ impl State {
     pub fn verdict(&self, id: TaskId) -> Option<Verdict> {
         let verifiers = self.verifiers(id).chain([id]).filter_map(|id| self.tasks[id].verifier());
         verifiers
-            .filter(|verifier| verifier.judged.as_ref() == self.work(id))
+            .filter(|it| it.judged.as_ref() == self.work(id) || id != ROOT && self.tasks[id].has_passed())
             .filter_map(|it| it.verdict)
             .last()
     }

@@ -223,7 +223,9 @@ impl State {
         let task = &self.tasks[id];
         let wants = match task.phase {
             Phase::Open => self.has_news(id) || self.is_idle(id),
-            Phase::Pending if task.is_attached() || task.replay_from().is_some() => false,
+            Phase::Pending if task.is_attached() || task.replay_from().is_some() || self.is_behind(id) => {
+                false
+            }
             Phase::Pending if self.unmet(id).next().is_none() => self.has_turn(id),
             Phase::Pending => matches!(self.early_base(id), Some(Ok(_))),
             _ => false,
@@ -257,6 +259,23 @@ impl State {
                 && self.tree.target(need).is_none_or(|it| landed(it) || self.tree.target(id) == Some(it))
         };
         self.tree.edges(id).needs.iter().rev().chain(through).copied().filter(move |&need| !is_met(need))
+    }
+
+    /// Those of them that may still land.
+    pub(super) fn awaited(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.unmet(id).filter(|&need| self.tasks[need].phase != Phase::Dropped)
+    }
+
+    /// The task of a rewound scope whose turn it is. One that waits for a task that has stopped is passed over.
+    pub(super) fn next_in_order(&self, scope: TaskId) -> Option<TaskId> {
+        let mut order = self.tasks[scope].scope()?.order.iter().copied();
+        order.find(|&id| !self.tasks[id].phase.is_over() && self.awaited(id).next().is_none())
+    }
+
+    /// The task waits for one that had landed before it to land again.
+    pub fn is_behind(&self, id: TaskId) -> bool {
+        let next = || self.next_in_order(self.tree[id].parent);
+        id != ROOT && self.tasks[id].verifier().is_none() && next().is_some_and(|next| next != id)
     }
 
     /// In rounds, and where they share a resource, verifiers judge one at a time until one fails.

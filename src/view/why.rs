@@ -22,6 +22,9 @@ pub fn why(state: &State, id: TaskId) -> String {
         }
         Phase::Open => asleep(state, id),
         Phase::Asking { .. } => "has its answer, and is about to go on".into(),
+        Phase::Pending | Phase::Waiting { .. } if state.is_behind(id) => {
+            "waits for its turn in the replay".into()
+        }
         Phase::Waiting { .. } if state.unmet(id).next().is_none() => {
             "being replayed on what has landed".into()
         }

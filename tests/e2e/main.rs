@@ -2,6 +2,8 @@
 
 mod commit_messages;
 mod harness;
+mod rewinding;
+mod stacks;
 mod tickets;
 
 mod agents_words;

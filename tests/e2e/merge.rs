@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::harness::expect::after;
 use crate::harness::{Project, RESULT, Running, worker};
 
 /// A run that has added `a.txt`, under this check.
@@ -168,4 +169,41 @@ fn the_merged_commit_is_checked_in_the_sandbox() {
 
     project.orchestrate(&["merge"]).exits(0).says("passed the checks");
     assert!(!project.root.join("escaped").exists());
+}
+
+#[test]
+fn the_persons_changes_to_the_result_are_checked_and_taken() {
+    let project = Project::new();
+    let (tasks, check) = (json!([worker("a"), after("b", "a")]), "test ! -e bad");
+    project.run_tasks(tasks, &["--verifiers", "planned", "--check", check]).exits(0);
+    let by_hand = |script| project.shell(&format!("git switch -q {RESULT}; {script}; git switch -q main"));
+
+    by_hand("touch bad; git add bad; git commit -qm Bad");
+    project.orchestrate(&["merge"]).exits(1).says("`test ! -e bad` failed");
+    project.pr(&["--dry-run"]).exits(1).says("`test ! -e bad` failed");
+    by_hand("git reset -q --hard HEAD~2");
+    project.orchestrate(&["merge"]).exits(0).says("a fast-forward that passed the checks");
+    assert_eq!(project.git(&["ls-files"]), "README.md\na.txt");
+}
+
+#[test]
+#[ignore = "needs ssh-keygen"]
+fn a_merge_is_signed_throughout_or_not_made() {
+    let project = done("true");
+    let moved = commit(&project, "b.txt");
+    project.shell(
+        "git config commit.gpgSign true; git config gpg.format ssh
+         git config user.signingKey $STAGE/key; git config gpg.ssh.allowedSignersFile $STAGE/signers",
+    );
+    project.orchestrate(&["merge"]).exits(2).says("could not be signed");
+    assert_eq!(at(&project, "main"), moved);
+
+    project.shell(
+        "cd $STAGE; ssh-keygen -q -t ed25519 -N '' -f key; echo tester@example.com $(cat key.pub) >signers",
+    );
+    project.orchestrate(&["merge"]).exits(0);
+    assert_eq!(project.git(&["log", "--format=%G?", &format!("{moved}..main")]), "G\nG");
+    assert_eq!(at(&project, "main^2^{tree}"), at(&project, &format!("{RESULT}^{{tree}}")));
+    project.orchestrate(&["merge"]).exits(0).says("already");
+    project.orchestrate(&["clean"]).exits(0).says("removed");
 }

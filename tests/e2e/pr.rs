@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::github::{GitHub, Mock, URL};
+use crate::harness::github::{GitHub, Mock, URL, thread};
 use crate::harness::{Project, RESULT, revise, worker};
 
 /// A finished run in a fork.
@@ -111,7 +111,6 @@ fn a_commit_that_someone_else_pushed_is_never_overwritten() {
 fn what_cannot_work_is_refused_before_anything_goes_out() {
     let project = Project::new();
     project.run_tasks(json!([worker("a")]), &["--verifiers", "planned"]).exits(0);
-    project.pr(&["--fix"]).exits(2).says("needs a root planner");
     project.pr(&[]).exits(2).says("no remote `origin`");
 }
 
@@ -154,4 +153,38 @@ fn a_log_is_asked_for_with_its_colours_and_one_that_cannot_be_had_is_told() {
 
     github.lock().unwrap().refuses = Some("/logs");
     project.pr(&["--fix"]).exits(1).says("the log of lint cannot be read");
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_comment_goes_to_the_task_of_its_file_and_a_review_to_the_planner() {
+    let (project, github) = done(GitHub::looking(&["success"]));
+    project.acts(&[("worker:a.2", "echo new >a.txt; handoff success")]);
+    project.pr(&[]).exits(0);
+    let review = |id, state, body| json!({ "id": id, "state": state, "body": body, "user": { "login": "maintainer" } });
+    let reviews = [
+        review(1, "CHANGES_REQUESTED", "Outdated"),
+        review(2, "CHANGES_REQUESTED", "Add docs"),
+        review(3, "COMMENTED", "Hm"),
+    ];
+    github.lock().unwrap().pulls[0]["reviews"] = json!(reviews);
+    github.lock().unwrap().pulls[0]["threads"] = json!([thread("x", "maintainer", "a.txt", "Say new")]);
+
+    project.pr(&["--fix"]).exits(0);
+
+    assert!(project.prompt("worker:a", 2).contains("maintainer: Say new"));
+    assert!(project.prompt("planner", 3).contains("```\nmaintainer: Add docs\n```"));
+    assert_eq!(project.git(&["rev-list", "--count", &format!("main..{RESULT}")]), "1");
+    assert_result_is_pushed(&project);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_commit_that_the_remotes_base_has_dropped_is_not_brought_back() {
+    let (project, _) = done(GitHub::looking(&["success"]));
+    project.shell("git push -q origin main; git push -qf origin $(git commit-tree -m Other main^{tree}):refs/heads/main");
+    project.pr(&[]).exits(2).says("sync --onto origin/main");
+    project.orchestrate(&["sync", "--onto", "origin/main"]).exits(0);
+    project.pr(&[]).exits(0);
+    assert_eq!(project.remote(&["rev-parse", &format!("{RESULT}~")]), project.remote(&["rev-parse", "main"]));
 }

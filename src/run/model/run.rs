@@ -47,6 +47,16 @@ impl RunConfig {
         format!("refs/heads/{}", self.result_branch())
     }
 
+    /// What `pr --each` makes for a task of the root's plan.
+    pub fn task_branch(&self, name: &str) -> String {
+        format!("orch/{}/task/{name}", self.slug)
+    }
+
+    /// The ref for a result that a replay has replaced.
+    pub fn replaced_ref(&self, commit: &Oid) -> String {
+        format!("{}/replaced/{commit}", self.refs())
+    }
+
     /// The prefix of every other ref of the run.
     pub fn refs(&self) -> String {
         format!("refs/orchestrate/{}", self.slug)

@@ -38,7 +38,7 @@ pub enum Phase {
     Asking {
         succeeded: bool,
     },
-    /// It started early and has handed off. Its work is replayed once its dependency has landed.
+    /// Its work is to be replayed: once the dependency on which it started early has landed, or at its turn after a rewind.
     Waiting {
         work: Rev,
     },
@@ -197,6 +197,7 @@ pub struct Worker {
     pub start: Option<Oid>,
     /// It began on this commit, which is not its scope's. Only the change since then is its own.
     pub replay_from: Option<Oid>,
+    pub relanding: Option<Relanding>,
     /// Its next session starts by merging the scope's tip.
     pub catch_up: bool,
     /// A commit from outside the scope that its work merges. Such work lands with its history.
@@ -214,6 +215,17 @@ pub struct Worker {
     /// In rounds mode, the planner's phase and the round that this is.
     pub round: Option<(u32, u32)>,
     pub evidence: Evidence,
+}
+
+/// A commit that had landed before a rewind, and is to land again as the change since `from`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Relanding {
+    pub commit: Rev,
+    pub from: Oid,
+    /// A person made it, so it is held only to the base's tests.
+    pub is_persons: bool,
+    /// Why it is sent back instead, at its turn.
+    pub objection: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -242,7 +254,18 @@ pub struct Scope {
     pub merging: bool,
     /// Its parent took its tip as it is, so it needs only the run's checks.
     pub accepted: bool,
+    /// After a rewind, the tasks that have yet to land again, in their order; and how it had closed, as it will again
+    /// unless its planner is needed.
+    pub order: Vec<TaskId>,
+    pub closed: Option<Closed>,
     pub evidence: Evidence,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Closed {
+    /// It had landed, and is not verified again. These are the changes since, in words.
+    Passed(Vec<String>),
+    GaveUp(Rejection),
 }
 
 impl Scope {
@@ -293,6 +316,15 @@ impl Task {
             .filter(|worker| worker.work.is_some() || self.phase == Phase::Running)?
             .replay_from
             .as_ref()
+    }
+
+    pub fn relanding(&self) -> Option<&Relanding> {
+        self.worker()?.relanding.as_ref()
+    }
+
+    /// A scope that had landed, and has only been replayed since.
+    pub fn has_passed(&self) -> bool {
+        self.scope().is_some_and(|scope| matches!(scope.closed, Some(Closed::Passed(_))))
     }
 
     pub fn is_attached(&self) -> bool {

@@ -114,6 +114,8 @@ pub fn merged(
     }
     let mut batch = Vec::<BatchEntry>::new();
     for ((task, work), merge) in work.into_iter().zip(merges) {
+        // After a rewind, what follows a task was built on it.
+        let is_last = state.tasks[task].relanding().is_some() && !matches!(merge, Ok(Merge::Clean(_)));
         match merge {
             Ok(Merge::Clean(merged)) => batch.push(BatchEntry { task, work, merged }),
             _ if queued(&state.tasks[task]) != Some(&work) => {}
@@ -124,6 +126,9 @@ pub fn merged(
                 let reason = format!("it conflicts with work that has landed, in {}", text::list(&paths, 20));
                 turn_back(state, task, Retry::Conflict, Rejection::new(reason));
             }
+        }
+        if is_last {
+            break;
         }
     }
     state.queue.set_batch(id, batch);

@@ -17,6 +17,7 @@ mod questions;
 mod replay;
 mod requests;
 mod revisions;
+mod rewind;
 mod schedule;
 mod sessions;
 mod tasks;
@@ -168,12 +169,14 @@ fn advance(state: &mut State, id: TaskId) {
     );
     checks::run_control(state, id);
     questions::deliver(state, id);
+    rewind::follow(state, id);
     replay::advance(state, id);
+    let is_rewound = state.tasks[id].phase == Phase::Open && rewind::advance(state, id);
     match state.tasks[id].phase.clone() {
         Phase::Pending if state.tasks[id].is_attached() => schedule::start_attached(state, id),
         Phase::Open if !state.run.probed => checks::probe(state),
         Phase::Open if state.plans.proposal(id).is_some() => revisions::vet(state, id),
-        Phase::Open => planner::close_without_planner(state, id),
+        Phase::Open if !is_rewound => planner::close_without_planner(state, id),
         Phase::Checking { work, passed } => gates::advance(state, id, &work, &passed),
         Phase::Verifying { work } => verify::advance(state, id, work),
         Phase::Queued { work, .. } if id == ROOT => tasks::land(state, ROOT, work.commit),

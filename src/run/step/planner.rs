@@ -11,10 +11,12 @@ use crate::run::state::State;
 
 /// Closes a scope that has nothing left to run, and no planner to wake for that or no need to.
 pub fn close_without_planner(state: &mut State, id: TaskId) {
-    let Some(Scope { merging, no_planner, behind, start, .. }) = state.tasks[id].scope().cloned() else {
+    let Some(Scope { merging, no_planner, behind, start, closed, .. }) = state.tasks[id].scope().cloned()
+    else {
         return;
     };
-    let closes_itself = no_planner.is_some() || merging && !state.inbox.has_urgent(id);
+    let had_closed = merging || closed.is_some();
+    let closes_itself = no_planner.is_some() || had_closed && !state.inbox.has_urgent(id);
     if state.jobs.own(id).is_some() || !state.is_active(id) || !state.is_idle(id) {
         return;
     } else if !closes_itself {
@@ -25,11 +27,17 @@ pub fn close_without_planner(state: &mut State, id: TaskId) {
         return;
     }
     let (unsettled, by_design) = (state.unsettled(id), id == ROOT && !state.settings().replan);
-    state.tasks.edit_scope(id, |scope| scope.merging = false);
+    state.tasks.edit_scope(id, |scope| {
+        scope.merging = false;
+        scope.closed.take_if(|it| matches!(it, Closed::GaveUp(_)) || !unsettled.is_empty());
+    });
+    if let Some(Closed::GaveUp(rejection)) = closed {
+        return state.tasks.give_up(id, Phase::Blocked, rejection);
+    }
     let reason =
         if by_design { Some(format!("not landed: {}", state.tree.names(&unsettled))) } else { no_planner };
     match reason {
-        _ if unsettled.is_empty() && (by_design || merging && behind.is_none()) => {
+        _ if unsettled.is_empty() && (by_design || had_closed && behind.is_none()) => {
             gates::enter(state, id, state.queue[id].tip.clone());
         }
         Some(reason) => give_up(state, id, Phase::Failed, Rejection::new(reason)),
@@ -80,6 +88,7 @@ pub fn begin(state: &mut State, id: TaskId) -> (Rev, Option<Oid>) {
         notice(state, id, "your scope was opened again; its brief may have changed", true);
         tasks::reopen(state, id);
     }
+    state.tasks.edit_scope(id, |scope| scope.closed = None);
     if merging {
         state.tasks.edit_scope(id, |scope| scope.merging = false);
         state.locks.release_all_but_lane(id);

@@ -61,7 +61,7 @@ pub fn deliver(state: &mut State, id: TaskId) {
         Phase::Waiting { .. } | Phase::Checking { .. } | Phase::Verifying { .. } | Phase::Queued { .. }
     );
     let reason = match mailbox.told && !mailbox.answered {
-        _ if task.scope().is_some() || state.questions.is_asking(id) => return,
+        _ if task.scope().is_some() || task.relanding().is_some() || state.questions.is_asking(id) => return,
         true if is_asking || is_handed_off => {
             "the person has written to you; see their message below, and act on it"
         }

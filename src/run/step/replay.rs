@@ -41,7 +41,7 @@ pub fn replayed(
     if request.from.is_none() {
         state.runtime.early_bases.insert(id, (request, conflicts.is_empty().then_some(rev)));
         return;
-    } else if state.due_replay(id).is_none_or(|due| due.work != request.work) {
+    } else if state.due_replay(id).as_ref() != Some(&request) {
         return;
     }
     // After a conflict, its next session starts on the tip's files, and merges its change into them.

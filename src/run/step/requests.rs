@@ -1,7 +1,7 @@
 //! What a person can ask of a run, live or stopped.
 
 use super::effects::{halt, notice, notify, pause};
-use super::{questions, schedule, tasks};
+use super::{questions, rewind, schedule, tasks};
 use crate::job::{Grant, Role};
 use crate::run::event::{Action, Request};
 use crate::run::model::*;
@@ -35,6 +35,7 @@ pub fn carry_out(state: &mut State, request: Request) -> Response {
         Request::Drop(path) => drop_task(state, steerable(&path)?),
         Request::Attach(path) => attach(state, steerable(&path)?),
         Request::Grant(name, definition) => grant(state, name, definition),
+        Request::Rewind(request) => rewind::begin(state, *request),
         Request::Revoke(name) => revoke(state, &name),
     }
 }
@@ -45,9 +46,9 @@ pub fn can_steer(state: &State, id: TaskId) -> Result<(), String> {
     below_root.map(|id| (state.tree.name(id), &state.tasks[id].phase)).try_for_each(|(name, phase)| {
         match phase {
             Phase::Dropped => Err(format!("{name} was dropped")),
-            _ if phase.commit().is_some() => {
-                Err(format!("{name} has landed; `orchestrate tell` can ask the root planner for a change"))
-            }
+            _ if phase.commit().is_some() => Err(format!(
+                "{name} has landed; `orchestrate tell --task` amends it, and `orchestrate drop` takes it out"
+            )),
             _ => Ok(()),
         }
     })
@@ -118,7 +119,7 @@ fn tell(state: &mut State, id: TaskId, text: String) -> Response {
     state.note(Tone::Plain, id, format!("a person says: {text}"));
     state.inbox.tell(id, text.clone());
     if state.tasks[id].scope().is_some_and(|scope| scope.from.is_some())
-        && state.tasks[id].phase != Phase::Pending
+        && !matches!(state.tasks[id].phase, Phase::Pending | Phase::Waiting { .. })
     {
         tasks::reopen(state, id);
         tasks::reopen_above(state, id);

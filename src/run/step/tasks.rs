@@ -60,6 +60,7 @@ pub fn add(
     let (path, kind) = (state.tree.path_in(scope, &spec.name), kind_of(&spec, start));
     let id = state.tree.add(Node { path, parent: scope, revision, implicit }, spec);
     state.tasks.add(id, kind);
+    implicit.is_none().then(|| state.tasks.edit_scope(scope, |scope| scope.closed = None));
     id
 }
 
@@ -149,7 +150,9 @@ pub fn void_jobs(state: &mut State, id: TaskId) {
 
 /// A verdict is about one commit, so every verifier that has not passed this one starts afresh.
 pub fn begin_verifying(state: &mut State, id: TaskId, work: Rev) {
-    let has_passed = |&id: &TaskId| state.tasks[id].phase.is_landed() && state.work(id) == Some(&work);
+    let is_replayed = state.tasks[id].has_passed();
+    let has_passed =
+        |&id: &TaskId| state.tasks[id].phase.is_landed() && (is_replayed || state.work(id) == Some(&work));
     for verifier in state.verifiers(id).filter(|id| !has_passed(id)).collect::<Vec<_>>() {
         state.tasks.judge_again(verifier, None);
     }
@@ -188,7 +191,9 @@ pub fn revive(state: &mut State, id: TaskId) {
 pub fn reopen_above(state: &mut State, id: TaskId) {
     let above = state.tree.lineage(id).skip(1).filter(|_| state.tree[id].implicit != Some(ROOT));
     // One that is pending opens with its planner's next session, once it has waited for what it must.
-    let closed = above.filter(|&scope| !matches!(state.tasks[scope].phase, Phase::Open | Phase::Pending));
+    let closed = above.filter(|&scope| {
+        !matches!(state.tasks[scope].phase, Phase::Open | Phase::Pending | Phase::Waiting { .. })
+    });
     closed.collect::<Vec<_>>().into_iter().for_each(|scope| reopen(state, scope));
 }
 

@@ -12,7 +12,7 @@ use crate::run::model::*;
 use crate::run::state::State;
 
 pub fn advance(state: &mut State, id: TaskId, work: Rev) {
-    add_implicit_verifiers(state, id, &work);
+    (!state.tasks[id].has_passed()).then(|| add_implicit_verifiers(state, id, &work));
     let is_waiting = state.next_verifiers(id).is_empty();
     if is_waiting && state.verifiers(id).any(|it| state.tasks[it].phase.is_stuck()) {
         return turn_down(state, id, work);

@@ -381,6 +381,8 @@ impl TaskV1 {
                     spec.starting_ref.is_some() && tip.as_ref().map(|tip| &tip.commit) == from.as_ref();
                 let (start, from) = (start.or(behind.take_if(|_| is_start)), from.filter(|_| tip.is_some()));
                 TaskKind::Planner(Scope {
+                    order: Vec::new(),
+                    closed: None,
                     from,
                     start,
                     behind,

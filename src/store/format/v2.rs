@@ -133,12 +133,14 @@ variants!(TaskKind { "worker": Worker(Worker), "verifier": Verifier(Verifier), "
 record!(Worker {;
     "work": work, "from": from, "start": start, "catchUp": catch_up, "carries": carries, "conflicted": conflicted,
     "refusals": refusals, "unresolved": unresolved, "leftOut": left_out,
-    "replayFrom": replay_from, "attached": attached, "round": round, "evidence": evidence,
+    "replayFrom": replay_from, "relanding": relanding, "attached": attached, "round": round, "evidence": evidence,
 });
+record!(Relanding { "commit": commit, "from": from; "byPerson": is_persons, "objection": objection });
+variants!(Closed { "passed": Passed(Vec<String>), "gave-up": GaveUp(Rejection) });
 record!(Verifier {; "judged": judged, "verdict": verdict, "earlier": earlier, "audits": audits });
 record!(Scope {;
     "from": from, "start": start, "behind": behind, "faults": faults, "noPlanner": no_planner, "merging": merging,
-    "accepted": accepted, "evidence": evidence,
+    "accepted": accepted, "order": order, "closed": closed, "evidence": evidence,
 });
 record!(Evidence {;
     "noChange": no_change, "changedTests": changed_tests, "changedProtected": changed_protected, "measured": measured,

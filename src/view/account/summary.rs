@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::moment::{Few, LISTED, Moment};
 use super::{calls, checks, cost, defects, tasks};
-use crate::run::{Author, ROOT, RunStatus, State};
+use crate::run::{Author, Closed, JobOutput, ROOT, RunStatus, State, TaskId};
 use crate::text;
 
 #[derive(Serialize)]
@@ -14,6 +14,8 @@ pub struct Account {
     pub status: RunStatus,
     /// Why it has stopped or failed.
     pub reason: Option<String>,
+    /// What replays have changed since the run ended, as a sentence.
+    pub replayed: Option<String>,
     pub branch: String,
     pub commit: String,
     pub base: String,
@@ -73,6 +75,7 @@ impl Moment<'_> {
             goal: config.goal.clone(),
             status: self.status,
             reason: self.reason(),
+            replayed: self.replayed(),
             branch: config.result_branch(),
             commit: state.queue[ROOT].tip.commit.short().into(),
             base: config.base.commit.short().into(),
@@ -93,6 +96,25 @@ impl Moment<'_> {
             cost: self.cost(tasks.score.landed),
             tasks,
         }
+    }
+
+    fn replayed(&self) -> Option<String> {
+        let state = self.state;
+        let Closed::Passed(changes) = state.tasks[ROOT].scope()?.closed.as_ref()? else { return None };
+        let last_job = |id: TaskId| state.tasks[id].handoff.map(JobOutput::job);
+        let audits = |&id: &TaskId| {
+            state.tree.target(id) == Some(ROOT)
+                || state.tasks[id].verifier().is_some_and(|it| it.audits.is_some())
+        };
+        let Some(audit) = state.tree.ids().filter(audits).filter_map(last_job).max() else {
+            return Some(format!("Since the run first ended: {}.", changes.join("; ")));
+        };
+        let reworked =
+            state.tree.ids().filter(|&id| state.tasks[id].worker().is_some() && last_job(id) > Some(audit));
+        let reworked =
+            Some(state.tree.names(&reworked.collect::<Vec<_>>())).filter(|names| !names.is_empty());
+        let unseen = changes.iter().cloned().chain(reworked.map(|names| format!("the new work of {names}")));
+        Some(format!("The audit did not see this: {}.", unseen.collect::<Vec<_>>().join("; ")))
     }
 
     fn grants(&self) -> Vec<Granted> {

@@ -38,9 +38,24 @@ pub fn issue(number: u64, title: &str, body: &str, label: &str) -> Value {
     json!({ "number": number, "title": title, "body": body, "user": { "login": "reporter" }, "comments": 0, "label": label })
 }
 
+/// A review thread with one comment. `maintainer` has write access, and nobody else.
+pub fn thread(id: &str, author: &str, path: &str, body: &str) -> Value {
+    let comment = json!({ "id": id, "body": body, "author": { "login": author } });
+    json!({ "isResolved": false, "path": path, "line": 1, "comments": { "nodes": [comment] } })
+}
+
 impl GitHub {
     pub fn looking(looks: &[&'static str]) -> GitHub {
         GitHub { looks: looks.to_vec(), ..GitHub::default() }
+    }
+
+    /// The pull request from the branch of this task.
+    #[track_caller]
+    pub fn pull(&mut self, task: &str) -> &mut Value {
+        self.pulls
+            .iter_mut()
+            .find(|pull| pull["head"].as_str().unwrap().ends_with(&format!("/{task}")))
+            .unwrap()
     }
 
     fn shown(&self, index: usize) -> Value {
