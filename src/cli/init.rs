@@ -60,7 +60,7 @@ impl Args {
 }
 
 /// A worktree holds only what is committed, so nothing else can make a check work.
-fn sources(repo: &Repo, commit: &Oid) -> Result<Sources> {
+pub fn sources(repo: &Repo, commit: &Oid) -> Result<Sources> {
     let blobs = repo.blobs(commit)?;
     let (paths, read): (Vec<_>, Vec<_>) = blobs.iter().filter(|(path, _)| ecosystem::reads(path)).unzip();
     let mut files: BTreeMap<_, _> = blobs.keys().map(|path| (path.clone(), String::new())).collect();

@@ -11,8 +11,9 @@ use super::context::{self, RunContext};
 use super::exit::Exit;
 use super::limits::LimitFlags;
 use super::tickets::{Backlog, TicketFlags};
-use super::{drive, preflight, print, validate};
+use super::{drive, init, preflight, print, validate};
 use crate::agent::Kind;
+use crate::ecosystem::Recipe;
 use crate::git::{Oid, Repo, Rev};
 use crate::plan::{self, Draft, Plan, TaskSpec};
 use crate::run::{self, Changes, Revision, RunConfig, State, Ticket};
@@ -106,7 +107,12 @@ impl Args {
         let (base, base_branch) = self.base(&repo, draft.as_ref())?;
         let slug = choose_slug(&repo, slug.or_else(|| draft.as_ref()?.plan.root_slug.clone()), &goal)?;
         repo.preflight(&base.commit, &slug)?;
-        let config = self.layer().over(Config::load(repo.checkout())?);
+        let mut config = self.layer().over(Config::load(repo.checkout())?);
+        if self.solo && config.checks.is_empty() {
+            // No planner will name any.
+            let found = Recipe::of(&init::sources(&repo, &base.commit)?).checks;
+            config.checks.extend(found.into_iter().map(|check| check.command));
+        }
         let (checks, signs_off) = (config.checks.clone(), config.signoff == Some(true));
         let mut settings = self.settings(config)?;
         settings.commits = repo.conventions(&base.commit, signs_off)?;

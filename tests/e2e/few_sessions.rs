@@ -135,3 +135,16 @@ fn slots_are_set_up_while_the_planner_thinks_and_while_the_worker_works() {
     run.finish().exits(0);
     assert_eq!(project.staged("waited"), "");
 }
+
+#[test]
+fn solo_with_no_check_given_is_held_to_the_projects_own() {
+    let mut project = Project::new();
+    project.write("Makefile", "test:\n\t! test -e broken\n");
+    project.commit();
+    project.install("make", "! test -e broken");
+    project.acts(&[("worker:solo.1", "touch broken"), ("worker:solo.2", "rm broken")]);
+
+    project.run(&["The goal", "--solo"]).exits(0);
+
+    assert_has(&project.prompt("worker:solo", 2), &["`make test` failed"]);
+}
