@@ -17,7 +17,7 @@ pub struct Jobs {
     sessions: usize,
     /// The total time and the number of jobs that ran to their end, by role. `None` is checks.
     pace: BTreeMap<Option<Role>, (SignedDuration, i32)>,
-    /// The slots that a job has had, and so has set up.
+    /// The slots that a job has set up. A planner's does not.
     used: BTreeSet<Slot>,
     /// When each open job on a cluster was first seen on a node.
     placed: BTreeMap<JobId, Timestamp>,
@@ -61,7 +61,8 @@ impl Jobs {
 
     fn index_start(&mut self, id: JobId) {
         self.open.insert((self.jobs[id].task, id));
-        self.used.insert(self.jobs[id].slot);
+        let plans = self.jobs[id].session().is_some_and(|session| session.role.plans());
+        self.used.extend((!plans).then_some(self.jobs[id].slot));
         self.sessions += usize::from(self.jobs[id].session().is_some());
     }
 
@@ -117,8 +118,8 @@ impl Jobs {
         (count(|job| job.session().is_some()), count(|job| job.session().is_none() && !job.is_setup()))
     }
 
-    pub(super) fn has_used(&self, slot: &Slot) -> bool {
-        self.used.contains(slot)
+    pub(super) fn set_up(&self) -> &BTreeSet<Slot> {
+        &self.used
     }
 
     fn find(&self, task: TaskId, fits: impl Fn(&Job) -> bool) -> Option<JobId> {

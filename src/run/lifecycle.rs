@@ -104,8 +104,8 @@ impl Lifecycle {
         self.enter(id, Phase::Asking { succeeded }).rejection = None;
     }
 
-    pub(super) fn wait(&mut self, id: TaskId, work: Rev) {
-        self.enter(id, Phase::Waiting { work }).rejection = None;
+    pub(super) fn wait(&mut self, id: TaskId, work: Rev, gave_up: Option<Rejection>) {
+        self.enter(id, Phase::Waiting { work, gave_up }).rejection = None;
     }
 
     /// Into the cheap gates, or on past those that are named.

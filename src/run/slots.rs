@@ -44,7 +44,15 @@ impl Slots {
         self.conversations.get(key)
     }
 
-    /// The lowest slot that is free, since that is the warmest. Beyond `most` slots in the pool, the conversation
+    /// The lowest free slot that has been set up, if there is one.
+    pub(super) fn warm(&self, pool: Pool, jobs: &Jobs) -> Option<Slot> {
+        let running = jobs.open().map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
+        let is_taken =
+            |slot| running.contains(slot) || self.kept.contains_key(slot) || self.unsaved.contains_key(slot);
+        jobs.set_up().iter().find(|slot| slot.pool == pool && !is_taken(slot)).copied()
+    }
+
+    /// The lowest slot that is free. Beyond `most` slots in the pool, the conversation
     /// that has been idle longest gives up its own.
     pub(super) fn assign(&mut self, pool: Pool, most: usize, jobs: &Jobs) -> Slot {
         let running = jobs.open().map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
@@ -70,7 +78,7 @@ impl Slots {
             jobs.open().filter(|(_, job)| !job.is_setup()).map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
         let slots = (0..).map(|number| Slot { pool, number }).take(most);
         let free = slots.filter(|slot| !busy.contains(slot) && !self.kept.contains_key(slot));
-        free.take(sessions).filter(|slot| !jobs.has_used(slot)).collect()
+        free.take(sessions).filter(|slot| !jobs.set_up().contains(slot)).collect()
     }
 
     /// The conversation of this key, if it `fits` and can go on in its slot. Otherwise it is forgotten.

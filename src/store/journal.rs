@@ -12,7 +12,7 @@ use super::format::FORMAT_VERSION;
 use super::format::v2::{JournalLine, event_name};
 use super::location;
 use super::lock::Lock;
-use super::replay::{Replayed, replay};
+use super::replay::{ReadJournal, replay};
 use crate::disk;
 use crate::run::{Changes, Event, Note, State, Step};
 
@@ -58,7 +58,7 @@ impl Journal {
             Journal::create(folder, lock, replayed.records)?;
             replayed = folder.replay()?;
         }
-        let Replayed { records, length, .. } = replayed;
+        let ReadJournal { records, length, .. } = replayed;
         let file = File::options().read(true).append(true).open(&path);
         let mut file = file.with_context(|| format!("cannot write {}", path.display()))?;
         if file.metadata()?.len() > length {
@@ -131,7 +131,7 @@ impl Folder {
         Ok(state)
     }
 
-    fn replay(&self) -> Result<Replayed> {
+    fn replay(&self) -> Result<ReadJournal> {
         let mut replayed = replay(&self.journal())?;
         if replayed.format_version == 1 {
             let git_dir = location::git_dir_of_jobs(self);

@@ -21,7 +21,7 @@ pub struct Header {
     pub at: Timestamp,
 }
 
-pub struct Replayed {
+pub struct ReadJournal {
     pub format_version: u32,
     /// The whole run.
     pub records: Changes,
@@ -49,7 +49,7 @@ fn read_header(reader: &mut impl BufRead) -> Result<Header> {
     Ok(header)
 }
 
-pub fn replay(path: &Path) -> Result<Replayed> {
+pub fn replay(path: &Path) -> Result<ReadJournal> {
     let read = || {
         let mut reader = BufReader::with_capacity(1 << 16, File::open(path)?);
         let format_version = read_header(&mut reader)?.format_version;
@@ -60,7 +60,7 @@ pub fn replay(path: &Path) -> Result<Replayed> {
             _ => lines(reader, |line| v2::read(line).map(|changes| records.merge(changes)), v2::vouches_for)?,
         };
         let records = if format_version == 1 { old.convert().context("it lacks records")? } else { records };
-        anyhow::Ok(Replayed { format_version, records, length })
+        anyhow::Ok(ReadJournal { format_version, records, length })
     };
     read().with_context(|| format!("cannot open {}", path.display()))
 }

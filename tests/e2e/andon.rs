@@ -19,6 +19,7 @@ fn the_file_holds_workers_verifiers_and_planners_at_every_depth() {
         ("planner.2", &publish(json!([worker("top")]))),
         ("subplanner:sub.2", &publish(json!([worker("stuck")]))),
     ]);
+    project.write_user_config("early_start = false");
     let run = project.start_planning(&["-j", "8"]);
     wait_until("all is under way", || project.sessions().len() == 8);
 

@@ -71,19 +71,24 @@ fn a_worker_that_aborts_the_merge_undoes_nothing() {
 }
 
 #[test]
-fn a_task_that_keeps_conflicting_fails_after_three_rounds() {
+fn a_task_that_loses_the_race_twice_lands_before_its_siblings() {
     let project = Project::new();
     let overtaken = "signal round-$N; until in_repository cat-file -e orch/t/result:r$N.txt; do [ -d $STAGE ] || exit; sleep 0.05; done";
     project.acts(&[
         ("worker:r?.1", "await round-${WHO#*:r}; echo $WHO > README.md"),
+        ("worker:r3.2", RESOLVE),
+        ("worker:late.3", "signal round-3; await queued; echo late 3 > README.md"),
         ("worker:late.*", &format!("{overtaken}; echo late $N > README.md")),
     ]);
-    let tasks = [worker("late"), worker("r1"), after("r2", "r1"), after("r3", "r2"), after("r4", "r3")];
+    let run = project
+        .start_tasks(json!([worker("late"), worker("r1"), after("r2", "r1"), after("r3", "r2")]), UNVERIFIED);
 
-    project.run_tasks(json!(tasks), UNVERIFIED).exits(1);
+    project.wait_for_why("r3", "merge queue");
+    project.signal("queued");
 
-    assert_eq!((project.times("worker:late"), project.delivered("README.md").as_str()), (1 + 3, "worker:r4"));
-    project.assert_tasks(&[("late", "failed", 0)]);
+    run.finish().exits(0);
+    assert_eq!(project.times("worker:late"), 3);
+    assert_has(&project.delivered("README.md"), &["late 3", "worker:r3"]);
 }
 
 #[test]

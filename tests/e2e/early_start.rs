@@ -107,3 +107,21 @@ fn it_does_not_apply_when_turned_off_or_with_a_resource_or_with_no_slot_to_spare
         run.finish().exits(0);
     }
 }
+
+#[test]
+fn giving_up_counts_only_if_the_dependency_lands_unchanged() {
+    for (verdict, code, sessions) in [("", 1, 1), (FAIL, 0, 2)] {
+        let project = Project::new();
+        project.acts(&[
+            ("verifier:a.1", &format!("await waiting; {verdict}")),
+            ("worker:b.1", "handoff blocked"),
+        ]);
+        let run = project.start_tasks(json!([worker("a"), after("b", "a")]), &[]);
+
+        project.wait_for_status("b", "handed-off");
+        project.signal("waiting");
+
+        run.finish().exits(code);
+        assert_eq!(project.times("worker:b"), sessions);
+    }
+}

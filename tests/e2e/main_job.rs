@@ -13,7 +13,7 @@ fn a_goal_is_planned_worked_verified_audited_and_landed() {
         .script(&format!("case $WHO.$N in planner.1) {first};; worker:b.1) test -e a.txt || exit 1;; esac"));
     let head = project.git(&["rev-parse", "HEAD"]);
 
-    project.run(&["Add a and b", "--yes", "--check", "test -e README.md"]).exits(0).says(RESULT);
+    project.run(&["Add a and b", "--yes", "-j1", "--check", "test -e README.md"]).exits(0).says(RESULT);
 
     assert_eq!(
         project.sessions(),

@@ -52,7 +52,7 @@ fn a_test_that_is_gone_or_skipped_sends_its_task_back_until_that_declares_it() {
 
     assert_has(&project.prompt("worker:a", 2), &["now skipped: `calc::mul`", "are gone: `calc::sub`"]);
     assert_lacks(&project.prompt("worker:a", 3), &["are gone"]);
-    for prompt in [project.prompt("verifier:a", 3), project.prompt("verifier:", 1)] {
+    for prompt in [project.prompt("verifier:a", 1), project.prompt("verifier:", 1)] {
         assert_has(&prompt, &["calc::sub: subtraction is dropped", "`mul`: needs"]);
     }
     assert_has(

@@ -41,6 +41,8 @@ pub enum Phase {
     /// Its work is to be replayed: once the dependency on which it started early has landed, or at its turn after a rewind.
     Waiting {
         work: Rev,
+        /// It gave up, which stands unless that dependency changes first.
+        gave_up: Option<Rejection>,
     },
     /// In the cheap gates. `passed` names those that are behind it.
     Checking {
@@ -85,7 +87,9 @@ impl Phase {
     pub fn work(&self) -> Option<&Rev> {
         match self {
             Phase::Checking { work, .. } | Phase::Verifying { work } | Phase::Unjudged { work } => Some(work),
-            Phase::Waiting { work } | Phase::Queued { work, .. } | Phase::Landing { work, .. } => Some(work),
+            Phase::Waiting { work, .. } | Phase::Queued { work, .. } | Phase::Landing { work, .. } => {
+                Some(work)
+            }
             _ => None,
         }
     }

@@ -37,7 +37,7 @@ pub fn enter(state: &mut State, id: TaskId, work: Rev) {
         state.backoff.session_worked(state.tree.role(id));
         land(state, id, state.tip_above(id).commit.clone());
     } else if state.tasks[id].replay_from().is_some() {
-        state.tasks.wait(id, work);
+        state.tasks.wait(id, work, None);
     } else if state.tasks[id].is_accepted() {
         state.tasks.enqueue(id, work, None);
     } else {

@@ -50,8 +50,19 @@ pub fn replayed(
         (worker.work, worker.start, worker.from) = (Some(rev.clone()), start, Some(request.onto.commit));
         (worker.replay_from, worker.catch_up) = (None, false);
     });
-    match state.tasks[id].phase {
+    let last = |id: TaskId| state.tasks[id].handoff.map(JobOutput::job);
+    match state.tasks[id].phase.clone() {
         Phase::Pending => {}
+        Phase::Waiting { gave_up: Some(_), .. }
+            if state.tree.edges(id).needs.iter().any(|&it| last(it) > last(id)) =>
+        {
+            tasks::send_back(
+                state,
+                id,
+                Rejection::new("the task that yours depends on has changed since you gave up"),
+            );
+        }
+        Phase::Waiting { gave_up: Some(rejection), .. } => fail(state, id, Blame::Plan, rejection),
         _ if conflicts.is_empty() => gates::enter(state, id, rev),
         _ => {
             let reason = format!("it conflicts with work that has landed, in {}", text::list(&conflicts, 20));

@@ -160,7 +160,12 @@ fn start_session(state: &mut State, id: TaskId, agent: Agent) {
     let continues =
         state.slots.resume(&key, |it| is_attached || it.open && it.kind == agent.kind, &state.jobs);
     let (pool, most) = (if role == Role::Verifier { Pool::Verify } else { Pool::Work }, limits::slots(state));
-    let slot = continues.as_ref().map_or_else(|| state.slots.assign(pool, most, &state.jobs), |it| it.slot);
+    let warm = || state.slots.warm(pool, &state.jobs).filter(|_| state.run.has_setup && !role.plans());
+    let slot = continues
+        .as_ref()
+        .map(|it| it.slot)
+        .or_else(warm)
+        .unwrap_or_else(|| state.slots.assign(pool, most, &state.jobs));
     // The first session after a provider's delay tries for all.
     let unprobed = state
         .backoff

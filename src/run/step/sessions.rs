@@ -164,19 +164,19 @@ fn finished(
 
 fn handed_off(state: &mut State, job: JobId, handoff: HandoffSummary) {
     let id = state.jobs[job].task;
+    let work = state.work(id).unwrap_or(&state.jobs[job].rev).clone();
     match handoff.status.map_err(|fault| format!("the handoff is not valid: {fault}")) {
         Ok(Status::Success) => {
             state.note(Tone::Plain, id, format!("handed off: {}", handoff.gist));
-            gates::enter(state, id, state.work(id).unwrap_or(&state.jobs[job].rev).clone());
+            gates::enter(state, id, work);
         }
         Ok(status) => {
             state.backoff.session_worked(Role::Worker);
-            fail(
-                state,
-                id,
-                Blame::Plan,
-                Rejection::new(format!("it handed off `{status}`")).quoting(&handoff.gist),
-            );
+            let rejection = Rejection::new(format!("it handed off `{status}`")).quoting(&handoff.gist);
+            match state.tasks[id].replay_from() {
+                Some(_) => state.tasks.wait(id, work, Some(rejection)),
+                None => fail(state, id, Blame::Plan, rejection),
+            }
         }
         Err(reason) => {
             refuse(state, id, Rejection::new(&reason));

@@ -149,7 +149,7 @@ record!(Evidence {;
 variants!(Phase {
     "pending": Pending, "running": Running, "open": Open,
     "asking": Asking { "succeeded": succeeded as bool },
-    "waiting": Waiting { "work": work as Rev },
+    "waiting": Waiting { "work": work as Rev, "gaveUp": gave_up as Option<Rejection> },
     "checking": Checking { "work": work as Rev, "passed": passed as Vec<String> },
     "verifying": Verifying { "work": work as Rev },
     "unjudged": Unjudged { "work": work as Rev },
