@@ -66,8 +66,7 @@ fn observe(
         JobResult::Checks(outcomes) => outcomes,
         JobResult::SetupFailed(output) | JobResult::Broken(output) => {
             let (first, rest) = output.split_once('\n').unwrap_or((&output, ""));
-            let cure =
-                "Mend that, or set `setup` in orchestrate.toml to a command that works in a fresh checkout";
+            let cure = "Mend that, or change it in orchestrate.toml. It must work in a fresh checkout";
             let error = anyhow!("{first}, after {took}{}\n{cure}", quoted(text::tail(rest, TAIL)));
             return Ok(Some(vec![Observation::Setup(Err(error))]));
         }

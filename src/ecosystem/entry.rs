@@ -66,6 +66,8 @@ pub enum CheckKind {
     Lint,
     Types,
     Test,
+    /// Such as `test:size` or `verify`. It does not take the place of the tests.
+    Other,
 }
 
 impl Ecosystem {
@@ -104,7 +106,7 @@ impl CheckKind {
             ("lint", Some(CheckKind::Lint)),
             ("format fmt prettier", has("check").then_some(CheckKind::Format)),
             ("test tests runtests spec", Some(CheckKind::Test)),
-            ("check", Some(CheckKind::Lint)),
+            ("check verify validate ci unit", Some(CheckKind::Other)),
             ("build", Some(CheckKind::Build)),
         ];
         kinds.into_iter().find(|(list, _)| has(list))?.1

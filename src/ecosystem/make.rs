@@ -1,7 +1,7 @@
-//! Make and CMake.
+//! Make, CMake and a project's own scripts, which may run any other ecosystem's tools.
 
 use super::entry::{CheckKind, Ecosystem, those};
-use super::project::Project;
+use super::project::{Project, split};
 
 const MAKEFILES: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
 const CTEST: &str = "cmake -S . -B \"$TMPDIR/build\" && cmake --build \"$TMPDIR/build\" \
@@ -12,12 +12,25 @@ pub static MAKE: Ecosystem = Ecosystem {
     caches: &["CCACHE_DIR"],
     is_workspace: |_| true,
     checks,
-    kind: |project, words| match words {
-        ["make", target @ ("test" | "check")] if targets(project).contains(target) => Some(CheckKind::Test),
-        _ => None,
-    },
+    kind,
     ..Ecosystem::EMPTY
 };
+
+fn kind(project: Project, words: &[&str]) -> Option<CheckKind> {
+    let kind = match words {
+        ["make", target] if !targets(project).contains(target) => None,
+        ["make", "check"] => Some(CheckKind::Test),
+        ["make", target] => CheckKind::named(target),
+        ["sh" | "bash", script, ..] | [script, ..]
+            if (script.contains('/') || words[0] != *script)
+                && project.has(script.trim_start_matches("./")) =>
+        {
+            CheckKind::named(split(script).1)
+        }
+        _ => None,
+    };
+    kind.filter(|kind| *kind != CheckKind::Build)
+}
 
 fn targets(project: Project<'_>) -> Vec<&str> {
     let makefile = project.first(MAKEFILES).map_or("", |name| project.text(name));

@@ -6,6 +6,15 @@ use super::project::{Project, in_dir, is_named, may_hold_project, split};
 const PACKAGE: &str = "package.json";
 const SCRIPTS: [&str; 5] = ["build", "lint", "typecheck", "type-check", "test"];
 const SUITES: [&str; 8] = ["test", "tests", "all", "ci", "cov", "coverage", "integration", "unit"];
+/// Each program, with its package.
+const TOOLS: [(&str, &str, CheckKind); 6] = [
+    ("prettier", "prettier", CheckKind::Format),
+    ("eslint", "eslint", CheckKind::Lint),
+    ("tsc", "typescript", CheckKind::Types),
+    ("jest", "jest", CheckKind::Test),
+    ("mocha", "mocha", CheckKind::Test),
+    ("vitest", "vitest", CheckKind::Test),
+];
 
 pub static NODE: Ecosystem = Ecosystem {
     manifests: &[PACKAGE],
@@ -60,11 +69,15 @@ fn manager(project: Project) -> &'static str {
     locked.and_then(|(_, install)| install.split(' ').next()).unwrap_or(usual)
 }
 
+fn never_ends_or_edits(word: &&str) -> bool {
+    ["--watch", "--watchAll", "--fix", "--write"].contains(word)
+}
+
 /// The text of a script, unless it is npm's stub, never ends or edits.
 fn script(project: Project, manifest: &str, name: &str) -> Option<String> {
     let script = project.json(manifest)["scripts"][name].as_str()?.to_owned();
-    let never_ends_or_edits = |word| matches!(word, "--watch" | "--watchAll" | "--fix" | "--write");
-    (!script.contains("no test specified") && !script.split(' ').any(never_ends_or_edits)).then_some(script)
+    (!script.contains("no test specified") && !script.split(' ').any(|word| never_ends_or_edits(&word)))
+        .then_some(script)
 }
 
 /// The manifests of a workspace's packages.
@@ -105,14 +118,21 @@ fn kind(project: Project, words: &[&str]) -> Option<CheckKind> {
         ["node", file, ..] if project.has(file.trim_start_matches("./")) => {
             CheckKind::named(split(file).1).filter(|kind| *kind == CheckKind::Test)
         }
+        ["npx", tool, rest @ ..] | ["pnpm", "exec", tool, rest @ ..]
+            if !rest.iter().any(never_ends_or_edits) =>
+        {
+            let (_, package, kind) = TOOLS.into_iter().find(|(name, ..)| name == tool)?;
+            project.text(PACKAGE).contains(&format!("\"{package}\"")).then_some(kind)
+        }
         [tool, rest @ ..] if *tool == manager(project) => {
             let is_recursive = |word: &&str| ["-r", "--recursive", "--workspaces", "-ws"].contains(word);
             let name =
                 rest.iter().find(|word| !is_recursive(word) && !["run", "run-script"].contains(word))?;
             let is_there = rest.iter().any(is_recursive) || script(project, PACKAGE, name).is_some();
-            // One such as `test:size` must not take the place of the tests.
             let is_suite = name.split([':', '-']).all(|word| SUITES.contains(&word));
-            CheckKind::named(name).filter(|kind| is_there && (is_suite || *kind != CheckKind::Test))
+            // `npm ci` is an install, whatever scripts there are.
+            let kind = CheckKind::named(name).filter(|_| is_there && rest[0] != "ci")?;
+            Some(if kind == CheckKind::Test && !is_suite { CheckKind::Other } else { kind })
         }
         _ => None,
     }

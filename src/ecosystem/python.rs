@@ -121,7 +121,7 @@ fn setup(project: Project, checks: &[&str], default: Option<&str>) -> Option<Str
     let pyproject = project.toml(PYPROJECT);
     let is_run = |tool: &&str| checks.iter().any(|check| check.split(' ').any(|word| word == *tool));
     let tools: Vec<_> = TOOLS.into_iter().filter(is_run).collect();
-    let extras = needed(&pyproject["project"]["optional-dependencies"], &tools);
+    let mut extras = needed(&pyproject["project"]["optional-dependencies"], &tools);
     let groups = needed(&pyproject["dependency-groups"], &tools);
     let flags =
         |flag: &str, names: &[String]| names.iter().map(|it| format!(" {flag} {it}")).collect::<String>();
@@ -142,6 +142,7 @@ fn setup(project: Project, checks: &[&str], default: Option<&str>) -> Option<Str
         Some(_) => return Some(format!("{}{}", default?, flags("--extras", &extras))),
         None => {}
     }
+    extras.extend(setuptools_extras(project));
     let listed: Vec<_> = REQUIREMENTS.into_iter().filter(|path| project.has(path)).collect();
     let mut wanted: Vec<_> = listed.iter().map(|path| format!("-r {path}")).collect();
     if pyproject["project"].is_object() || pyproject["build-system"].is_object() || project.has("setup.py") {
@@ -151,11 +152,36 @@ fn setup(project: Project, checks: &[&str], default: Option<&str>) -> Option<Str
     let grouped =
         groups.iter().filter_map(|group| pyproject["dependency-groups"][group].as_array()).flatten();
     wanted.extend(grouped.filter_map(Value::as_str).map(text::shell_word));
+    wanted.extend(tox_dependencies(project.text("tox.ini")));
     let is_listed = |tool: &str| listed.iter().any(|path| project.text(path).contains(tool));
     let missing: Vec<_> =
         tools.iter().filter(|tool| !is_listed(tool) && !wanted.iter().any(|it| it == *tool)).collect();
     wanted.extend(missing.into_iter().map(ToString::to_string));
     (!wanted.is_empty()).then(|| PIP.replace("-r requirements.txt", &wanted.join(" ")))
+}
+
+/// The extras for tests that `setup.py` or `setup.cfg` seems to have. One that it has not costs only a warning.
+fn setuptools_extras(project: Project) -> impl Iterator<Item = String> {
+    let tables = ["setup.py", "setup.cfg"].map(|path| project.text(path).split_once("extras_require"));
+    let is_key = move |name: &&str| {
+        let keys = [format!("\"{name}\":"), format!("'{name}':"), format!("\n{name} =")];
+        tables.iter().flatten().any(|(_, table)| keys.iter().any(|key| table.contains(key)))
+    };
+    FOR_TESTS.into_iter().filter(is_key).map(String::from)
+}
+
+/// The `deps` that all of tox's environments have, as arguments of pip.
+fn tox_dependencies(ini: &str) -> Vec<String> {
+    let section = ini.lines().skip_while(|line| line.trim() != "[testenv]").skip(1);
+    let mut lines =
+        section.take_while(|line| !line.starts_with('[')).skip_while(|line| !line.starts_with("deps"));
+    let first = lines.next().and_then(|line| Some(line.split_once('=')?.1));
+    let entries = first.into_iter().chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
+    let entries =
+        entries.map(|line| line.split('#').next().unwrap_or(line).trim().replace("{toxinidir}/", ""));
+    // A colon marks one for some environments only.
+    let common = entries.filter(|entry| !entry.is_empty() && !entry.contains([':', '{']));
+    common.map(|entry| text::shell_word(&entry.replace("-r ", "-r"))).collect()
 }
 
 /// Those of a table's extras or groups that are for tests, and for each tool that they lack, one that has it.

@@ -1,6 +1,6 @@
 //! The checks and the set-up of a whole repository, from its projects and its CI.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
 use super::ci::{self, CiCommand};
@@ -33,40 +33,49 @@ pub fn reads(path: &str) -> bool {
     ci::is_workflow(path) || is_install_input(path)
 }
 
+/// A check, as it is run in its project's directory.
+struct Found {
+    ecosystem: &'static Ecosystem,
+    kind: CheckKind,
+    command: String,
+    origin: String,
+    is_from_ci: bool,
+}
+
 impl Recipe {
     pub fn of(sources: &Sources) -> Recipe {
         let (in_ci, installs) = (ci::commands(sources), installs(sources.0.keys().map(String::as_str)));
         let mut recipe = Recipe { services: ci::services(sources), ..Recipe::default() };
         let mut setup = Vec::new();
-        let projects = projects(sources, &installs);
-        for dir in projects.iter().map(|(dir, _)| *dir).collect::<BTreeSet<_>>() {
+        for (dir, ecosystems) in projects(sources, &installs) {
             let project = Project { sources, dir };
-            let here: Vec<_> = projects.iter().filter(|it| it.0 == dir).map(|it| it.1).collect();
-            let checks = checks(project, &here, &in_ci);
-            for ecosystem in here {
-                let own = || checks.iter().filter(|(owner, _)| ptr::eq(*owner, ecosystem)).map(|(_, it)| it);
-                let commands: Vec<_> = own().map(|check| check.command.as_str()).collect();
+            let found: Vec<_> = ecosystems.iter().flat_map(|it| checks(project, it, &in_ci)).collect();
+            for ecosystem in ecosystems {
+                let own = found.iter().filter(|it| ptr::eq(it.ecosystem, ecosystem));
+                let commands: Vec<_> = own.map(|check| check.command.as_str()).collect();
                 let default = install_of(&installs, dir, ecosystem).map(|install| install.command);
-                // A project that nothing checks gets only what a run would give it anyway.
-                let install = match checks.is_empty() && !dir.is_empty() {
-                    true => default.map(String::from),
-                    false => (ecosystem.setup)(project, &commands, default),
+                let is_needed = dir.is_empty() || !found.is_empty();
+                let install = match is_needed {
+                    true => (ecosystem.setup)(project, &commands, default),
+                    false => default.map(String::from),
                 };
-                setup.extend(install.map(|install| in_dir(dir, &install)));
+                setup.extend(install.map(|install| (in_dir(dir, &install), is_needed)));
                 recipe.test_reports.extend(ecosystem.test_reports.iter().filter(|_| !commands.is_empty()));
-                recipe.checks.extend(own().map(|Suggestion { command, origin }| {
-                    let is_from_ci = in_ci.iter().any(|it| it.origin == *origin);
-                    let variables = (ecosystem.variables)(project, command, is_from_ci);
-                    Suggestion {
-                        command: in_dir(dir, &format!("{variables}{command}")),
-                        origin: origin.clone(),
-                    }
-                }));
             }
+            recipe.checks.extend(without_repeats(found).into_iter().map(|check| {
+                let variables = (check.ecosystem.variables)(project, &check.command, check.is_from_ci);
+                Suggestion {
+                    command: in_dir(dir, &format!("{variables}{}", check.command)),
+                    origin: check.origin,
+                }
+            }));
         }
-        recipe.is_default_setup = setup.iter().cloned().eq(installs.iter().map(Install::script));
-        let apart = |it: &String| if it.starts_with("cd ") { format!("({it})") } else { it.clone() };
-        recipe.setup = setup.iter().map(apart).collect::<Vec<_>>().join(" && ");
+        recipe.is_default_setup =
+            setup.iter().map(|it| it.0.clone()).eq(installs.iter().map(Install::script));
+        // All of a configured set-up must work, so it leaves out the projects that nothing checks.
+        let scripts = setup.into_iter().filter(|(_, is_needed)| *is_needed).map(|(script, _)| script);
+        let apart = |it: String| if it.starts_with("cd ") { format!("({it})") } else { it };
+        recipe.setup = scripts.map(apart).collect::<Vec<_>>().join(" && ");
         recipe
     }
 }
@@ -76,8 +85,8 @@ fn install_of<'a>(installs: &'a [Install], dir: &str, ecosystem: &Ecosystem) -> 
 }
 
 /// Each directory with a manifest, less the members of workspaces. One with a lockfile of its own is no member.
-fn projects<'a>(sources: &'a Sources, installs: &[Install]) -> Vec<(&'a str, &'static Ecosystem)> {
-    let mut found = Vec::new();
+fn projects<'a>(sources: &'a Sources, installs: &[Install]) -> BTreeMap<&'a str, Vec<&'static Ecosystem>> {
+    let mut found = BTreeMap::<_, Vec<_>>::new();
     for ecosystem in all() {
         let manifests =
             sources.0.keys().filter(|path| ecosystem.manifests.iter().any(|it| is_named(path, it)));
@@ -87,51 +96,61 @@ fn projects<'a>(sources: &'a Sources, installs: &[Install]) -> Vec<(&'a str, &'s
             dirs.iter().filter(|dir| (ecosystem.is_workspace)(Project { sources, dir })).collect();
         let is_member = |dir: &str| workspaces.iter().any(|above| **above != dir && holds(above, dir));
         let own = dirs.iter().filter(|dir| !is_member(dir) || install_of(installs, dir, ecosystem).is_some());
-        found.extend(own.map(|dir| (*dir, ecosystem)));
+        own.for_each(|dir| found.entry(*dir).or_default().push(ecosystem));
+    }
+    // A script needs no manifest.
+    let top = found.entry("").or_default();
+    if !top.iter().any(|it| ptr::eq(*it, &MAKE)) {
+        top.push(&MAKE);
     }
     found
 }
 
-/// One directory's checks, each with its ecosystem. Where CI runs an ecosystem's tests, it alone says what is checked.
-fn checks(
-    project: Project,
-    here: &[&'static Ecosystem],
-    in_ci: &[CiCommand],
-) -> Vec<(&'static Ecosystem, Suggestion)> {
-    let mut found = Vec::new();
-    for &ecosystem in here {
-        let mut checks = from_ci(project, ecosystem, in_ci);
-        let kinds: Vec<_> = checks.iter().map(|(kind, _)| *kind).collect();
-        if !kinds.contains(&CheckKind::Test) {
-            let origin = join(project.dir, project.first(ecosystem.manifests).unwrap_or_default());
-            for command in (ecosystem.checks)(project) {
-                let words: Vec<_> = command.split(' ').collect();
-                let kind = (ecosystem.kind)(project, &words)
-                    .or(CheckKind::named(&command))
-                    .unwrap_or(CheckKind::Test);
-                if !kinds.contains(&kind) {
-                    checks.push((kind, Suggestion { command, origin: origin.clone() }));
-                }
-            }
-        }
-        checks.sort_by_key(|(kind, _)| *kind);
-        // Beside another build tool, a Makefile mostly runs that tool's checks again.
-        if !ptr::eq(ecosystem, &MAKE) || found.is_empty() {
-            found.extend(checks.into_iter().map(|(_, check)| (ecosystem, check)));
+/// Where CI runs an ecosystem's tests, it alone says what is checked.
+fn checks(project: Project, ecosystem: &'static Ecosystem, in_ci: &[CiCommand]) -> Vec<Found> {
+    let mut found = from_ci(project, ecosystem, in_ci);
+    let kinds: Vec<_> = found.iter().map(|check| check.kind).collect();
+    let origin = join(project.dir, project.first(ecosystem.manifests).unwrap_or_default());
+    for command in (ecosystem.checks)(project).into_iter().filter(|_| !kinds.contains(&CheckKind::Test)) {
+        let words: Vec<_> = command.split(' ').collect();
+        let kind =
+            (ecosystem.kind)(project, &words).or(CheckKind::named(&command)).unwrap_or(CheckKind::Test);
+        if !kinds.contains(&kind) {
+            found.push(Found { ecosystem, kind, command, origin: origin.clone(), is_from_ci: false });
         }
     }
+    found.sort_by_key(|check| check.kind);
     found
 }
 
 /// For each kind, the commands of the first job that has any. Later jobs mostly repeat them on other versions.
-fn from_ci(project: Project, ecosystem: &Ecosystem, in_ci: &[CiCommand]) -> Vec<(CheckKind, Suggestion)> {
-    let mut found: Vec<(CheckKind, Suggestion)> = Vec::new();
+fn from_ci(project: Project, ecosystem: &'static Ecosystem, in_ci: &[CiCommand]) -> Vec<Found> {
+    let mut found: Vec<Found> = Vec::new();
     for CiCommand { line, words, origin, .. } in in_ci.iter().filter(|command| command.dir == project.dir) {
         let words: Vec<_> = words.iter().map(String::as_str).collect();
         let Some(kind) = (ecosystem.kind)(project, &words) else { continue };
-        if !found.iter().any(|(other, it)| it.command == *line || (*other == kind && it.origin != *origin)) {
-            found.push((kind, Suggestion { command: line.clone(), origin: origin.clone() }));
+        if !found.iter().any(|it| it.command == *line || (it.kind == kind && it.origin != *origin)) {
+            found.push(Found {
+                ecosystem,
+                kind,
+                command: line.clone(),
+                origin: origin.clone(),
+                is_from_ci: true,
+            });
         }
     }
+    found
+}
+
+/// A Makefile or a script mostly runs another tool's checks again. The other tool's stay, unless CI tests by the first.
+fn without_repeats(mut found: Vec<Found>) -> Vec<Found> {
+    let is_general = |check: &Found| ptr::eq(check.ecosystem, &MAKE);
+    if found.iter().any(|it| is_general(it) && it.is_from_ci && it.kind == CheckKind::Test) {
+        found.retain(|it| it.is_from_ci);
+    } else if !found.iter().all(is_general) {
+        found.retain(|it| it.is_from_ci || !is_general(it));
+    }
+    // `bin/rails test` is known to two.
+    found.dedup_by(|a, b| a.command == b.command);
     found
 }

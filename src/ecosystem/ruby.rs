@@ -11,13 +11,21 @@ pub static BUNDLER: Ecosystem = Ecosystem {
     may_be_incidental: true,
     dependencies: &["vendor"],
     caches: &["BUNDLE_USER_CACHE", "GEM_SPEC_CACHE"],
-    relocations: &[Relocation {
-        usual: ".gem",
-        moved_by: Some("GEM_HOME"),
-        // The empty entry at the end stands for the usual places, so the gems that are installed stay in sight.
-        variables: &[("GEM_PATH", "{GEM_PATH}:{GEM_HOME}:"), ("GEM_HOME", "{own}")],
-        links: &[],
-    }],
+    relocations: &[
+        Relocation {
+            usual: ".gem",
+            moved_by: Some("GEM_HOME"),
+            // The empty entry at the end stands for the usual places, so the gems that are installed stay in sight.
+            variables: &[("GEM_PATH", "{GEM_PATH}:{GEM_HOME}:"), ("GEM_HOME", "{own}")],
+            links: &[],
+        },
+        Relocation {
+            usual: ".bundle",
+            moved_by: Some("BUNDLE_USER_HOME"),
+            variables: &[("BUNDLE_USER_HOME", "{own}")],
+            links: &[("config", "config")],
+        },
+    ],
     checks,
     kind,
     setup: |_, _, _| Some("bundle install".into()),

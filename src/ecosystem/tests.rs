@@ -71,6 +71,8 @@ fn projects_in_sub_folders_are_checked_and_set_up_there() {
         ("web/package.json", TESTED),
         ("web/yarn.lock", ""),
         ("examples/go.mod", ""),
+        ("site/Gemfile", ""),
+        ("site/Gemfile.lock", ""),
     ];
     assert_eq!(
         checks(&files),
@@ -169,6 +171,7 @@ jobs:
             "MODE='a b' cargo test --all-features <- .github/workflows/ci.yml, job test",
             "cd web && CI=true npm run lint:css <- .github/workflows/ci.yml, job web",
             "cd web && npm run test <- web/package.json",
+            "cd web && CI=true npm run test:size <- .github/workflows/ci.yml, job web",
         ]
     );
     let pipeline = "unit:\n  script:\n    - cd api\n    - mvn deploy\n    - mvn -B clean verify\n";
@@ -176,4 +179,26 @@ jobs:
         checks(&[(".gitlab-ci.yml", pipeline), ("api/pom.xml", "")]),
         ["cd api && mvn -B clean verify"]
     );
+}
+
+#[test]
+fn ci_may_test_through_make_a_script_or_a_packages_program() {
+    let with = |run: &str, files: &[(&str, &str)]| {
+        let workflow = format!("on: pull_request\njobs: {{a: {{steps: [{{run: '{run}'}}]}}}}");
+        checks(&[files, &[(".github/workflows/a.yaml", &workflow)]].concat())
+    };
+    assert_eq!(with("make all && make test", &[("go.mod", ""), ("Makefile", "all test:")]), ["make test"]);
+    let scripts = [("bin/install-test-deps", ""), ("run_tests.sh", "")];
+    assert_eq!(with("bin/install-test-deps && sh run_tests.sh -v", &scripts), ["sh run_tests.sh -v"]);
+    let package = r#"{"scripts": {"ci": "a"}, "devDependencies": {"jest": "1"}}"#;
+    assert_eq!(with("npm ci && npx tsc && npx jest", &[("package.json", package)]), ["CI=true npx jest"]);
+}
+
+#[test]
+fn what_tests_need_may_be_listed_for_tox_or_setuptools_alone() {
+    let tox = "[testenv:lint]\ndeps = black\n[testenv]\ndeps =\n  pytest\n  a<2 # why\n  old: b\n  -r {toxinidir}/c.txt\ncommands = d";
+    let files =
+        [("setup.py", "extras_require={'docs': [], 'test': []}"), ("tox.ini", tox), ("test/test_a.py", "")];
+    let setup = recipe(&files).setup;
+    assert!(setup.ends_with("pip install -e '.[test]' pytest 'a<2' -rc.txt"), "{setup}");
 }

@@ -16,6 +16,7 @@ use walkdir::WalkDir;
 use super::cache_home::{self, BASE_DIRS, CARGO_CONFIGS, users_cargo_home};
 use super::credentials::expand;
 use super::job::ActiveJob;
+use super::mise;
 use crate::ecosystem;
 use crate::job::{JobSpec, Pool};
 
@@ -112,12 +113,9 @@ fn copy(from: &Path, new: &Path, place: &Path) -> io::Result<()> {
 
 /// What a job's commands need to find its caches. No CLI gets these: it may be outside the sandbox, and run what it finds.
 pub fn variables(job: &ActiveJob, inherited: impl Fn(&str) -> Option<String>) -> BTreeMap<String, String> {
-    let (spec, mut variables) = (job.spec, BTreeMap::new());
+    let (spec, mut variables) = (job.spec, BTreeMap::from(mise::for_commands(&job.path)));
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let before = |name: &str| inherited(name).unwrap_or_default();
-    // mise would ask a person about each worktree's `mise.toml`, though its commands run the worktree's code anyway.
-    let trusted = format!("{}:{}", text(&job.path), before("MISE_TRUSTED_CONFIG_PATHS"));
-    variables.insert("MISE_TRUSTED_CONFIG_PATHS".to_owned(), trusted.trim_end_matches(':').to_owned());
     if !spec.confinement.sandbox && !spec.empty_cache {
         return variables;
     }
@@ -153,7 +151,7 @@ pub fn variables(job: &ActiveJob, inherited: impl Fn(&str) -> Option<String>) ->
             let pieces = template.split(['{', '}']).enumerate();
             let value: String =
                 pieces.map(|(at, it)| if at % 2 == 1 { value_of(it) } else { it.into() }).collect();
-            set(name, value.trim_start_matches([' ', ':']).to_owned());
+            set(name, value.trim_start().to_owned());
         }
     }
     set("CARGO_HOME", text(&dir.join(CARGO_HOME)));

@@ -9,7 +9,7 @@ use super::credentials::expand;
 use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::policy::{Permission, rules};
-use super::siblings;
+use super::{siblings, sockets};
 use crate::agent::Policy;
 use crate::{disk, text};
 
@@ -75,8 +75,14 @@ fn cause(job: &ActiveJob, policy: &Policy, path: &Path, is_write: bool) -> Optio
     let rule = rules(policy).into_iter().rfind(|(above, _)| real.starts_with(above));
     let is_the_runs = [&job.spec.git_dir, &job.spec.home.0].into_iter().chain(&job.spec.checkout);
     match rule {
+        Some((_, Permission::Hidden)) if sockets::is_socket(&real) => Some(format!(
+            "the sandbox closes the socket {}. Give jobs a server of their own under `services`, or put the socket in \
+             `writable` in your user config",
+            shown(&real)
+        )),
         Some((hidden, Permission::Hidden)) => Some(format!(
-            "the sandbox hides {}. If the command needs it, name it in the `paths` of a grant, and give that with --grant",
+            "the sandbox hides {}. A grant's `paths` open it to a task. The run's checks hold no grant, and get such a \
+             file only if a variable in `pass_env` has its path",
             shown(hidden)
         )),
         Some((_, Permission::Write)) => None,
@@ -86,20 +92,25 @@ fn cause(job: &ActiveJob, policy: &Policy, path: &Path, is_write: bool) -> Optio
             shown(&real)
         )),
         _ => {
-            // A file that does not exist yet cannot be opened by itself, and `writable` would make a directory of it.
+            // `writable` makes a directory of a path that does not exist.
             let is_new_file = !real.exists() && real.extension().is_some();
-            let open = real.parent().filter(|_| is_new_file).unwrap_or(&real);
+            let open = real.parent().filter(|dir| is_new_file && !home().starts_with(dir)).unwrap_or(&real);
             Some(format!(
-                "the sandbox keeps {} read-only. To open it to every job, put `writable = [{:?}]` in your user config",
+                "the sandbox keeps {} read-only. To open it to every job, put `writable = [{:?}]` in your user config{}",
                 real.display(),
-                shown(open)
+                shown(open),
+                if open.exists() { "" } else { ", and create it first if it is a file" }
             ))
         }
     }
 }
 
+fn home() -> PathBuf {
+    expand("~").canonicalize().unwrap_or_else(|_| expand("~"))
+}
+
 fn shown(path: &Path) -> String {
-    match path.strip_prefix(expand("~")) {
+    match path.strip_prefix(home()) {
         Ok(rest) => format!("~/{}", rest.display()),
         Err(_) => path.display().to_string(),
     }

@@ -20,6 +20,7 @@ mod job;
 mod keeper;
 mod launcher;
 mod lock;
+mod mise;
 mod outbox;
 mod output;
 mod policy;

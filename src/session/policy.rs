@@ -88,11 +88,10 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
             .into_iter()
             .filter(|path| path.is_file() && !writable.iter().any(|open| path.starts_with(open))),
     );
+    // A rule keeps a sibling checkout in sight where it is in `/tmp`.
+    let has_rule = |dir: &PathBuf| writable.iter().chain(&hidden).any(|above| dir.starts_with(above));
     read_only.extend(
-        siblings::linked(&spec.home)
-            .filter(|dir| !writable.iter().any(|open| dir.starts_with(open)))
-            .filter(|dir| !hidden.iter().any(|closed| dir.starts_with(closed)))
-            .flat_map(|dir| around(&dir, &writable)),
+        siblings::linked(&spec.home).filter(|dir| !has_rule(dir)).flat_map(|dir| around(&dir, &writable)),
     );
     let mut policy = Policy {
         writable,

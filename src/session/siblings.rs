@@ -19,6 +19,8 @@ use crate::{disk, ecosystem};
 const LEVELS: usize = 2;
 /// Tools take these from any directory above a project, and the rest are the home's own.
 const NEVER_LINKED: [&str; 6] = ["node_modules", "caches", "desks", "installs", "slots", "worktrees"];
+/// No install reads these, but they too say where code is.
+const BUILD_SETTINGS: [&str; 4] = [".cargo/config.toml", "tsconfig.json", "pytest.ini", "justfile"];
 const MANIFEST_LIMIT: u64 = 1 << 20;
 
 /// A directory outside the checkout, as it is spelled from the checkout's top.
@@ -62,19 +64,28 @@ pub fn out_of_reach(job: &ActiveJob) -> Vec<String> {
     siblings.map(|(sibling, _)| "../".repeat(sibling.levels) + &sibling.name).collect()
 }
 
-/// Those that the job's commands or the person's own manifests name, and that these name in turn, each with its path.
+/// Those that the job's commands or the person's own manifests and links name, and that these name in turn, each with its path.
 /// A manifest that an agent wrote brings nothing into sight.
 fn named(job: &ActiveJob) -> Result<BTreeSet<(Sibling, PathBuf)>> {
     let Some(Ok(checkout)) = job.spec.checkout.as_ref().map(fs::canonicalize) else {
         return Ok(BTreeSet::new());
     };
-    let is_manifest = |path: &str| ecosystem::is_install_input(path) && !is_lockfile(path);
     let mut files: Vec<_> =
         job.worktree.tracked_where(is_manifest)?.iter().map(|it| checkout.join(it)).collect();
     let checks = if let Work::Checks(spec) = &job.spec.work { &spec.commands[..] } else { &[] };
     let is_persons = job.spec.base.as_ref().is_none_or(|base| *base == job.spec.commit);
-    let commands = job.spec.workspace.setup.iter().chain(checks.iter().filter(|_| is_persons));
+    let commands = job
+        .spec
+        .workspace
+        .setup
+        .iter()
+        .chain(job.spec.workspace.env.values())
+        .chain(checks.iter().filter(|_| is_persons));
     let mut places: Vec<_> = commands.flat_map(|command| mentioned(command, &checkout)).collect();
+    for link in job.worktree.tracked_links()?.iter().map(|path| checkout.join(path)) {
+        let target = format!("{:?}", fs::read_link(&link).unwrap_or_default());
+        places.extend(mentioned(&target, link.parent().unwrap_or(&checkout)));
+    }
     let (mut seen, mut found) = (BTreeSet::new(), BTreeSet::new());
     while !(files.is_empty() && places.is_empty()) {
         for file in files.drain(..).filter(|file| file.is_file()) {
@@ -91,8 +102,10 @@ fn named(job: &ActiveJob) -> Result<BTreeSet<(Sibling, PathBuf)>> {
     Ok(found)
 }
 
-fn is_lockfile(path: &str) -> bool {
-    !ecosystem::manifests_of(path.rsplit('/').next().unwrap_or(path)).is_empty()
+fn is_manifest(path: &str) -> bool {
+    let is_lockfile = || !ecosystem::manifests_of(path.rsplit('/').next().unwrap_or(path)).is_empty();
+    BUILD_SETTINGS.iter().any(|name| path.ends_with(name))
+        || (ecosystem::is_install_input(path) && !is_lockfile())
 }
 
 /// Where each path in the text that starts with `../` leads from `dir`.

@@ -61,8 +61,9 @@ fn any_tool_can_write_its_cache_and_read_the_persons_browsers_and_programs() {
         "mkdir $XDG_CACHE_HOME/other $XDG_CACHE_HOME/ms-playwright/lock $XDG_DATA_HOME/new $XDG_STATE_HOME/new",
         "cat $XDG_CACHE_HOME/ms-playwright/chromium-1/chrome $XDG_DATA_HOME/mise/node $GRADLE_USER_HOME/*.properties",
         "! touch $XDG_CACHE_HOME/ms-playwright/chromium-1/chrome && ! touch $XDG_DATA_HOME/mise/node",
+        r#"test "${GEM_PATH%:}" != "$GEM_PATH""#,
         "echo shared > $XDG_CACHE_HOME/open/x",
-        r#"test -z "$MAVEN_OPTS$YARN_CACHE_FOLDER" -a "$MISE_TRUSTED_CONFIG_PATHS" = "$PWD""#,
+        r#"test -z "$MAVEN_OPTS$YARN_CACHE_FOLDER$MISE_IGNORED_CONFIG_PATHS" -a "$MISE_TRUSTED_CONFIG_PATHS" = "$PWD""#,
     ])
     .assert_green();
 
@@ -72,6 +73,6 @@ fn any_tool_can_write_its_cache_and_read_the_persons_browsers_and_programs() {
 #[test]
 fn a_cli_outside_the_sandbox_is_led_to_no_cache_that_a_session_can_write() {
     let rig = Rig::sandboxed();
-    rig.program("claude", "env | grep -c /caches/");
+    rig.program("claude", r#"env | grep -c '/caches/\|MISE_TRUSTED'"#);
     assert_eq!(rig.session_with("", |session| session.agent.kind = Kind::Claude).printed(), "0\n");
 }

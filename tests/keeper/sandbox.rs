@@ -241,12 +241,14 @@ fn a_failure_that_the_sandbox_caused_names_the_path_and_the_setting() {
         "cat ~/.aws/credentials",
         "touch $RIG/repo/x",
         "ls ~/.gitconfig /none",
+        "touch ~/x.log",
     ]);
     job.keep();
     let said = |index| read(&job.dir.check_output(index));
     assert!(said(0).contains(r#"`writable = ["~/.tool"]` in your user config"#), "{}", said(0));
     assert!(said(1).contains("hides ~/.aws") && said(1).contains("grant"), "{}", said(1));
     assert!(said(2).contains("repo/x read-only, and no setting opens it"), "{}", said(2));
+    assert!(said(4).contains(r#"["~/x.log"]` in your user config, and create it"#), "{}", said(4));
     assert!(!said(3).contains("sandbox"), "{}", said(3));
 
     rig.workspace.setup = Some("mkdir -p ~/.tool/a".into());

@@ -22,6 +22,15 @@ fn those_that_the_person_names_are_beside_the_worktree_with_those_that_they_name
 }
 
 #[test]
+fn a_committed_link_reaches_one() {
+    let rig = Rig::new();
+    rig.write("protos/a.proto", "");
+    rig.run("ln", &["-s", "../protos", "protos"]);
+    rig.commit(&[]);
+    rig.checks(&["test -e protos/a.proto"]).assert_green();
+}
+
+#[test]
 fn one_that_cannot_be_beside_the_worktree_is_named_in_a_failure() {
     let rig = Rig::new();
     rig.write("slots/file", "");

@@ -98,6 +98,15 @@ impl Worktree {
         Ok(paths.filter(|path| wanted(path)).map(String::from).collect())
     }
 
+    /// The paths of the prepared symbolic links.
+    pub fn tracked_links(&self) -> Result<Vec<String>> {
+        let listing = self.record.listing()?;
+        Ok(entries(&listing)
+            .filter(|entry| entry.line.starts_with(b"12"))
+            .map(|entry| entry.name())
+            .collect())
+    }
+
     /// Deletes the worktree, its git directory and its record, with any work that was not saved.
     pub fn remove(&self) -> Result<()> {
         let _lock = self.record.lock()?;
