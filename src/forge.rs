@@ -90,6 +90,29 @@ pub fn inert(text: &str) -> String {
     })
 }
 
+/// A goal's first sentence. Where its end is in doubt, or a ticket is named after it, that is the whole first line.
+pub fn subject(goal: &str) -> &str {
+    const SHORT_FORMS: &[&str] =
+        &["approx", "cf", "co", "dr", "etc", "inc", "incl", "ltd", "mr", "mrs", "ms", "no", "st", "vs"];
+    let line = goal.trim().lines().next().unwrap_or_default().trim_end().trim_end_matches('.');
+    let ends_sentence = |&at: &usize| {
+        let (before, after) = (&line[..at], line[at + 1..].trim_start());
+        let word = before.rsplit(' ').next().unwrap_or_default().to_lowercase();
+        let is_word =
+            word.len() > 1 && word.chars().all(char::is_alphabetic) && !SHORT_FORMS.contains(&&*word);
+        let count = |mark| before.matches(mark).count();
+        let is_enclosed = count('(') != count(')') || count('`') % 2 == 1 || count('"') % 2 == 1;
+        let has_ticket = after
+            .match_indices(['#', '-'])
+            .any(|(at, _)| after[at + 1..].starts_with(|c: char| c.is_ascii_digit()));
+        (is_word || word.ends_with([')', '`']))
+            && !is_enclosed
+            && !has_ticket
+            && after.starts_with(char::is_uppercase)
+    };
+    line.match_indices(". ").map(|(at, _)| at).find(ends_sentence).map_or(line, |end| &line[..end])
+}
+
 /// A commit's message from an agent's `subject`, their `body`, which is cut to length, and our own `trailers`.
 pub fn commit_message(subject: &str, body: &str, trailers: &str) -> String {
     const BODY_LIMIT: usize = 4_000;
@@ -152,6 +175,22 @@ mod tests {
                 || (0..rng.usize(1..8)).map(|_| parts[rng.usize(..parts.len())]).collect::<String>();
             let message = commit_message(&text(), &text(), "");
             assert!(!live.is_match(&message), "{message:?}");
+        }
+    }
+
+    #[test]
+    fn a_subject_ends_only_where_a_sentence_surely_does() {
+        assert_eq!(subject("Add the parser. It reads CSV.\nAnd more."), "Add the parser");
+        for whole in [
+            "Handle odd inputs, e.g. Unicode",
+            "Compare tabs vs. Spaces",
+            "Drop v1. Keep v2",
+            "Greet J. Random",
+            "Say \"Not found. Try again\"",
+            "Mend the parser. It crashes (#77)",
+            "Mend the parser. See ENG-12",
+        ] {
+            assert_eq!(subject(&format!("{whole}.")), whole);
         }
     }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::RunContext;
 use super::exit::Exit;
 use super::{offer, print};
-use crate::run::{ROOT, State, TaskId};
+use crate::run::{ROOT, State, TaskId, Worker};
 use crate::view;
 
 /// Show the result's change, or one task's, through git's pager
@@ -43,6 +43,7 @@ fn range(context: &RunContext, state: &State, id: TaskId) -> Result<Option<Strin
             return Ok(is_own.then(|| format!("{commit}^..{commit}")));
         }
         None => match task.worker() {
+            Some(Worker { relanding: Some(it), .. }) => (Some(&it.from), Some(it.commit.clone())),
             Some(worker) => (worker.from.as_ref(), worker.work.clone()),
             None => (Some(&state.tip_above(id).commit), state.queue.get(id).map(|scope| scope.tip.clone())),
         },

@@ -15,6 +15,7 @@ mod diff;
 mod doctor;
 mod drive;
 mod exit;
+mod feedback;
 mod github;
 mod handoff;
 mod help;

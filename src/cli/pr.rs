@@ -1,24 +1,21 @@
 //! `orchestrate pr`.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result, ensure};
 
 use super::ci::{self, CiJob};
 use super::context::RunContext;
 use super::exit::Exit;
-use super::github::{self, GitHub, PullRequest};
+use super::feedback::Feedback;
+use super::github::{self, GitHub};
 use super::merge_checks::Checker;
 use super::offer::{self, Offer};
 use super::outgoing::Outgoing;
-use super::publish::{self, Destination, Head};
-use super::reviews::{self, Reviews};
-use super::rewind::{self, Alteration};
+use super::publish::{self, Destination, Head, Published};
 use super::stacks::Stacks;
 use super::trial::Trial;
-use super::{print, resume};
+use super::{print, resume, rewind};
 use crate::git::{Merge, Rev};
-use crate::run::{Phase, ROOT, Request, RunStatus, TaskId};
+use crate::run::{Phase, ROOT, RunStatus};
 use crate::settings::Span;
 
 /// Open a pull request for the result, or one for each task, and wait for the CI. Run again, it updates them
@@ -64,13 +61,6 @@ struct Prepared {
     gone: Vec<String>,
     /// A check is red, so something has no head.
     is_short: bool,
-}
-
-/// A head that is on GitHub, and how its CI ended.
-struct Published<'a> {
-    head: &'a Head,
-    pull: PullRequest,
-    jobs: Vec<CiJob>,
 }
 
 impl Args {
@@ -207,9 +197,17 @@ impl Args {
             let exit = if is_green && !prepared.is_short { Exit::Done } else { Exit::Failed };
             if !self.fix {
                 return Ok(exit);
-            } else if let Some(is_content) = self.send_back(context, &offer, &all, &to.github, fixes)? {
-                return Ok(if is_content { exit } else { Exit::Failed });
             }
+            let mut feedback = Feedback::gather(context, &offer.state, &to.github, &all)?;
+            let exit = if feedback.leave_out_unowned() { Exit::Failed } else { exit };
+            if feedback.is_empty() {
+                return Ok(exit);
+            } else if fixes == self.max_fixes {
+                print::result("That was the last try that --max-fixes allows.");
+                break;
+            }
+            print::aside(format!("Giving it to {} ({} of {}).", feedback.names(), fixes + 1, self.max_fixes));
+            feedback.hand_over()?;
             let before = offer.result.tree;
             match resume::Args::detached(false).run(context)? {
                 Exit::Done => offer = self.offer.offer(context)?,
@@ -244,72 +242,6 @@ impl Args {
             }
         }
         Ok(is_green)
-    }
-
-    /// Gives each request to the task that owns it, and the rest to the root planner. If the run gets nothing, this
-    /// says whether that is because nothing is asked.
-    fn send_back(
-        &self,
-        context: &RunContext,
-        offer: &Offer,
-        all: &[Published],
-        github: &GitHub,
-        fixes: u32,
-    ) -> Result<Option<bool>> {
-        let (state, mut reviews) = (&offer.state, Reviews::new(context, github));
-        let (mut asked, mut given) = (BTreeMap::<TaskId, Vec<String>>::new(), Vec::new());
-        for Published { head, pull, jobs } in all {
-            let (task, threads) = (head.task.unwrap_or(ROOT), reviews.read(pull)?);
-            let owners = reviews::owners(context, state, head.task)?;
-            // What is red below it in the stack is most likely red here for that reason.
-            let below =
-                head.parent.as_ref().and_then(|parent| all.iter().find(|it| it.head.branch == *parent));
-            let is_own = |job: &&CiJob| {
-                below.is_none_or(|below| below.jobs.iter().all(|other| other.name != job.name))
-            };
-            let red: Vec<_> = jobs.iter().filter(is_own).collect();
-            if !red.is_empty() {
-                asked.entry(task).or_default().push(ci::report(github, &head.commit, &red));
-            }
-            for thread in threads {
-                let owner = thread.path.as_ref().and_then(|path| owners.get(path)).copied().unwrap_or(task);
-                asked.entry(owner).or_default().push(thread.report());
-                given.push((owner, thread));
-            }
-        }
-        if !state.settings().replan && asked.remove(&ROOT).is_some() {
-            print::result(
-                "Some of that belongs to no one task, and needs a root planner. This run has none (--no-replan).",
-            );
-            given.retain(|(owner, _)| *owner != ROOT);
-            if asked.is_empty() {
-                return Ok(Some(false));
-            }
-        }
-        if asked.is_empty() {
-            return Ok(Some(true));
-        } else if fixes == self.max_fixes {
-            print::result("That was the last try that --max-fixes allows.");
-            return Ok(Some(false));
-        }
-        let names = state.tree.names(&Vec::from_iter(asked.keys().copied()));
-        print::aside(format!("Giving it to {names} ({} of {}).", fixes + 1, self.max_fixes));
-        let for_planner = asked.remove(&ROOT);
-        if !asked.is_empty() {
-            let objection = |reports: Vec<String>| {
-                format!("its pull request needs more work.\n\n{}\nThat is all of it", reports.join("\n\n"))
-            };
-            let what = format!(
-                "{} changed for a review or the CI",
-                state.tree.names(&Vec::from_iter(asked.keys().copied()))
-            );
-            let objections = asked.into_iter().map(|(id, reports)| (id, objection(reports))).collect();
-            rewind::request(context, Alteration { objections, what, ..Alteration::default() })?;
-        }
-        rewind::carry_commits(context)?;
-        for_planner.map(|reports| context.request(&Request::Report(reports.join("\n\n")))).transpose()?;
-        reviews.note_given(given.iter().map(|(_, thread)| thread))?;
-        Ok(None)
     }
 }
 

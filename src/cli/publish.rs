@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::ci::CiJob;
 use super::context::RunContext;
 use super::github::{GitHub, PullRequest};
 use super::offer::Offer;
@@ -27,6 +28,13 @@ pub struct Head {
     pub remarks: Vec<String>,
     title: String,
     body: String,
+}
+
+/// A head that is on GitHub, with the red jobs of its CI.
+pub struct Published<'a> {
+    pub head: &'a Head,
+    pub pull: PullRequest,
+    pub jobs: Vec<CiJob>,
 }
 
 /// Where the branches go.

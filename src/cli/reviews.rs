@@ -1,4 +1,4 @@
-//! What reviewers ask for on a pull request, and which task that is about.
+//! What reviewers ask for on a pull request.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,8 +9,7 @@ use super::context::RunContext;
 use super::github::{GitHub, PullRequest};
 use super::print;
 use crate::handoff::fence;
-use crate::run::{ROOT, State, TaskId};
-use crate::{disk, text, view};
+use crate::{disk, text};
 
 /// The most of one comment that an agent is shown, in bytes.
 const EACH: usize = 6_000;
@@ -110,20 +109,4 @@ impl Thread {
             fence(&text::printable(&place.chain(said).collect::<Vec<_>>().join("\n")))
         )
     }
-}
-
-/// For each file, the worker that changed it last, among those at or below `scope`.
-pub fn owners(
-    context: &RunContext,
-    state: &State,
-    scope: Option<TaskId>,
-) -> Result<BTreeMap<String, TaskId>> {
-    let mut workers = state.tree.descendants(scope.unwrap_or(ROOT));
-    workers.retain(|&id| state.tasks[id].worker().is_some() && state.is_in_result(id));
-    let mut patches = Vec::from_iter(view::own_patches(&context.repo, state, &workers, 0)?);
-    patches.sort_by_key(|(id, _)| state.tasks[*id].moved);
-    Ok(patches
-        .into_iter()
-        .flat_map(|(id, patch)| patch.files.into_iter().map(move |file| (file.path, id)))
-        .collect())
 }

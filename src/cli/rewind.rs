@@ -1,8 +1,8 @@
 //! Asking the run to replay its result. Git knows which commits that takes, and whose each is.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::context::RunContext;
+use super::context::{POLL, RunContext};
 use super::offer;
 use super::outgoing::task_of;
 use crate::git::{Commit, Oid, Repo, Rev};
@@ -10,7 +10,7 @@ use crate::run::{Phase, ROOT, Request, Rewind, RewoundCommit, RunStatus, State, 
 use crate::{engine, view};
 
 /// What the person wants changed. With nothing, it is only that their own commits are carried.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Alteration {
     pub base: Option<Rev>,
     pub dropped: Vec<TaskId>,
@@ -54,7 +54,8 @@ pub fn carry_commits(context: &RunContext) -> Result<()> {
         let new = repo.commits(&at.commit, [tip])?;
         Ok(repo.is_ancestor(tip, &at.commit)? && new.iter().all(|commit| task_of(&state, commit).is_none()))
     };
-    let is_quiet = context.folder.engine().is_none() && state.jobs.open().next().is_none();
+    let is_quiet =
+        context.folder.engine().is_none() && state.jobs.open().next().is_none() && !is_landing(&state);
     if is_quiet && (has_ended(&state) || is_on_top().unwrap_or(false)) && offer::result(repo, &state)? == at {
         request(
             context,
@@ -64,14 +65,33 @@ pub fn carry_commits(context: &RunContext) -> Result<()> {
     Ok(())
 }
 
+/// A live run may land work meanwhile, and is then asked again.
 pub fn request(context: &RunContext, alteration: Alteration) -> Result<()> {
-    let (repo, state) = (&context.repo, &context.folder.load()?);
+    let mut state = context.folder.load()?;
+    loop {
+        let Err(refusal) = request_at(context, &state, alteration.clone()) else { return Ok(()) };
+        std::thread::sleep(POLL);
+        let before = std::mem::replace(&mut state, context.folder.load()?);
+        let has_moved =
+            is_landing(&before) || is_landing(&state) || state.tasks.moves() != before.tasks.moves();
+        if !has_moved || context.folder.engine().is_none() && !has_ended(&state) {
+            return Err(refusal);
+        }
+    }
+}
+
+fn is_landing(state: &State) -> bool {
+    state.tree.ids().any(|id| state.queue.get(id).is_some_and(|scope| scope.landing.is_some()))
+}
+
+fn request_at(context: &RunContext, state: &State, alteration: Alteration) -> Result<()> {
+    let repo = &context.repo;
     let (config, tip, result) = (&state.config, &state.queue[ROOT].tip, offer::result(repo, state)?);
     let Alteration { mut base, mut dropped, told, objections, what } = alteration;
     let targets: Vec<_> = told.iter().chain(&objections).map(|&(id, _)| id).chain(dropped.clone()).collect();
     let holder = repo.checkout_on(&config.result_ref())?.filter(|_| base.is_some() || !targets.is_empty());
     if let Some(holder) = holder {
-        anyhow::bail!(
+        bail!(
             "{} must move, but {} has it checked out; switch that to another branch",
             config.result_branch(),
             holder.display()
@@ -115,9 +135,9 @@ pub fn request(context: &RunContext, alteration: Alteration) -> Result<()> {
     engine::keep_commits(repo, config, [&onto.commit])?;
     let replaced = [&tip.commit, &result.commit].into_iter().filter(|it| **it != onto.commit);
     replaced.into_iter().try_for_each(|commit| repo.set_ref(&config.replaced_ref(commit), commit))?;
-    let (tip, commits, to) = (tip.commit.clone(), history.commits, onto.commit.clone());
+    let (moves, commits, to) = (state.tasks.moves(), history.commits, onto.commit.clone());
     context.request(&Request::Rewind(Box::new(Rewind {
-        tip,
+        moves,
         onto,
         base,
         commits,

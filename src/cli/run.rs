@@ -17,7 +17,7 @@ use crate::ecosystem::Recipe;
 use crate::git::{Oid, Repo, Rev};
 use crate::plan::{self, Draft, Plan, TaskSpec};
 use crate::run::{self, Changes, Revision, RunConfig, State, Ticket};
-use crate::settings::{self, Config, Executor, Mode, Settings, Verifiers};
+use crate::settings::{Config, Executor, Mode, Settings, Verifiers};
 use crate::store::{self, Folder, Journal, Lock};
 use crate::{disk, engine, text};
 
@@ -133,7 +133,7 @@ impl Args {
         let (git_dir, checkout) =
             (context.repo.git_dir().to_owned(), context.repo.checkout().map(Path::to_owned));
         let created = Timestamp::now();
-        let home = store::new_home(&state_dir(&context.repo)?, &context.folder, created);
+        let home = store::new_home(&preflight::state_dir(&context.repo)?, &context.folder, created);
         let config =
             RunConfig { slug, goal, base, base_branch, git_dir, checkout, home, created, settings, tickets };
         let is_unchecked =
@@ -294,19 +294,6 @@ fn choose_slug(repo: &Repo, asked: Option<String>, goal: &str) -> Result<String>
         "the name `{slug}` is in use; choose another with --slug, or go on with `orchestrate resume --slug {slug}`"
     );
     Ok(slug)
-}
-
-/// Where runs' homes go.
-fn state_dir(repo: &Repo) -> Result<PathBuf> {
-    let state_dir = settings::state_dir()?;
-    let nearest = state_dir.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
-    ensure!(
-        repo.checkout().is_none_or(|checkout| !nearest.starts_with(checkout)),
-        "worktrees would go in {}, inside your checkout, where build tools would find its files; set XDG_STATE_HOME to a directory outside it",
-        state_dir.display()
-    );
-    fs::create_dir_all(&state_dir).with_context(|| format!("cannot create {}", state_dir.display()))?;
-    Ok(state_dir.canonicalize()?)
 }
 
 fn create(

@@ -149,7 +149,9 @@ impl<'a> Stacks<'a> {
             }
         }
         let passed = format!("{}/checked/{}", self.state.config.refs(), tip.tree);
-        if !self.faults.contains_key(&tip.tree) && tip != self.start && self.repo.resolve(&passed)?.is_none()
+        if !self.faults.contains_key(&tip.tree)
+            && tip.tree != self.start.tree
+            && self.repo.resolve(&passed)?.is_none()
         {
             let beside = text::list(&Vec::from_iter(holds.iter().map(|&it| self.branches[it].name())), 5);
             let what = if holds.is_empty() {

@@ -6,6 +6,7 @@ use super::context::RunContext;
 use super::exit::Exit;
 use super::rewind::{self, Alteration};
 use super::{offer, print, resume};
+use crate::run::RunStatus;
 
 /// Replay the result on the base branch as it is now. A conflict or a red check goes back to its task
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ impl Args {
         let result = offer::result(repo, &state)?;
         if base == state.config.base {
             print::aside(format!("The run is on {name} already."));
-        } else if rewind::has_ended(&state)
+        } else if state.run.status == RunStatus::Done
             && repo.are_related(&base.commit, &result.commit)?
             && repo.has_taken(&base, &result.commit)?
         {

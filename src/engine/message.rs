@@ -43,7 +43,8 @@ pub fn hook(state: &State, id: TaskId) -> Option<CommitHook> {
 }
 
 fn subject(state: &State, id: TaskId) -> &str {
-    state.tree.spec(id).scoped_goal.trim().lines().next().unwrap_or_default().trim_end().trim_end_matches('.')
+    let given = state.tasks[id].evidence().and_then(|it| it.subject.as_deref());
+    given.unwrap_or(forge::subject(&state.tree.spec(id).scoped_goal))
 }
 
 fn trailers(state: &State, id: TaskId, is_whole: bool) -> String {

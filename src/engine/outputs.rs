@@ -110,6 +110,7 @@ fn summary(handoff: &Handoff) -> HandoffSummary {
         verdict,
         no_change: handoff.section("No change").is_some(),
         removals: handoff.section("Removed tests").map(|_| handoff.removed_tests()),
+        subject: Some(handoff.commit_words("").0).filter(|subject| !subject.is_empty()),
         defects: handoff.defects(),
         mended: handoff.mended_defects(),
         gist: text::one_line(gist, 400),

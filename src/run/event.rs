@@ -80,6 +80,8 @@ pub struct HandoffSummary {
     pub no_change: bool,
     /// `None` without that section.
     pub removals: Option<Vec<Removal>>,
+    /// The subject that it gives its commit.
+    pub subject: Option<String>,
     pub defects: Vec<Defect>,
     /// The numbers of the defects that it has seen mended.
     pub mended: Vec<u32>,
@@ -117,10 +119,11 @@ pub enum Request {
     Rewind(Box<Rewind>),
 }
 
-/// The root's tip goes back from `tip` to `onto`, and the `commits` are replayed there.
+/// The root's tip goes back to `onto`, and the `commits` are replayed there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rewind {
-    pub tip: Oid,
+    /// How many changes of phase the run had had when git was read.
+    pub moves: u64,
     pub onto: Rev,
     /// The run's new base.
     pub base: Option<Rev>,

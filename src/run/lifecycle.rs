@@ -46,7 +46,7 @@ impl Lifecycle {
         self.now = now;
     }
 
-    pub(super) fn moves(&self) -> u64 {
+    pub fn moves(&self) -> u64 {
         self.moves
     }
 

@@ -72,7 +72,11 @@ fn a_task_that_is_red_without_the_dropped_one_goes_back_alone() {
 
 #[test]
 fn amended_tasks_keep_their_places_and_one_commit_each() {
-    let acts = [("worker:a.2", "echo new >more-a"), ("worker:c.2", "cat more-a >more-c")];
+    let acts = [
+        ("worker:a.2", "echo new >more-a"),
+        ("worker:c.2", "cat more-a >more-c"),
+        ("worker:c.1", "touch c; handoff success '## Commit message\nfeat: c'"),
+    ];
     let project = night(in_turn(&["a", "b", "c"]), &acts, "true");
 
     let sessions = cost(&project, || {
@@ -83,7 +87,10 @@ fn amended_tasks_keep_their_places_and_one_commit_each() {
 
     assert_eq!(sessions, ["worker:a", "verifier:a", "worker:c", "verifier:c"]);
     assert_has(&project.prompt("worker:a", 2), &["Say new"]);
-    assert_eq!((subjects(&project), project.delivered("more-c")), ("Do a, Do b, Do c".into(), "new".into()));
+    assert_eq!(
+        (subjects(&project), project.delivered("more-c")),
+        ("Do a, Do b, feat: c".into(), "new".into())
+    );
     assert_eq!(project.git(&["show", "--name-only", "--format=", &format!("{RESULT}~2")]), "a.txt\nmore-a");
 }
 
@@ -216,4 +223,30 @@ fn a_run_that_was_closed_short_stays_so_and_wakes_nobody() {
 
     assert!(cost(&project, || _ = project.orchestrate(&["drop", "a"]).exits(0)).is_empty());
     assert_eq!((subjects(&project), &project.state()["status"]), ("Do b".into(), &json!("failed")));
+}
+
+#[test]
+fn a_conflict_that_a_subplanner_has_resolved_is_not_met_again() {
+    let project = Project::new();
+    project.acts(&[
+        ("subplanner:sub.1", &publish(json!([worker("x")]))),
+        ("worker:sub/x.*", "signal opened; await landed; echo x >both"),
+        ("worker:[ab].*", "await opened; [ $WHO = worker:a ] || echo b >both"),
+        ("worker:sub/merge-1.*", "echo b and x >both; handoff success"),
+    ]);
+    let run = project.start_tasks(json!([worker("a"), after("b", "a"), subplanner("sub")]), UNVERIFIED);
+    project.wait_for_status("b", "landed");
+    project.signal("landed");
+    run.finish().exits(0);
+
+    let sessions = cost(&project, || {
+        for file in ["first", "second"] {
+            project.shell(&format!("touch {file}; git add .; git commit -qm Moved"));
+            project.orchestrate(&["sync"]).exits(0);
+        }
+    });
+
+    assert_eq!((sessions.len(), project.delivered("both")), (0, "b and x".into()));
+    assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "both", "first", "second", "sub-x.txt"]);
+    project.orchestrate(&["drop", "sub/x"]).exits(2).says("was merged with other work");
 }

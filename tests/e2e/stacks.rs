@@ -27,7 +27,7 @@ fn each_branch_holds_its_task_and_what_that_needs_and_nothing_else() {
         .run_tasks(tasks.into(), &[UNVERIFIED, &["--check", "test ! -e shy.txt || test -e b.txt"]].concat())
         .exits(0);
     project.shell(&format!(
-        "git switch -q {RESULT}; git revert --no-edit :/gone; echo mine >>c.txt; git commit -qam 'Touch c up'
+        "git switch -q {RESULT}; git revert --no-edit $(git rev-list --grep='Do gone' HEAD); echo mine >>c.txt; git commit -qam 'Touch c up'
          touch own; git add own; git commit -qm 'My own'; git switch -q main"
     ));
 
@@ -135,4 +135,26 @@ fn three_tickets_become_signed_and_reviewed_pull_requests() {
 
     project.orchestrate(&["merge"]).exits(0);
     assert_eq!(project.git(&["rev-parse", "main"]), project.remote(&["rev-parse", "orch/t/task/print"]));
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_red_ci_goes_to_its_own_task_and_a_reviewers_commit_is_never_overwritten() {
+    let (project, github) = Project::on_github("me", GitHub { mends: true, ..GitHub::looking(&["failure"]) });
+    project.acts(&[("worker:a.2", "touch mended")]);
+    project
+        .run_tasks(json!([in_lane("a", json!({})), in_lane("b", json!({ "dependsOn": ["a"] }))]), UNVERIFIED)
+        .exits(0);
+
+    project.pr(&["--each", "--fix"]).exits(0).says("red on orch/t/task/a");
+
+    assert_has(&project.prompt("worker:a", 2), &["not the person's words", "b.txt is missing"]);
+    assert_eq!((files(&project, "b"), project.times("worker:b")), ("a.txt b.txt mended".into(), 1));
+    assert_eq!(github.lock().unwrap().pull("b")["base"], "main", "a fork's branch cannot be a base");
+
+    let theirs =
+        project.remote(&["commit-tree", "-m", "Theirs", "-p", "orch/t/task/a", "orch/t/task/a^{tree}"]);
+    project.remote(&["update-ref", "refs/heads/orch/t/task/a", &theirs]);
+    project.pr(&[]).exits(3).says("someone else's commit");
+    assert_eq!(project.remote(&["rev-parse", "orch/t/task/a"]), theirs);
 }

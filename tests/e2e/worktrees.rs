@@ -269,7 +269,7 @@ fn a_hook_that_fails_or_hangs_stops_no_commit() {
 
     project.run_tasks(json!([worker("a")]), &with_check("true")).exits(0);
 
-    assert_eq!((project.staged("hooks").as_str(), project.landed().len()), ("", 2));
+    assert_eq!((project.staged("hooks").as_str(), project.landed().len()), ("commit-msg\n", 2));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod chaos;
 mod history;
 mod invariants;
 mod queue;
+mod rewinds;
 mod scheduling;
 mod unaided;
 mod world;

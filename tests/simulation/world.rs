@@ -78,6 +78,7 @@ pub fn handoff(status: Status, verdict: Verdict) -> Left {
         verdict: Ok(verdict),
         no_change: true,
         removals: None,
+        subject: None,
         defects: Vec::new(),
         mended: Vec::new(),
         gist: String::new(),
@@ -210,7 +211,11 @@ impl World {
     /// A session that ends well. A worker's leaves a new version of its file, which may be broken.
     pub fn finished(&mut self, job: JobId, seconds: i64, is_broken: bool, left: Left) -> Performance {
         let Job { task, rev, merge, .. } = &self.state.jobs[job];
-        let mut files = self.history.merged(&rev.commit, merge.as_ref());
+        // Across a bridge, only the task's own change is merged, and that is about to be written anew.
+        let is_bridge = self.state.tasks[*task]
+            .worker()
+            .is_some_and(|it| it.work.as_ref() == Some(rev) && it.start == *merge);
+        let mut files = self.history.merged(&rev.commit, merge.as_ref().filter(|_| !is_bridge));
         if self.state.tree.role(*task) == Role::Worker {
             files.insert(*task, job.0);
             self.history.broken.extend(is_broken.then_some((*task, job.0)));
@@ -250,7 +255,9 @@ impl World {
             GitOp::Merge { tip, work, .. } => {
                 let mut tip = tip.clone();
                 let merges = work.iter().map(|(task, work)| {
-                    let files = self.history.merged(&tip.commit, Some(work));
+                    let is_replayed = self.state.tasks[*task].relanding().is_some();
+                    let mut files = self.history.merged(&tip.commit, Some(work).filter(|_| !is_replayed));
+                    files.extend(self.history.files(work).get_key_value(task).filter(|_| is_replayed));
                     if files != *self.history.files(work) && clashes(*task) {
                         return Merge::Conflict(vec!["file".into()]);
                     }

@@ -284,6 +284,8 @@ impl Scope {
 pub struct Evidence {
     /// Its handoff gives a reason for changing nothing.
     pub no_change: bool,
+    /// The latest subject that a handoff gave its commit.
+    pub subject: Option<String>,
     /// Modified and deleted tests.
     pub changed_tests: Vec<String>,
     pub changed_protected: Vec<String>,

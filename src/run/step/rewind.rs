@@ -10,20 +10,24 @@ use crate::run::event::{Action, Rewind, RewoundCommit};
 use crate::run::model::*;
 use crate::run::state::State;
 
-const TOLD: &str = "it had landed, and the person wants it changed; see their message below";
+const TOLD: &str = "it had landed, and the person wants it changed; see their message below. Your handoff words the commit \
+                    that replaces it, so describe the whole task";
 
 pub fn begin(state: &mut State, rewind: Rewind) -> Response {
-    let Rewind { tip, onto, base, commits, dropped, told, objections, what } = rewind;
+    let Rewind { moves, onto, base, commits, dropped, told, objections, what } = rewind;
     let is_landing = state.plans.scopes().any(|scope| state.queue[scope].landing.is_some());
+    let goes_back = onto != state.queue[ROOT].tip;
     let is_merging = |&id: &TaskId| {
         let merges = |it: &Worker| it.carries.is_some() || it.start.is_some() && it.work.is_some();
         let stays =
             !state.tasks[id].phase.is_settled() && !dropped.iter().any(|&it| state.tree.is_within(id, it));
         stays && state.tasks[id].worker().is_some_and(merges)
     };
-    if state.queue[ROOT].tip.commit != tip || is_landing {
-        return Err("work is landing just now; try again once the run has gone on".into());
-    } else if let Some(id) = state.tree.ids().find(is_merging) {
+    if state.tasks.moves() != moves || is_landing {
+        return Err("work is landing just now; let the run go on, and try again".into());
+    } else if let Some(id) =
+        state.tree.ids().find(is_merging).filter(|_| goes_back || commits.iter().any(|it| it.scope != ROOT))
+    {
         return Err(format!("{} is in the middle of a merge; let it land, or drop it", state.tree.name(id)));
     }
     let scopes = commits.iter().filter_map(|it| it.task).filter(|&id| state.tasks[id].scope().is_some());
@@ -34,7 +38,7 @@ pub fn begin(state: &mut State, rewind: Rewind) -> Response {
         scopes.entry(scope).or_default().1.push(id);
     }
     for (id, (closed, order)) in scopes {
-        rewind_scope(state, id, order, id != ROOT || onto.commit != tip);
+        rewind_scope(state, id, order, id != ROOT || goes_back);
         state.tasks.edit_scope(id, |scope| scope.closed = closed);
     }
     state.queue.open(ROOT, onto, Default::default());
@@ -53,6 +57,7 @@ pub fn begin(state: &mut State, rewind: Rewind) -> Response {
     }
     notice(state, ROOT, format!("the person has changed the result, and it is replayed: {what}"), false);
     state.note(Tone::Plain, ROOT, format!("replaying the result: {what}"));
+    state.mark_dirty(state.tree.ids());
     Ok(String::new())
 }
 
@@ -88,7 +93,7 @@ fn take_back(
         )
     });
     if state.tasks[id].worker().is_some() {
-        state.tasks.wait(id, state.work(id).unwrap_or(&rev).clone());
+        state.tasks.wait(id, state.work(id).unwrap_or(&rev).clone(), None);
         let relanding = Relanding { commit: rev, from, is_persons, objection: None };
         state.tasks.edit_worker(id, |worker| (worker.relanding, worker.carries) = (Some(relanding), None));
         [Retry::Attempt, Retry::Conflict].into_iter().for_each(|retry| state.tasks.restore(id, retry));
@@ -111,18 +116,19 @@ fn rewind_scope(state: &mut State, id: TaskId, mut order: Vec<TaskId>, goes_back
         tasks::reopen(state, ROOT);
     } else {
         tasks::void_jobs(state, id);
-        state.tasks.wait(id, state.queue[id].tip.clone());
+        state.tasks.wait(id, state.queue[id].tip.clone(), None);
     }
     // Work that has not landed was built on commits that are gone.
     for child in state.tree.planned(id).filter(|_| goes_back).collect::<Vec<_>>() {
-        let task = &state.tasks[child];
-        if !task.phase.is_landed() && task.worker().is_some_and(|worker| worker.relanding.is_none()) {
-            let work = task.phase.work().cloned();
+        let (task, work) = (&state.tasks[child], state.tasks[child].phase.work().cloned());
+        if task.phase.is_landed() || task.worker().is_none() {
+            continue;
+        } else if task.relanding().is_none() {
             state.tasks.edit_worker(child, |it| it.replay_from = it.replay_from.take().or(it.from.clone()));
-            if let Some(work) = work {
-                tasks::void_jobs(state, child);
-                state.tasks.wait(child, work);
-            }
+        }
+        if let Some(work) = work.filter(|_| !matches!(state.tasks[child].phase, Phase::Waiting { .. })) {
+            tasks::void_jobs(state, child);
+            state.tasks.wait(child, work, None);
         }
     }
 }
@@ -147,6 +153,10 @@ fn send_back(state: &mut State, id: TaskId, words: Notification) {
 pub fn follow(state: &mut State, id: TaskId) {
     let task = &state.tasks[id];
     let (has_landed, is_in_line) = (task.phase.is_landed(), task.phase.work().is_some());
+    let is_held = || {
+        let waits = |it: TaskId| it != id && matches!(state.tasks[it].phase, Phase::Waiting { .. });
+        state.tree.lineage(id).any(|it| state.is_behind(it) || waits(it))
+    };
     if task.relanding().is_some() && !is_in_line {
         state.tasks.edit_worker(id, |worker| {
             if let Some(Relanding { commit, from, .. }) = worker.relanding.take().filter(|_| !has_landed) {
@@ -154,8 +164,8 @@ pub fn follow(state: &mut State, id: TaskId) {
                     (Some(commit), Some(from.clone()), Some(from));
             }
         });
-    } else if matches!(task.phase, Phase::Pending | Phase::Waiting { .. }) && state.is_behind(id) {
-        // The task whose turn it is may need its lane.
+    } else if matches!(task.phase, Phase::Pending | Phase::Waiting { .. }) && is_held() {
+        // The task whose turn it is may need its lane or its resources.
         tasks::release_when_quiet(state, id);
     }
 }
@@ -178,11 +188,11 @@ pub fn advance(state: &mut State, id: TaskId) -> bool {
             .or(state.inbox[task].told.then(|| TOLD.into()));
         let is_plain = relanding.is_some() && objection.is_none();
         match state.tasks[task].phase.clone() {
-            Phase::Waiting { work } if is_plain && is_clear && !is_stranded => {
+            Phase::Waiting { work, .. } if is_plain && is_clear && !is_stranded => {
                 state.tasks.enqueue(task, work, None)
             }
             Phase::Queued { work, .. } if relanding.is_some() && !(is_plain && is_clear && !is_stranded) => {
-                state.tasks.wait(task, work)
+                state.tasks.wait(task, work, None)
             }
             Phase::Waiting { .. } if next == Some(task) && relanding.is_some() => {
                 state.tasks.send_back(task, objection.map(Rejection::new))

@@ -134,7 +134,9 @@ fn finished(
     if let Some(handoff) = &handoff {
         state.act(Action::FileHandoff(job));
         defects::take(state, job, handoff);
-        state.tasks.edit_evidence(id, |evidence| evidence.no_change = handoff.no_change);
+        state.tasks.edit_evidence(id, |it| {
+            (it.no_change, it.subject) = (handoff.no_change, handoff.subject.clone().or(it.subject.take()))
+        });
         handoff.removals.iter().for_each(|removals| gates::declare(state, id, removals));
     }
     let has_succeeded = handoff.as_ref().is_some_and(|handoff| handoff.status == Ok(Status::Success));

@@ -350,7 +350,7 @@ impl TaskV1 {
         let phase = self.phase(scope.early)?;
         let TaskV1 { no_change, changed_tests, changed_protected, measured, work, from, start, .. } = self;
         let evidence =
-            Evidence { no_change, changed_tests, changed_protected, measured, removals: Vec::new() };
+            Evidence { no_change, changed_tests, changed_protected, measured, ..Evidence::default() };
         let kind = match spec.kind {
             TaskType::Verifier => TaskKind::Verifier(Verifier {
                 earlier: None,

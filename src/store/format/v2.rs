@@ -144,7 +144,7 @@ record!(Scope {;
 });
 record!(Evidence {;
     "noChange": no_change, "changedTests": changed_tests, "changedProtected": changed_protected, "measured": measured,
-    "removals": removals,
+    "removals": removals, "subject": subject,
 });
 variants!(Phase {
     "pending": Pending, "running": Running, "open": Open,
