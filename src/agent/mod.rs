@@ -17,7 +17,7 @@ mod report;
 pub use adapter::{Adapter, Billing, GUIDES, Invocation, Launch};
 pub use choice::{Agent, Kind};
 pub use claude::PARENT_VARIABLES;
-pub use policy::{Policy, around};
+pub use policy::{ALLOW_NAMESPACES, Policy, around};
 pub use report::{Overage, ProcessExit, ProviderError, Pulse, Reader, SessionReport, Terms, Usage};
 
 impl Kind {

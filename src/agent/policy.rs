@@ -3,6 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// What to do where bubblewrap is installed and does not start.
+pub const ALLOW_NAMESPACES: &str = r#"bubblewrap needs user namespaces.
+On Ubuntu 24.04 and later, AppArmor forbids them. Allow them to bubblewrap alone:
+    echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap
+    sudo apparmor_parser -r /etc/apparmor.d/bwrap
+On a throw-away machine, `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0` will do. In Docker, use `--privileged`.
+Or pass --no-sandbox to run unconfined"#;
+
 /// What a sandbox must enforce. All else can be read and not written.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {

@@ -22,6 +22,12 @@ const REFUSED: &[&str] = match cfg!(target_os = "macos") {
     false => &["read-only file system", "erofs"],
 };
 
+/// What macOS says to a program that starts a sandbox inside one.
+const NESTED: &str = "sandbox_apply: Operation not permitted";
+const NESTED_CURE: &str = "the command starts a sandbox of its own, which macOS does not allow inside another. Turn that one \
+                           off: `swift build --disable-sandbox`, or for xcodebuild \
+                           `-IDEPackageSupportDisableManifestSandbox=YES`";
+
 /// Lines for the end of the `output` of a command that has failed. There are none if nothing points to the sandbox.
 pub fn explain(job: &ActiveJob, launcher: &Launcher, output: &Path) -> String {
     let output = text::printable(&disk::read_tail(output, TAIL));
@@ -34,6 +40,7 @@ pub fn explain(job: &ActiveJob, launcher: &Launcher, output: &Path) -> String {
                 causes.push(cause);
             }
         }
+        causes.extend(output.contains(NESTED).then(|| NESTED_CURE.into()));
         if causes.is_empty() && output.lines().any(is_refusal) {
             causes.push(
                 "the sandbox may have refused a write. Add its path to `writable` in your user config".into(),

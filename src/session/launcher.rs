@@ -51,6 +51,8 @@ impl<'a> Launcher<'a> {
         job.ports.variables().for_each(|(name, port)| launcher.set(&name, port.to_string()));
         launcher.set("PWD", &job.path);
         launcher.set("TMPDIR", job.scratch.tmp()?);
+        // Where zsh keeps its here-documents.
+        launcher.set("TMPPREFIX", job.scratch.tmp()?.join("zsh"));
         for name in caches::shared_cargo_outputs(&job.path) {
             launcher.set(name, job.path.join("target"));
         }

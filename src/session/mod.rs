@@ -20,6 +20,7 @@ mod job;
 mod keeper;
 mod launcher;
 mod lock;
+mod macos;
 mod mise;
 mod outbox;
 mod output;

@@ -12,7 +12,7 @@ use super::caches::PackageCaches;
 use super::credentials::{self, Variables, expand};
 use super::job::ActiveJob;
 use super::scratch::this_program;
-use super::{siblings, sockets, wsl};
+use super::{macos, siblings, sockets, wsl};
 use crate::agent::{Kind, Policy, around};
 use crate::job::{Grant, JobSpec};
 
@@ -58,8 +58,14 @@ pub fn of(job: &ActiveJob, variables: &Variables, agent: Option<Kind>) -> Result
     ];
     let base_copy = job.base_copy();
     let sockets = given.iter().filter(|path| !path.is_file());
+    let apples = macos::user_temp_dir().map(Path::to_owned);
     let writable = real(
-        own.iter().chain(base_copy.iter().flatten()).chain(made(&configured)).chain(&granted).chain(sockets),
+        own.iter()
+            .chain(base_copy.iter().flatten())
+            .chain(made(&configured))
+            .chain(&granted)
+            .chain(sockets)
+            .chain(&apples),
     );
 
     let mut read_only = vec![job.path.join(".git")];

@@ -8,15 +8,16 @@ use anyhow::{Context, Result, ensure};
 
 use super::policy::rules;
 use super::{bubblewrap, seatbelt};
-use crate::agent::Policy;
+use crate::agent::{ALLOW_NAMESPACES, Policy};
 use crate::{disk, text};
 
 const CURE: &str = if cfg!(target_os = "macos") {
     "Start orchestrate outside any other sandbox, or pass --no-sandbox to run unconfined"
 } else {
-    "Install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`) and allow it user namespaces \
-     (on Ubuntu, by its AppArmor profile; in Docker, with `--privileged`), or pass --no-sandbox to run unconfined"
+    ALLOW_NAMESPACES
 };
+const NOT_INSTALLED: &str = "bubblewrap is not installed. Install it (`apt install bubblewrap`, `dnf install bubblewrap`), \
+                             or pass --no-sandbox to run unconfined";
 
 /// The words that go before a command to confine it. `mentioned` is text with the paths that it will need.
 pub fn wrapper(policy: &Policy, mentioned: &str) -> Result<Vec<OsString>> {
@@ -28,8 +29,7 @@ pub fn wrapper(policy: &Policy, mentioned: &str) -> Result<Vec<OsString>> {
         ]);
     }
     // The keeper's own `PATH` is searched, since a job's has directories that the job can write.
-    let program =
-        disk::find_program("bwrap").with_context(|| format!("bubblewrap is not installed. {CURE}"))?;
+    let program = disk::find_program("bwrap").context(NOT_INSTALLED)?;
     Ok([program.into()].into_iter().chain(bubblewrap::arguments(&rules(policy), mentioned)).collect())
 }
 

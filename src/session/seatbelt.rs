@@ -4,14 +4,16 @@ use std::path::Path;
 
 use super::policy::Permission;
 
-/// Apple's tools write below `/var/folders/*/*/{C,T}` whatever `TMPDIR` says; `xcrun` and clang's module
-/// cache are let through. Launch Services and Apple events would start programs outside the sandbox,
-/// and so might any Unix socket but the resolver's and the log's.
+/// `xcrun` and clang keep their caches below `/var/folders` whatever `TMPDIR` says. Launch Services, Apple events and
+/// launchd's jobs would start programs outside the sandbox, and so might any Unix socket but the resolver's and the
+/// log's. A signal could end the keeper, or a program of the person's.
 const BASE: &str = r#"(version 1)
 (allow default)
 (deny file-write*)
 (allow file-write* (subpath "/dev") (regex #"^/private/var/folders/[^/]+/[^/]+/(T/xcrun_db|C/clang)"))
-(deny lsopen appleevent-send)
+(deny lsopen appleevent-send job-creation)
+(deny signal)
+(allow signal (target self) (target same-sandbox))
 (deny network-outbound (subpath "/"))
 (allow network-outbound (literal "/private/var/run/mDNSResponder") (literal "/private/var/run/syslog"))
 "#;

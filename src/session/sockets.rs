@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::macos;
+
 /// Through these, the C library looks up hosts and users, and writes the system's log.
 const HARMLESS: &[&str] = &[
     "/run/avahi-daemon",
@@ -38,13 +40,13 @@ pub fn all(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let bound = table.lines().filter_map(|row| Some(PathBuf::from(&row[row.find(" /")? + 1..])));
     // The table lacks a socket that was bound by a relative name, or in another network, as one that is mounted into
     // a container was. So the usual places are searched too.
-    let places = [(Path::new("/run"), 2), (home, 2)].into_iter().flat_map(|(dir, depth)| {
+    let places = [Path::new("/run"), home].into_iter().chain(macos::user_temp_dir()).flat_map(|dir| {
         let is_usual = move |entry: &walkdir::DirEntry| {
             let is_ordinary_dir =
                 entry.file_type().is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".");
             !(dir == home && entry.depth() == 1 && is_ordinary_dir)
         };
-        WalkDir::new(dir).max_depth(depth).into_iter().filter_entry(is_usual).flatten()
+        WalkDir::new(dir).max_depth(2).into_iter().filter_entry(is_usual).flatten()
     });
     let found = places.filter(|entry| entry.file_type().is_socket()).map(walkdir::DirEntry::into_path);
     let mut sockets: Vec<_> = bound.chain(found).collect();

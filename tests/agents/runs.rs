@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use orchestrate::agent::Kind;
 use serde_json::{Value, json};
 
+use crate::rig::binary;
 use crate::stage::{Stage, sh, usage_limit};
 
 const SUCCESS: &str = "## Status\nsuccess";
@@ -58,7 +59,7 @@ fn a_worker_can_try_the_gates_from_its_own_sandbox(kind: Kind) {
 impl Stage {
     /// Runs a verb, checks its exit code, and gives all that it printed.
     fn orchestrate(&self, code: i32, args: &[&str]) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_orchestrate"));
+        let mut command = Command::new(binary());
         command.args(args).current_dir(&self.rig.repo).env_clear().envs(self.rig.env.clone());
         let output = command.output().unwrap();
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();

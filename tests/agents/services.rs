@@ -1,7 +1,5 @@
 //! A session's commands reach the job's services, whichever sandbox holds them.
 
-use std::net::TcpListener;
-
 use orchestrate::agent::Kind;
 use orchestrate::job::Service;
 use serde_json::json;
@@ -33,7 +31,7 @@ fn every_command_reaches_the_same_service_and_has_the_other_ports_to_itself(kind
 #[ignore = "needs the agent CLIs"]
 #[cfg(target_os = "linux")]
 fn claude_codes_way_to_the_services_leads_to_no_other_port() {
-    let other = TcpListener::bind("127.0.0.1:0").unwrap();
+    let other = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     other.set_nonblocking(true).unwrap();
     let script = format!(
         r#"python3 - <<END

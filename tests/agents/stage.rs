@@ -55,7 +55,9 @@ impl Stage {
         let mut rig = Rig::within(dir.as_ref());
         rig.confinement.sandbox = true;
         let mut mock = Command::new("python3");
-        mock.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mocks/model.py")]);
+        rig.write("mock/model.py", include_str!("../mocks/model.py"));
+        rig.write("mock/dialects.py", include_str!("../mocks/dialects.py"));
+        mock.args(["-B", "mock/model.py"]);
         mock.args(["script.json", "requests.jsonl"]).current_dir(&rig.root);
         let mut mock = mock.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let port = BufReader::new(mock.stdout.take().unwrap()).lines().next().unwrap().unwrap();

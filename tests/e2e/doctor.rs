@@ -59,6 +59,22 @@ fn every_failure_is_listed_at_once_with_its_cure() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn where_user_namespaces_are_forbidden_every_agent_gives_ubuntus_cure() {
+    let refusal = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1";
+    let codex = format!("[ $1 != login ] || exit 0; {refusal}");
+    let programs =
+        [("bwrap", refusal), ("socat", ""), ("claude", r#"echo '{"loggedIn":true}'"#), ("codex", &codex)];
+    let project = with_programs(Project::new(), &programs);
+    for agent in ["claude", "codex", "manual"] {
+        let output = project.orchestrate(&["run", "The goal", "--agent", agent]).exits(2);
+        output
+            .says("/usr/bin/bwrap flags=(unconfined) { userns, }")
+            .says("apparmor_restrict_unprivileged_userns=0");
+    }
+}
+
+#[test]
 fn a_full_disk_and_an_old_git_each_fail() {
     let args = ["doctor", "--no-sandbox", "--agent", "manual"];
     let project = with_programs(Project::new(), &[]);

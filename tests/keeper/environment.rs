@@ -13,6 +13,11 @@ fn grant(name: &str) -> Grant {
 }
 
 #[test]
+fn zsh_keeps_its_here_documents_in_the_jobs_own_directory() {
+    Rig::new().checks(&[r#"test "$TMPPREFIX" = "$TMPDIR/zsh""#]).assert_green();
+}
+
+#[test]
 fn a_job_gets_only_its_own_and_its_given_credentials() {
     let mut rig = Rig::new();
     let names = "ANTHROPIC_API_KEY OPENAI_API_KEY GH_TOKEN SSH_AUTH_SOCK NPM_TOKEN DEPLOY_KEY STAGING GIT_DIR \

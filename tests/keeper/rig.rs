@@ -188,7 +188,7 @@ pub struct Job {
 impl Job {
     pub fn spawn(&self) -> Keeper {
         disk::replace(&self.dir.spec(), disk::json(&self.spec).unwrap()).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_orchestrate"));
+        let mut command = Command::new(binary());
         command.arg("keep").arg(&self.dir.0).env_clear().envs(self.env.clone()).stdin(Stdio::null());
         Keeper(command.spawn().unwrap())
     }
@@ -269,6 +269,11 @@ impl Drop for Keeper {
             let _ = self.0.wait();
         }
     }
+}
+
+/// A user who cannot reach the checkout is given a copy, by cargo's own variable.
+pub fn binary() -> String {
+    std::env::var("CARGO_BIN_EXE_orchestrate").unwrap_or(env!("CARGO_BIN_EXE_orchestrate").into())
 }
 
 pub fn read(path: &Path) -> String {

@@ -256,3 +256,12 @@ fn a_failure_that_the_sandbox_caused_names_the_path_and_the_setting() {
     rig.confinement.writable = vec!["~/.tool".into()];
     rig.checks(&["true"]).assert_green();
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_command_that_cannot_start_a_sandbox_of_its_own_is_told_the_cure() {
+    let rig = Rig::sandboxed();
+    let job = rig.checks(&["echo 'sandbox-exec: sandbox_apply: Operation not permitted'; false"]);
+    job.verdicts();
+    assert!(read(&job.dir.check_output(0)).contains("`swift build --disable-sandbox`"));
+}

@@ -1,4 +1,5 @@
 //! Runs on a real Slurm with two nodes. Each test has a cluster of its own, and needs root to make it.
+#![cfg(target_os = "linux")]
 
 mod cluster;
 mod faults;

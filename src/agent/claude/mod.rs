@@ -15,7 +15,7 @@ use self::reader::ClaudeReader;
 use super::adapter::{Adapter, Billing, Invocation, Launch};
 use super::choice::Agent;
 use super::event::{self, Field};
-use super::policy::Policy;
+use super::policy::{ALLOW_NAMESPACES, Policy};
 use super::program::{self, Program};
 use super::report::{Reader, Terms};
 use crate::disk;
@@ -214,8 +214,7 @@ impl Adapter for Claude {
             // Claude Code would start, and bill for a session in which every command fails.
             ensure!(
                 Command::new("bwrap").args(TRIAL).output().is_ok_and(|trial| trial.status.success()),
-                "Claude Code's sandbox cannot start here, because `bwrap {}` fails; allow bubblewrap user \
-                 namespaces, or pass --no-sandbox",
+                "Claude Code's sandbox cannot start here, because `bwrap {}` fails. {ALLOW_NAMESPACES}",
                 TRIAL.join(" ")
             );
         }
@@ -305,6 +304,8 @@ fn confine(launch: &Launch, policy: &Policy, call: &mut Invocation, settings: &m
         "network": {
             "allowedDomains": policy.hosts.clone().unwrap_or(vec!["*".into()]),
             "allowLocalBinding": true,
+            // On macOS, Go checks certificates through this service.
+            "allowMachLookup": ["com.apple.trustd.agent"],
             "allowUnixSockets": policy.writable,
             "allowAllUnixSockets": cfg!(target_os = "linux"),
         },

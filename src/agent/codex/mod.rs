@@ -12,7 +12,7 @@ use self::reader::CodexReader;
 use super::adapter::{Adapter, Billing, Invocation, Launch};
 use super::choice::Agent;
 use super::event::{self, Field};
-use super::policy::{Policy, around};
+use super::policy::{ALLOW_NAMESPACES, Policy, around};
 use super::program::{self, Program};
 use super::report::{Reader, Terms};
 use crate::text;
@@ -190,6 +190,11 @@ fn prove_profile() -> Result<()> {
     let words: Vec<_> = profile.chain(["--".into(), "/bin/sh".into(), "-c".into(), script]).collect();
     let answer =
         PROGRAM.ask(&["sandbox"].into_iter().chain(words.iter().map(String::as_str)).collect::<Vec<_>>())?;
+    ensure!(
+        open.join("x").exists() || !answer.text.contains("bwrap:"),
+        "Codex's sandbox cannot start here ({}). {ALLOW_NAMESPACES}",
+        text::one_line(&answer.text, 300)
+    );
     ensure!(
         open.join("x").exists() && !closed.exists(),
         "Codex does not hold a test command to the permissions that it is given ({}); install a version that \

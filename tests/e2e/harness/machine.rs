@@ -1,6 +1,7 @@
 //! What surrounds a run: variables, programs on PATH, processes, and the refs that outlast it.
 
 use std::fs;
+use std::process::Command;
 
 use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
@@ -16,8 +17,14 @@ pub fn send(pid: Pid, signal: Signal) {
 
 /// A process that has died counts as gone, even where nobody reaps it.
 pub fn is_gone(pid: Pid) -> bool {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap_or_default();
-    rustix::process::test_kill_process(pid).is_err() || stat.contains(") Z ")
+    let state = || {
+        Command::new("ps")
+            .args(["-o", "state=", "-p", &pid.as_raw_pid().to_string()])
+            .output()
+            .unwrap()
+            .stdout
+    };
+    rustix::process::test_kill_process(pid).is_err() || state().trim_ascii().starts_with(b"Z")
 }
 
 impl Running {
