@@ -32,8 +32,7 @@ impl Baseline {
 /// These are large and untracked, so skipping them saves time and changes no answer.
 fn is_cache(entry: &DirEntry) -> bool {
     let holds = |name: &&str| entry.path().join(name).exists();
-    let signs = ["CACHEDIR.TAG", "pyvenv.cfg", ".package-lock.json", ".modules.yaml", ".yarn-integrity"];
-    entry.depth() > 0 && entry.file_type().is_dir() && signs.iter().any(holds)
+    entry.depth() > 0 && entry.file_type().is_dir() && crate::ecosystem::listed(|it| it.tags).any(holds)
 }
 
 pub fn version(path: &Path) -> Option<Version> {

@@ -15,7 +15,7 @@ use super::command_env::command_env;
 use super::credentials::Variables;
 use super::job::ActiveJob;
 use super::scratch::this_program;
-use super::{policy, sandbox};
+use super::{mise, policy, sandbox};
 use crate::agent::{Invocation, Kind, PARENT_VARIABLES, Policy};
 use crate::{git, text};
 
@@ -53,6 +53,7 @@ impl<'a> Launcher<'a> {
         launcher.set("TMPDIR", job.scratch.tmp()?);
         // Where zsh keeps its here-documents.
         launcher.set("TMPPREFIX", job.scratch.tmp()?.join("zsh"));
+        launcher.variables.extend(mise::for_cli(&job.path));
         for name in caches::shared_cargo_outputs(&job.path) {
             launcher.set(name, job.path.join("target"));
         }

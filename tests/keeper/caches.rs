@@ -73,6 +73,6 @@ fn any_tool_can_write_its_cache_and_read_the_persons_browsers_and_programs() {
 #[test]
 fn a_cli_outside_the_sandbox_is_led_to_no_cache_that_a_session_can_write() {
     let rig = Rig::sandboxed();
-    rig.program("claude", r#"env | grep -c '/caches/\|MISE_TRUSTED'"#);
+    rig.program("claude", r#"env | grep -c '/caches/\|MISE_TRUSTED'; test "$MISE_IGNORED_CONFIG_PATHS" = "$PWD" || echo heeded"#);
     assert_eq!(rig.session_with("", |session| session.agent.kind = Kind::Claude).printed(), "0\n");
 }
