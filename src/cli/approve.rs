@@ -43,7 +43,7 @@ impl Args {
 pub fn ask(context: &RunContext) -> Result<bool> {
     loop {
         let state = context.folder.load()?;
-        print::aside(format!("\n{}", view::approval(&state, &context.shown_folder())));
+        print::aside(format!("\n{}", view::approval(&state, &context.repo, &context.shown_folder())));
         let other = state.settings().mode.other();
         let question =
             format!("\n[y] approve  [m] approve in {other} mode  [e] edit  [c] comment  [n] not now: ");

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::base_checks::{self, Observation};
 use super::exit::Exit;
-use super::{context, preflight, print, withheld};
+use super::{context, preflight, print};
 use crate::agent::Kind;
+use crate::engine::withheld;
 use crate::git::{self, Repo};
 use crate::settings::{self, Config, Executor, Settings, Slurm};
 use crate::{engine, session, slurm, text};

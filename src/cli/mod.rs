@@ -49,7 +49,6 @@ mod trial;
 mod validate;
 mod wait;
 mod watch;
-mod withheld;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

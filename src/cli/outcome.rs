@@ -45,7 +45,7 @@ pub fn tell(context: &RunContext, state: &State) -> Exit {
             )
         }
         _ if state.awaits_approval() => {
-            print::result(view::approval(state, &context.shown_folder()));
+            print::result(view::approval(state, &context.repo, &context.shown_folder()));
             print::result(format!("\nTo start, run `{}`.", context.command("approve")));
             return Exit::Stopped;
         }

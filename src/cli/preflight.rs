@@ -7,8 +7,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{print, withheld};
+use super::print;
 use crate::agent::{Billing, Kind};
+use crate::engine::withheld;
 use crate::git::Repo;
 use crate::plan::TaskSpec;
 use crate::run::Workflow;

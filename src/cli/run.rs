@@ -124,7 +124,7 @@ impl Args {
             .map(|(path, draft)| first_plan(&repo, &base, &tickets, path, draft, &settings, &grants));
         let revision = revision.transpose()?.or_else(|| self.solo.then(|| solo_plan(&goal, &tickets)));
         let plan = revision.as_ref().map(|revision| &revision.plan);
-        super::withheld::refuse_named(&repo, &base.commit, &settings, &checks, plan)?;
+        crate::engine::withheld::refuse_named(&repo, &base.commit, &settings, &checks, plan)?;
         let billings =
             preflight::check(&repo, &settings, revision.iter().flat_map(|revision| &revision.plan.tasks))?;
         settings.bound_spending(&billings);

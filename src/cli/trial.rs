@@ -109,6 +109,7 @@ pub fn spec(
         commit: commit.clone(),
         base: None,
         merge: None,
+        shared_paths: Vec::new(),
         before: None,
         fresh: true,
         empty_cache: false,

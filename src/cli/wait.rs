@@ -32,7 +32,7 @@ impl Args {
             if self.plan && has_plan() {
                 let state = context.folder.load()?;
                 if state.awaits_approval() || state.run.approved {
-                    print::result(view::approval(&state, &context.shown_folder()));
+                    print::result(view::approval(&state, &context.repo, &context.shown_folder()));
                     return Ok(Exit::Done);
                 }
             }

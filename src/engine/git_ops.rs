@@ -12,6 +12,7 @@ use super::machine::panic_point;
 use super::message::CommitMessage;
 use super::protection::Protection;
 use crate::git::{Merge, Oid, Repo, Rev};
+use crate::plan::Globs;
 use crate::run::{Event, GitOp, GitResult, ROOT, Relanding, ReplayRequest, RunConfig, State, TaskId};
 use crate::store::Folder;
 
@@ -48,6 +49,7 @@ impl GitOps {
                 Box::new(move || this.inspect(&against, &commit, conflicted.unwrap_or_default()))
             }
             GitOp::Merge { scope, tip, work } => {
+                let repo = self.repo_for(state, scope);
                 let candidate = |(id, work): (TaskId, Oid)| Candidate {
                     began_at: began_at(state, id, &work),
                     work,
@@ -56,11 +58,15 @@ impl GitOps {
                     keeps_history: state.tasks[id].worker().is_none_or(|worker| worker.carries.is_some()),
                 };
                 let candidates = work.into_iter().map(candidate).collect();
-                Box::new(move || this.merge(scope, &tip, candidates))
+                Box::new(move || this.merge(&repo, scope, &tip, candidates))
             }
-            GitOp::Replay { request, .. } => Box::new(move || this.replay(&request)),
+            GitOp::Replay { task, request } => {
+                let repo = self.repo_for(state, state.tree[task].parent);
+                Box::new(move || this.replay(&repo, &request))
+            }
             GitOp::Compare { requests, .. } => {
-                let all: Vec<_> = requests.into_iter().map(|it| folder.comparer(state, it)).collect();
+                let all: Vec<_> =
+                    requests.into_iter().map(|it| folder.comparer(&self.repo, state, it)).collect();
                 Box::new(|| all.into_iter().map(|it| it()).collect::<Result<_>>().map(GitResult::Compared))
             }
             GitOp::MoveRef { scope, from, to } => {
@@ -72,6 +78,12 @@ impl GitOps {
             let result = on_thread(|| (panic_point("git"), work()).1).await;
             let _ = sender.send(Input::Event(Event::Git(op, result.map_err(|error| format!("{error:#}")))));
         });
+    }
+
+    /// The repository as the scope merges in it.
+    fn repo_for(&self, state: &State, scope: TaskId) -> Repo {
+        let shared = Globs::new(state.plans.shared_paths(scope, &state.tree));
+        self.repo.sharing(move |path| shared.matches(path))
     }
 
     /// The protected paths, as agents are told them.
@@ -90,7 +102,7 @@ impl GitOps {
         Ok(GitResult::Inspected { inspection, markers })
     }
 
-    fn merge(&self, scope: TaskId, tip: &Rev, candidates: Vec<Candidate>) -> Result<GitResult> {
+    fn merge(&self, repo: &Repo, scope: TaskId, tip: &Rev, candidates: Vec<Candidate>) -> Result<GitResult> {
         let name = format!("{}/queue/{}", self.config.refs(), scope.0);
         let hold = |head: &Rev| -> Result<_> {
             let is_new = head != tip;
@@ -98,13 +110,13 @@ impl GitOps {
             Ok(Vec::from_iter(is_new.then(|| (name.clone(), vec![tip.commit.clone()]))))
         };
         let at_once = self.repo.despite_gc(|| {
-            let (head, merges) = merge_each(tip, &candidates, |head, it| self.merge_one(head, it));
+            let (head, merges) = merge_each(tip, &candidates, |head, it| merge_one(repo, head, it));
             ensure!(merges.iter().all(Result::is_ok), "a merge failed");
             hold(&head).map(|refs| ((head, merges), refs))
         });
         // A batch can be too long to fit between two collections, and a merge may have failed because of one.
         let (head, merges) = at_once.or_else(|_| {
-            let (head, merges) = merge_each(tip, &candidates, |head, it| self.merge_and_keep(head, it));
+            let (head, merges) = merge_each(tip, &candidates, |head, it| self.merge_and_keep(repo, head, it));
             hold(&head).map(|_| (head, merges))
         })?;
         if head != *tip {
@@ -113,23 +125,9 @@ impl GitOps {
         Ok(GitResult::Merged(merges))
     }
 
-    fn merge_one(&self, head: &Rev, candidate: &Candidate) -> Result<Merge> {
-        let Candidate { work, message, keeps_history, began_at, relanding } = candidate;
-        if let Some(Relanding { commit, from, .. }) = relanding {
-            return self.repo.pick(&self.repo.read_commit(&commit.commit)?, from, head);
-        }
-        match began_at {
-            // Nothing has landed since, so there is nothing to merge.
-            Some((start, tree)) if *start == head.commit && *tree != head.tree && !keeps_history => {
-                self.repo.commit(tree.clone(), [start], &message.text()).map(Merge::Clean)
-            }
-            _ => self.repo.merge(head, work, &message.text(), *keeps_history),
-        }
-    }
-
-    fn merge_and_keep(&self, head: &Rev, candidate: &Candidate) -> Result<Merge> {
+    fn merge_and_keep(&self, repo: &Repo, head: &Rev, candidate: &Candidate) -> Result<Merge> {
         self.repo.despite_gc(|| {
-            let merge = self.merge_one(head, candidate)?;
+            let merge = merge_one(repo, head, candidate)?;
             let Merge::Clean(Rev { commit, .. }) = &merge else { return Ok((merge, Vec::new())) };
             let name = self.config.kept_ref(commit);
             self.repo.set_ref(&name, commit)?;
@@ -137,9 +135,9 @@ impl GitOps {
         })
     }
 
-    fn replay(&self, ReplayRequest { work, from, onto }: &ReplayRequest) -> Result<GitResult> {
+    fn replay(&self, repo: &Repo, ReplayRequest { work, from, onto }: &ReplayRequest) -> Result<GitResult> {
         self.repo.despite_gc(|| {
-            let replayed = self.repo.replay(work, from.as_ref(), onto, "Replay a task's work")?;
+            let replayed = repo.replay(work, from.as_ref(), onto, "Replay a task's work")?;
             let name = self.config.kept_ref(&replayed.rev.commit);
             self.repo.set_ref(&name, &replayed.rev.commit)?;
             Ok((GitResult::Replayed(replayed), vec![(name, vec![onto.commit.clone()])]))
@@ -196,6 +194,20 @@ fn began_at(state: &State, id: TaskId, work: &Oid) -> Option<(Oid, Oid)> {
     let (job, rev) = (&state.jobs[state.tasks[id].handoff?.job()], state.work(id)?);
     let is_its_work = job.end.as_ref()?.work.as_ref() == Some(work) && rev.commit == *work;
     is_its_work.then(|| (job.rev.commit.clone(), rev.tree.clone()))
+}
+
+fn merge_one(repo: &Repo, head: &Rev, candidate: &Candidate) -> Result<Merge> {
+    let Candidate { work, message, keeps_history, began_at, relanding } = candidate;
+    if let Some(Relanding { commit, from, .. }) = relanding {
+        return repo.pick(&repo.read_commit(&commit.commit)?, from, head);
+    }
+    match began_at {
+        // Nothing has landed since, so there is nothing to merge.
+        Some((start, tree)) if *start == head.commit && *tree != head.tree && !keeps_history => {
+            repo.commit(tree.clone(), [start], &message.text()).map(Merge::Clean)
+        }
+        _ => repo.merge(head, work, &message.text(), *keeps_history),
+    }
 }
 
 /// Merges each candidate on top of the last that was clean. Returns the final commit too.

@@ -13,6 +13,7 @@ mod plan_files;
 mod protection;
 mod revisions;
 mod specs;
+pub mod withheld;
 mod writer;
 
 use std::sync::atomic::{AtomicBool, Ordering};

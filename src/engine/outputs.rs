@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::machine::panic_point;
-use super::revisions::read_revision;
+use super::revisions::RevisionReader;
 use crate::git::Repo;
 use crate::handoff::{self, HANDOFF_LIMIT, Handoff};
 use crate::job::{Ending, JobDir, JobResult, Outcome};
 use crate::plan::{Measurement, PLAN_LIMIT};
-use crate::run::{Action, HandoffSummary, JobEnd, JobId, JobOutput, Purpose, RunConfig, State};
+use crate::run::{Action, HandoffSummary, JobEnd, JobId, JobOutput, Purpose, State};
 use crate::store::Folder;
 use crate::{disk, gate, text};
 
@@ -23,7 +23,7 @@ pub struct OutputReader {
     repo: Repo,
     dir: JobDir,
     /// For a planner, whose revision is read.
-    config: Option<RunConfig>,
+    revisions: Option<RevisionReader>,
     /// The measurements that the job takes, and the handoff that holds the claims.
     measures: Option<(Vec<Measurement>, PathBuf)>,
 }
@@ -35,7 +35,10 @@ impl OutputReader {
         Self {
             repo: repo.clone(),
             dir: folder.job(job),
-            config: job.session().filter(|it| it.role.plans()).map(|_| state.config.clone()),
+            revisions: job
+                .session()
+                .filter(|it| it.role.plans())
+                .map(|_| RevisionReader::new(state, job.task)),
             measures: claims
                 .map(|output| (state.tree.spec(job.task).measurements.clone(), folder.output(state, output))),
         }
@@ -47,9 +50,10 @@ impl OutputReader {
             JobEnd { was_set_up: self.dir.setup_output().exists(), ..JobEnd::bare(began, ended, result) };
         match (&end.result, &self.measures) {
             (JobResult::Session(session), _) if session.ending == Ending::Finished => {
-                let plan = self.config.as_ref().zip(disk::read_text_file(&self.dir.plan(), PLAN_LIMIT).ok());
+                let plan =
+                    self.revisions.as_ref().zip(disk::read_text_file(&self.dir.plan(), PLAN_LIMIT).ok());
                 end.handoff = read_handoff(&self.dir.handoff()).as_ref().map(summary);
-                end.revision = plan.map(|(config, text)| read_revision(&self.repo, config, &text));
+                end.revision = plan.map(|(reader, text)| reader.read(&self.repo, &text));
             }
             (JobResult::Checks(checks), Some((measurements, claims))) => {
                 let handoff = read_handoff(claims);

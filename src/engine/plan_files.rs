@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::revisions::read_revision;
+use super::revisions::RevisionReader;
 use crate::disk;
 use crate::git::Repo;
 use crate::plan::{Fault, PLAN_LIMIT};
@@ -111,7 +111,7 @@ impl PlanFiles {
         disk::replace_durably(&self.folder.path.join(copy), &bytes).ok()?;
         self.taken.insert(scope, bytes.clone());
         Some(match disk::read_text(&bytes[..], PLAN_LIMIT) {
-            Ok(text) => read_revision(&self.repo, &state.config, &text),
+            Ok(text) => RevisionReader::new(state, scope).read(&self.repo, &text),
             Err(error) => {
                 let fault = Fault::new("plan.json", format!("{error:#}"));
                 Revision { faults: vec![fault], ..Revision::default() }

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::withheld;
 use crate::git::{Oid, Repo};
 use crate::plan::{self, Draft, Fault};
-use crate::run::{Revision, RunConfig, Ticket};
+use crate::run::{ROOT, Revision, RunConfig, State, TaskId, Ticket};
 
 /// Pins each `startingRef` of a draft to the commit that it names now, and holds its tickets to the run's.
 pub fn revision(repo: &Repo, base: &Oid, tickets: &[Ticket], draft: Draft) -> Revision {
@@ -39,13 +40,30 @@ pub fn revision(repo: &Repo, base: &Oid, tickets: &[Ticket], draft: Draft) -> Re
     revision
 }
 
-/// A revision for a run that exists, with its commits kept.
-pub fn read_revision(repo: &Repo, config: &RunConfig, text: &str) -> Revision {
-    let mut revision = revision(repo, &config.base.commit, &config.tickets, plan::read_revision(text));
-    if let Err(error) = keep_commits(repo, config, revision.starts.values()) {
-        revision.faults.push(Fault::new("startingRef", format!("{error:#}")));
+/// Knows all that it takes to read a revision of one scope, so that this can wait for another thread.
+pub struct RevisionReader {
+    config: RunConfig,
+    tip: Oid,
+    /// Those under which the plan's own checks run.
+    grants: Vec<String>,
+}
+
+impl RevisionReader {
+    pub fn new(state: &State, scope: TaskId) -> Self {
+        let grants = if scope == ROOT { Vec::new() } else { Vec::from_iter(state.grants(scope)) };
+        Self { config: state.config.clone(), tip: state.queue[scope].tip.commit.clone(), grants }
     }
-    revision
+
+    /// The revision, with its commits kept.
+    pub fn read(&self, repo: &Repo, text: &str) -> Revision {
+        let Self { config, tip, grants } = self;
+        let mut revision = revision(repo, &config.base.commit, &config.tickets, plan::read_revision(text));
+        if let Err(error) = keep_commits(repo, config, revision.starts.values()) {
+            revision.faults.push(Fault::new("startingRef", format!("{error:#}")));
+        }
+        revision.faults.extend(withheld::faults(repo, tip, &config.settings, &revision.plan, grants));
+        revision
+    }
 }
 
 /// Puts commits from outside the run under refs of the run. That comes before the journal names them.

@@ -44,6 +44,7 @@ pub fn spec(repo: &Repo, state: &State, id: JobId) -> JobSpec {
         commit: job.rev.commit.clone(),
         base: Some(config.base.commit.clone()),
         merge: job.merge.clone(),
+        shared_paths: state.plans.shared_paths(state.tree[job.task].parent, &state.tree),
         before: prompt::before(state, job),
         fresh: freshness >= Freshness::Fresh,
         empty_cache: freshness == Freshness::EmptyCache,

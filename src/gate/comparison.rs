@@ -229,7 +229,10 @@ impl<'a> Rule<'a> {
         faults.ending = match &now.run.set.stopped_early {
             _ if !faults.failing.is_empty() => None,
             Some(remedy) => {
-                Some(format!("it stops at a failure, so the tests after that never run: {remedy}"))
+                Some(format!("it stops at a failure, so what comes after that never runs: {remedy}"))
+            }
+            None if now.run.set.fails_otherwise => {
+                Some("a command after the tests fails, which no known failure excuses".into())
             }
             None if now.failed.is_empty() || !self.tip.is_empty() && self.tip.iter().all(ends_anew) => {
                 Some("no known failure of a test explains that".into())

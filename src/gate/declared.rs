@@ -55,6 +55,19 @@ impl<'a> Declared<'a> {
         Self(ids)
     }
 
+    /// For a test that is known only by its file and its own name, while a declaration may use the runner's id.
+    pub(super) fn may_cover(&self, test: &TestId) -> bool {
+        let (file, name) = (words(&test.suite), words(&test.name));
+        self.covers(test)
+            || self.0.iter().filter(|id| !id.is_full).any(|id| match id.is_open {
+                true => id
+                    .words
+                    .iter()
+                    .any(|word| !word.starts_with("test") && *word != "src" && file.contains(word)),
+                false => id.words.ends_with(&name),
+            })
+    }
+
     pub(super) fn covers(&self, test: &TestId) -> bool {
         let suite = words(&test.suite).len();
         spellings(test).any(|(all, last_part)| {

@@ -10,6 +10,7 @@ use super::protected::Protected;
 use super::runs::runs;
 use super::shell::base_name;
 use super::test_files::is_test;
+use crate::ecosystem::{self, Install};
 use crate::git::{ChangeKind, Oid, Repo};
 
 /// What a commit changes.
@@ -34,7 +35,10 @@ impl Guard {
     /// Protects the `protect` globs, and what the set-up runs.
     pub fn new(repo: &Repo, base: &Oid, setup: Option<&str>, protect: &[String]) -> Result<Self> {
         let mut guard = Self { protected: Protected::new(repo, base, protect)?, commands: HashSet::new() };
-        guard.extend(repo, setup.as_slice())?;
+        let installs =
+            || ecosystem::installs(guard.protected.base.paths()).iter().map(Install::script).collect();
+        let scripts: Vec<_> = setup.map_or_else(installs, |setup| vec![setup.to_owned()]);
+        guard.extend(repo, &scripts)?;
         Ok(guard)
     }
 

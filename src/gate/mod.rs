@@ -15,6 +15,7 @@ mod shell;
 mod test_files;
 #[cfg(test)]
 mod tests;
+mod written;
 
 pub use comparison::{CheckRun, CheckRuns, Comparison, Leeway, compare};
 pub use guard::{Guard, Inspection};
@@ -23,3 +24,5 @@ pub use moved::MergeRuns;
 pub use protected::REPO_CONFIG;
 pub use refusal::HOW_TO_DECLARE;
 pub use scripts::scripts;
+pub use shell::last_and;
+pub use written::{dropped_tests, hold_unreached};

@@ -52,6 +52,13 @@ pub(super) fn commands(directory: &str, line: &str) -> Vec<Simple> {
     commands
 }
 
+/// Where the line's last unquoted `&&` ends.
+pub fn last_and(line: &str) -> Option<usize> {
+    let pieces = pieces(line);
+    let pair = pieces.windows(2).rfind(|pair| pair[0].1 == '&' && pair[1] == ("", '&'))?;
+    Some(pair[1].0.as_ptr().addr() - line.as_ptr().addr() + 1)
+}
+
 /// The text between unquoted operators, each piece with the character that ends it.
 fn pieces(line: &str) -> Vec<(&str, char)> {
     let mut pieces = Vec::new();

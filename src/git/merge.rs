@@ -26,6 +26,8 @@ pub(super) struct MergedTree {
     pub stages: Vec<u8>,
     /// Whether both sides changed some file. Only then do attributes matter.
     merged_contents: bool,
+    /// Whether some conflict is not about lines. One over a directory's new name may have no index entry.
+    has_structural_conflict: bool,
 }
 
 impl MergedTree {
@@ -55,8 +57,17 @@ impl Repo {
         Ok(self.git().args(["merge-base", a.as_str(), b.as_str()]).run()?.oid())
     }
 
-    /// Merges by the attributes in `ours`, such as `merge=union`.
     pub(super) fn merge_trees(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
+        let mut merged = self.merge_by_attributes(ours, theirs)?;
+        if !merged.clean {
+            (merged.tree, merged.stages) = self.keep_insertions(&merged.tree, &merged.stages)?;
+            merged.clean = merged.stages.is_empty() && !merged.has_structural_conflict;
+        }
+        Ok(merged)
+    }
+
+    /// Merges by the attributes in `ours`, such as `merge=union`.
+    fn merge_by_attributes(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
         let plain = self.merge_in(self.git_dir(), ours, theirs)?;
         if !plain.merged_contents {
             return Ok(plain);
@@ -90,11 +101,17 @@ impl Repo {
         let tree = fields.next().filter(|tree| !tree.is_empty() && matches!(output.code, Some(0 | 1)));
         let tree = Oid::new(String::from_utf8_lossy(tree.ok_or_else(|| output.error())?));
         let stages = joined(fields.by_ref().take_while(|field| !field.is_empty()));
+        let messages = Vec::from_iter(fields.filter(|field| !field.is_empty()));
+        let is_structural = |message: &&[u8]| {
+            let kind = message.strip_prefix(b"CONFLICT").map(<[u8]>::trim_ascii_start);
+            kind.is_some_and(|kind| !kind.starts_with(b"(content") && !kind.starts_with(b"(add/add)"))
+        };
         Ok(MergedTree {
             tree,
             clean: output.succeeded(),
             stages,
-            merged_contents: fields.any(|field| !field.is_empty()),
+            merged_contents: !messages.is_empty(),
+            has_structural_conflict: messages.iter().any(is_structural),
         })
     }
 

@@ -8,6 +8,7 @@ mod fingerprint;
 mod gc;
 mod history;
 mod id;
+mod insertions;
 mod listing;
 mod markers;
 mod merge;

@@ -1,7 +1,8 @@
 //! Finding a repository, and reading it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail};
 
@@ -15,6 +16,17 @@ pub struct Repo {
     checkout: Option<PathBuf>,
     /// A directory of objects that borrows the repository's, and is read in their place.
     objects: Option<PathBuf>,
+    shared: Option<SharedFiles>,
+}
+
+/// Picks the files in which a merge keeps the lines that both sides insert.
+#[derive(Clone)]
+struct SharedFiles(Arc<dyn Fn(&str) -> bool + Send + Sync>);
+
+impl fmt::Debug for SharedFiles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SharedFiles")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +58,27 @@ impl Repo {
 
     /// The repository with this shared git directory, seen from no checkout.
     pub fn open(git_dir: &Path) -> Repo {
-        Repo { git_dir: git_dir.to_owned(), checkout: None, objects: None }
+        Repo { git_dir: git_dir.to_owned(), checkout: None, objects: None, shared: None }
+    }
+
+    /// The same, seen from no checkout.
+    pub(super) fn without_checkout(&self) -> Repo {
+        Repo { shared: self.shared.clone(), ..Repo::open(&self.git_dir) }
+    }
+
+    /// The same, but its merges keep the lines that both sides insert into these files.
+    pub fn sharing(&self, is_shared: impl Fn(&str) -> bool + Send + Sync + 'static) -> Repo {
+        Repo { shared: Some(SharedFiles(Arc::new(is_shared))), ..self.clone() }
+    }
+
+    pub(super) fn is_shared(&self, path: &str) -> bool {
+        self.shared.as_ref().is_some_and(|shared| shared.0(path))
+    }
+
+    /// A command that works on a whole index of its own.
+    pub(super) fn with_index(&self, index: &Path) -> Git {
+        let git = self.git().config("core.splitIndex", "false").config("core.sparseCheckout", "false");
+        git.env("GIT_INDEX_FILE", index)
     }
 
     /// Makes an empty repository for objects named like `sample`, unless there is one. It appears in one step.

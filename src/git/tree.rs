@@ -50,10 +50,7 @@ impl Repo {
     pub fn rewrites(&self, commit: &Oid, paths: &[&str]) -> Result<Vec<(String, String, String)>> {
         // `check-attr --source` is newer than the oldest git that is supported.
         let dir = tempfile::tempdir()?;
-        let git = || {
-            let git = self.git().config("core.splitIndex", "false").config("core.sparseCheckout", "false");
-            git.env("GIT_INDEX_FILE", dir.path().join("index"))
-        };
+        let git = || self.with_index(&dir.path().join("index"));
         git().args(["read-tree", commit.as_str()]).run()?;
         let attributes = ["eol", "filter", "ident", "working-tree-encoding"];
         let ask = git().args(["check-attr", "--cached", "--stdin", "-z"]).args(attributes);

@@ -39,6 +39,9 @@ pub struct JobSpec {
     pub base: Option<Oid>,
     /// Merged into `commit` first. A conflict is left in progress for the agent.
     pub merge: Option<Oid>,
+    /// Globs of the files in which a merge keeps the lines that both sides insert.
+    #[serde(default)]
+    pub shared_paths: Vec<String>,
     /// For a verifier's slot: the merge base of this and `commit` is set up beside the worktree.
     #[serde(default)]
     pub before: Option<Oid>,
@@ -111,6 +114,9 @@ pub struct ChecksSpec {
     /// Globs of files that are kept as the commit has them, beside those that run the commands.
     #[serde(default)]
     pub protect: Vec<String>,
+    /// Whether failed tests may be known ones, and so must not end a command.
+    #[serde(default)]
+    pub known_failures: bool,
 }
 
 /// The project's `commit-msg` hook, and the parts of a worker's commit message that its handoff need not give.

@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 pub struct TestSet {
     /// An id comes more than once if two tests share it, or if the check runs one twice.
     pub tests: Vec<(TestId, TestOutcome)>,
-    /// If a runner gave up at a failure, how to make it go on: `add --no-fail-fast`.
+    /// If a runner gave up at a failure, how to make it go on: `take out --bail`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_early: Option<String>,
     /// Whether it gave up while tests ran side by side, so that it is chance which of them it reached.
     pub is_unordered: bool,
+    /// Whether the check failed even though its failed tests were kept from counting.
+    pub fails_otherwise: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::gate::Leeway;
 use crate::job::{JobDir, Role};
 use crate::run::{Author, DefectReport, Job, JobId, JobKind, JobOutput, ROOT, Rejection, State, TaskId};
+use crate::settings::Executor;
 use crate::store::Folder;
 use crate::text;
 
@@ -94,6 +95,7 @@ impl Facts<'_> {
             "outbox": state.config.home.outbox(&job.name),
             "port": job.port,
             "services": Vec::from_iter(state.settings().workspace.services.keys()),
+            "triesGates": state.settings().executor != Executor::Slurm,
             "role": state.tree.role(id),
             "manual": job.is_manual(),
             "merging": job.merge.is_some(),

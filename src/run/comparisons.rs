@@ -61,7 +61,9 @@ impl State {
             Some(tree),
         ];
         let results = trees.map(|tree| self.checks.result(tree?, command));
-        if result.runs.is_empty() || results.iter().flatten().all(|it| it.tests == 0) {
+        if result.runs.is_empty()
+            || leeway != Leeway::ExpectRed && results.iter().flatten().all(|it| it.tests == 0)
+        {
             let candidate =
                 &[CheckRun { passed: result.passed, ending: result.ending.clone(), ..CheckRun::default() }];
             return Some(Ok(gate::compare(CheckRuns { base: &[], tip: &[], candidate }, &[], leeway)));

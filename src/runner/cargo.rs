@@ -32,8 +32,11 @@ pub(super) fn runs_tests(args: &[&str]) -> bool {
 pub(super) fn test(mut command: Command, args: &[&str]) -> Result<(ExitStatus, TestSet)> {
     // Quiet output names no test, so it is made here from the full output.
     let is_quiet = |arg: &&str| matches!(*arg, "-q" | "--quiet");
-    command.args(args.iter().filter(|arg| !is_quiet(arg)));
-    let hides_status = args.iter().take_while(|arg| **arg != "--").any(is_quiet);
+    let (own, binaries) = args.split_at(args.iter().position(|arg| *arg == "--").unwrap_or(args.len()));
+    // One red binary would otherwise hide the tests of those after it.
+    let goes_on = Some(&"--no-fail-fast").filter(|flag| !own.contains(flag));
+    command.args(own.iter().chain(goes_on).chain(binaries).filter(|arg| !is_quiet(arg)));
+    let hides_status = own.iter().any(is_quiet);
     let mut dots = args.iter().any(is_quiet).then(Dots::default);
     let mut reader = CargoReader::default();
     let status = relay::lines(
@@ -55,8 +58,6 @@ pub(super) fn test(mut command: Command, args: &[&str]) -> Result<(ExitStatus, T
     let mut set = reader.finish();
     if !status.success() && !is_built {
         set.stopped_early = Some("mend the build first".into());
-    } else if !status.success() && !args.contains(&"--no-fail-fast") {
-        set.stopped_early = Some("add --no-fail-fast".into());
     }
     Ok((status, set))
 }

@@ -22,7 +22,11 @@ pub(super) fn run(
     let path = toml::Value::from(report.to_string_lossy().into_owned());
     fs::write(&config, format!("profile.default.junit.path = {path}"))?;
     command.args(head).arg(args[0]).arg(format!("--tool-config-file=orchestrate:{}", config.display()));
-    command.args(&args[1..]);
+    // It refuses a second word on when to stop.
+    let says_when = |arg: &&str| {
+        ["fail-fast", "--max-fail", "--ff", "--nff", "--no-run"].iter().any(|it| arg.contains(it))
+    };
+    command.args((!args.iter().any(says_when)).then_some("--no-fail-fast")).args(&args[1..]);
 
     // A project's own path for the report beats a tool's, and is below the workspace's `target/nextest`.
     let stores = env::current_dir()?.ancestors().map(|dir| dir.join("target/nextest")).collect::<Vec<_>>();
@@ -34,7 +38,8 @@ pub(super) fn run(
         |command, pipe| Ok(command.stderr(pipe)),
         |line| {
             if relay::plain(line).starts_with("  Cancelling due to test failure") {
-                (set.stopped_early, set.is_unordered) = (Some("add --no-fail-fast".into()), true);
+                (set.stopped_early, set.is_unordered) =
+                    (Some("take out --fail-fast and --max-fail".into()), true);
             }
             relay::to_stderr(line);
         },

@@ -30,5 +30,6 @@ pub fn run_wrapped(hooks: &Path, tool: &str, args: &[OsString]) -> Result<i32> {
     let (status, set) = ran.with_context(|| format!("cannot run {tool}"))?;
     // The check then has no ids, which is no reason to fail it here.
     let _ = recorder::save(hooks, &set);
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    Ok(if recorder::hold_back(hooks, &set, code) { 0 } else { code })
 }

@@ -16,6 +16,7 @@ use super::supervisor::{Stream, Termination};
 use super::test_results::TestResults;
 use super::{caches, denial, setup};
 use crate::agent::Pulse;
+use crate::gate::CheckRun;
 use crate::job::{CheckOutcome, ChecksSpec, JobResult, TestSet};
 use crate::{disk, text};
 
@@ -95,14 +96,14 @@ fn check(
         }
         Pulse::Alive
     })?;
-    let passed = end.is_success();
+    let (CheckRun { passed, ending, set, .. }, errors) =
+        results.collect(end.is_success(), end.describe(&clock))?;
     if matches!(end, Termination::Stopped(_)) || !passed && clock.just_woke() {
         return Ok(None);
     }
     if !passed {
         both.write(denial::explain(job, launcher, &job.dir.check_output(index)).as_bytes());
     }
-    let (set, errors) = results.collect()?;
     for error in errors {
         both.write(job.supervisor.secrets.mask(&format!("\n[orchestrate: {error:#}]\n")).as_bytes());
     }
@@ -113,5 +114,5 @@ fn check(
             serde_json::to_vec(&job.supervisor.secrets.mask_all(&set)?)?,
         )?;
     }
-    Ok(Some(CheckOutcome { passed, ending: end.describe(&clock), took: clock.awake.try_into()?, tests }))
+    Ok(Some(CheckOutcome { passed, ending, took: clock.awake.try_into()?, tests }))
 }

@@ -55,6 +55,6 @@ pub fn run_inner_check(
     };
     ProcessTree::orphaned(format!("{MARKER}={marker}"), known).end();
     child.wait()?;
-    let (ending, (set, _)) = (end.describe(&Clock::new(limit, limit)), results.collect()?);
-    Ok(InnerCheck { run: CheckRun { passed: end.is_success(), ending, is_fresh: false, set }, outputs })
+    let (run, _) = results.collect(end.is_success(), end.describe(&Clock::new(limit, limit)))?;
+    Ok(InnerCheck { run, outputs })
 }

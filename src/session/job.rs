@@ -12,6 +12,7 @@ use super::supervisor::Supervisor;
 use crate::disk;
 use crate::git::{Repo, Worktree};
 use crate::job::{JobDir, JobSpec};
+use crate::plan::Globs;
 
 pub struct ActiveJob<'a> {
     pub dir: &'a JobDir,
@@ -35,7 +36,9 @@ pub struct Started {
 impl<'a> ActiveJob<'a> {
     pub fn new(dir: &'a JobDir, spec: &'a JobSpec, supervisor: &'a Supervisor) -> Self {
         let path = spec.home.worktree(spec.slot);
-        let worktree = Worktree::new(&Repo::open(&spec.git_dir), &path, &spec.home.slot_record(spec.slot));
+        let shared = Globs::new(&spec.shared_paths);
+        let repo = Repo::open(&spec.git_dir).sharing(move |path| shared.matches(path));
+        let worktree = Worktree::new(&repo, &path, &spec.home.slot_record(spec.slot));
         Self { dir, spec, supervisor, worktree, path, scratch: Scratch::of(spec), ports: Ports::of(spec) }
     }
 

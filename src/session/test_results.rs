@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::job::{ChecksSpec, TestSet};
+use crate::gate::CheckRun;
+use crate::job::ChecksSpec;
 use crate::runner::{Recorder, Reports};
 
 pub struct TestResults {
     worktree: PathBuf,
     recorder: Recorder,
     reports: Reports,
+    known_failures: bool,
 }
 
 impl TestResults {
@@ -20,17 +22,21 @@ impl TestResults {
         Ok(Self {
             worktree: worktree.to_owned(),
             recorder,
+            known_failures: spec.known_failures,
             reports: Reports::watch(worktree, &spec.test_reports),
         })
     }
 
     /// The shell script that runs `command` with its tests recorded.
     pub fn script(&self, command: &str) -> String {
-        self.recorder.script(command)
+        match self.known_failures {
+            true => self.recorder.script_past_failures(command),
+            false => self.recorder.script(command),
+        }
     }
 
-    /// The tests, and why any report could not be read.
-    pub fn collect(self) -> Result<(TestSet, Vec<anyhow::Error>)> {
+    /// The run of a script that ended so, and why any report could not be read.
+    pub fn collect(self, succeeded: bool, ending: String) -> Result<(CheckRun, Vec<anyhow::Error>)> {
         let (mut set, mut errors) = (self.recorder.collect(), Vec::new());
         for report in self.reports.written() {
             match report {
@@ -46,6 +52,9 @@ impl TestResults {
                 *part = part.replace(&inside, "").replace(&worktree, "");
             }
         }
-        Ok((set, errors))
+        let held_back = self.recorder.held_back();
+        set.fails_otherwise = held_back.is_some() && !succeeded;
+        let ending = held_back.filter(|_| succeeded).map_or(ending, |code| format!("exit {code}"));
+        Ok((CheckRun { passed: succeeded && held_back.is_none(), ending, is_fresh: false, set }, errors))
     }
 }

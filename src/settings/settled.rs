@@ -80,7 +80,13 @@ impl Settings {
 
     pub fn checks_spec(&self, commands: Vec<String>) -> ChecksSpec {
         let (test_reports, protect) = (self.test_reports.clone(), self.protect.clone());
-        ChecksSpec { commands, timeout: self.limits.check_timeout, test_reports, protect }
+        ChecksSpec {
+            commands,
+            timeout: self.limits.check_timeout,
+            test_reports,
+            protect,
+            known_failures: self.known_failures,
+        }
     }
 
     /// What a job that holds the grants `held` may reach.

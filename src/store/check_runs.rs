@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::folder::Folder;
 use crate::disk;
-use crate::gate::{self, CheckRun, CheckRuns, Comparison};
+use crate::gate::{self, CheckRun, CheckRuns, Comparison, Leeway};
+use crate::git::Repo;
 use crate::job::{JobDir, JobResult, JobSpec, Outcome};
 use crate::run::{ComparisonRequest, JobOutput, State};
 
@@ -37,13 +38,23 @@ impl Folder {
     /// The work of answering the request, which needs no state and so may be done on another thread.
     pub fn comparer(
         &self,
+        repo: &Repo,
         state: &State,
         request: ComparisonRequest,
     ) -> impl FnOnce() -> Result<Comparison> + use<> {
+        let tree = |runs: &[JobOutput]| Some(state.jobs[runs.first()?.job()].rev.tree.clone());
+        let (repo, trees) = (repo.clone(), tree(&request.runs[1]).zip(tree(&request.runs[2])));
         let [base, tip, candidate] = request.runs.map(|runs| self.check_runs(state, &runs));
         move || {
             let runs = CheckRuns { base: &base.read()?, tip: &tip.read()?, candidate: &candidate.read()? };
-            Ok(gate::compare(runs, &request.removals, request.leeway))
+            let found = gate::compare(runs, &request.removals, request.leeway);
+            match trees.filter(|_| request.leeway == Leeway::ExpectRed) {
+                Some((before, after)) => {
+                    let dropped = gate::dropped_tests(&repo, [&before, &after])?;
+                    Ok(gate::hold_unreached(found, runs, &dropped, &request.removals))
+                }
+                None => Ok(found),
+            }
         }
     }
 }

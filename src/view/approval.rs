@@ -5,9 +5,11 @@ use std::path::Path;
 
 use textwrap::Options;
 
+use super::estimate::estimate;
 use super::screen::Screen;
 use super::shape::suitable_mode;
 use crate::gate::Leeway;
+use crate::git::Repo;
 use crate::plan::{self, Plan, TaskSpec, TaskType};
 use crate::run::{ROOT, State};
 use crate::text;
@@ -27,7 +29,7 @@ pub fn serialization(plan: &Plan) -> Vec<String> {
         .collect()
 }
 
-pub fn approval(state: &State, folder: &Path) -> String {
+pub fn approval(state: &State, repo: &Repo, folder: &Path) -> String {
     let screen = Screen::of(stdout()).or_else(|| Screen::of(stderr()));
     let width = screen.map_or(WIDEST, |screen| screen.width.min(WIDEST));
     let (mut page, plan) = (Page { text: String::new(), width }, state.plan(ROOT));
@@ -47,6 +49,8 @@ pub fn approval(state: &State, folder: &Path) -> String {
     }
     page.title("DONE WHEN");
     done_when(&mut page, state, &plan);
+    page.title("ESTIMATE");
+    estimate(state, repo).iter().for_each(|sentence| page.prose("  ", sentence));
     page.title("LIMITS");
     limits(&mut page, state);
     page.title("MODE");
@@ -113,6 +117,12 @@ fn done_when(page: &mut Page, state: &State, plan: &Plan) {
             );
         } else if !on_base.passed {
             page.prose("      ", &format!("BEGAN RED ({ending}): the run has to make it pass."));
+            if ending == "exit 127" {
+                page.prose(
+                    "      ",
+                    "A program or script that it runs is MISSING. Is it the run's job to add that?",
+                );
+            }
         }
         match on_base.tests {
             0 => page.prose("      ", "It names no test, so its exit code decides."),

@@ -3,6 +3,7 @@
 mod account;
 mod approval;
 mod calls;
+mod estimate;
 mod files;
 mod manual;
 mod need;

@@ -9,7 +9,7 @@ use crate::harness::expect::subplanner;
 use crate::harness::{Project, Running, revise, task, wait_until};
 use crate::rig::*;
 
-pub const ALL: [(&str, fn()); 17] = [
+pub const ALL: [(&str, fn()); 19] = [
     ("independent", || against_baseline(INDEPENDENT, "0.6", || (repository(200), tasks(40, false)), start)),
     ("sandbox", || {
         against_baseline(
@@ -44,6 +44,8 @@ pub const ALL: [(&str, fn()); 17] = [
     ("warm", warm),
     ("scheduling", scheduling),
     ("tokens", tokens),
+    ("changelog", changelog),
+    ("verified-chain", verified_chain),
 ];
 
 const INDEPENDENT: &str = "40 independent tasks, 200 files, 4 jobs";
@@ -257,4 +259,26 @@ fn tokens() {
         "",
         format!("{sessions:.1} sessions, {} prompt bytes", bytes / count as u64),
     );
+}
+
+/// Every task adds its line at the end of one shared file.
+fn changelog() {
+    let (project, count) = (Project::new().unconfined(), 20);
+    project.write("CHANGELOG.md", "# Changelog\n\n");
+    project.commit();
+    project.script("echo \"- $ORCHESTRATE_TASK\" >>CHANGELOG.md");
+    let plan = project.plan_file(json!({ "sharedPaths": ["CHANGELOG.md"], "tasks": tasks(count, false) }));
+    project.run(&["--plan", &plan, "--no-replan", "--verifiers", "planned"]).exits(0);
+    assert_eq!(project.delivered("CHANGELOG.md").matches("- t").count(), count);
+    row("20 tasks on one changelog", "20 sessions", format!("{} sessions", project.sessions().len()));
+}
+
+/// Each verifier can work beside the next task's worker, so 7 of the 12 sessions are in a row.
+fn verified_chain() {
+    let (project, length) = (Project::new().unconfined(), 5.0);
+    project.script(&format!("sleep {length}"));
+    let took = seconds(0, || project.start_tasks(tasks(6, true), &["--check", "true"]));
+    let sum = project.sessions().len() as f64 * length;
+    let case = "A chain of 6 with verifiers, and sessions of equal length";
+    row(case, "0.65 of its sessions' sum", format!("{:.2} ({took:.1} s against {sum:.0} s)", took / sum));
 }

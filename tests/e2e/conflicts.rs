@@ -215,3 +215,31 @@ fn a_conflict_with_no_markers_is_told_with_both_sides_and_holds_the_task_until_i
     }
     assert_eq!(project.delivered("README.md"), "worker:second");
 }
+
+#[test]
+fn lines_added_to_a_shared_file_cost_no_session_in_any_merge() {
+    let project = Project::new();
+    project.write("NEWS", "News\n");
+    project.commit();
+    let note = "echo $ORCHESTRATE_TASK >> NEWS";
+    let all_begun = "await second; await plain; await inner";
+    project.acts(&[
+        ("subplanner:sub.1", &publish(json!([worker("inner")]))),
+        ("worker:first.1", &format!("{all_begun}; {note}; echo first > README.md")),
+        ("worker:plain.1", &format!("signal plain; {AFTER_FIRST}; {note}")),
+        ("worker:sub/inner.1", &format!("signal inner; {AFTER_FIRST}; {note}")),
+        ("worker:second.1", &format!("signal second; {}; {note}", rewrite_late())),
+        ("worker:second.2", &format!("git diff --name-only --diff-filter=U > $STAGE/unmerged; {RESOLVE}")),
+    ]);
+    let tasks = json!([worker("first"), worker("plain"), worker("second"), subplanner("sub")]);
+    let plan = project.plan_file(json!({ "sharedPaths": ["NEWS"], "tasks": tasks }));
+
+    project.run(&["--plan", &plan, "--no-replan", "--verifiers", "planned", "--jobs", "4"]).exits(0);
+
+    let news = project.delivered("NEWS");
+    let mut lines = Vec::from_iter(news.lines());
+    lines.sort();
+    assert_eq!(lines, ["News", "first", "plain", "second", "sub/inner"]);
+    assert_eq!(project.staged("unmerged"), "README.md\n");
+    assert_eq!(project.sessions().iter().filter(|who| who.starts_with("worker")).count(), 5);
+}

@@ -231,3 +231,31 @@ fn the_approval_screen_and_the_report_say_where_the_exit_code_decides() {
     assert_has(&project.prompt("planner", 1), &["known failures"]);
     assert_has(&project.read("report.md"), &["`true`, which names no test, so its exit code decides"]);
 }
+
+#[test]
+fn a_test_that_a_red_base_never_reached_cannot_be_dropped_in_silence() {
+    let project = project(&[("load", "fail")]);
+    project.write("test_new.py", "def test_mul(): pass\ndef test_div(): pass\ndef test_old(): pass\n");
+    project.commit();
+    let moves = "echo pass > t/load; rm test_new.py; echo 'def test_mul(): pass' > test_moved.py";
+    let mends =
+        format!("echo 'def test_div(): pass' >> test_moved.py; {}", declaring("- test_old: obsolete"));
+    project.acts(&[("worker:a.1", moves), ("worker:a.2", &mends)]);
+    let plan = json!({ "expectRed": [CHECK], "tasks": [worker("a")] });
+
+    project.run(&["--plan", &project.plan_file(plan), "--no-replan", "--verifiers", "planned"]).exits(0);
+
+    assert_has(
+        &project.prompt("worker:a", 2),
+        &["skipped: `test_new.py::test_div`, `test_new.py::test_old`;"],
+    );
+}
+
+#[test]
+fn known_failures_that_would_keep_a_later_command_from_running_are_refused() {
+    let project = project(&[("sub", "fail")]);
+    let run = |check: &str| project.run_tasks(json!([worker("a")]), &["--known-failures", "--check", check]);
+
+    run(&format!("{CHECK} && sh lint.sh")).exits(2).says("give each command around `&&` a check of its own");
+    run(&format!("cd . && {CHECK} '&&'")).exits(0);
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::expect::{assert_has, assert_lacks};
-use crate::harness::{Project, task, worker};
+use crate::harness::{Project, revise, task, worker};
 
 fn project() -> Project {
     let mut project = Project::new();
@@ -26,7 +26,11 @@ fn a_run_is_refused_until_a_variable_that_its_check_names_is_settled() {
     assert_lacks(&refusal, &["hunter2", "DEPLOY_TOKEN"]);
     assert!(project.sessions().is_empty());
     let doctor = ["doctor", "--no-sandbox", "--agent", "manual"];
-    project.orchestrate(&doctor).exits(2).says("checks: DEPLOY_TOKEN, TEST_DATABASE_URL.").says(cures[0]);
+    project
+        .orchestrate(&doctor)
+        .exits(2)
+        .says("checks: DEPLOY_TOKEN, TEST_DATABASE_URL.")
+        .says("TEST_DATABASE_URL = \"\"");
 
     project.write("orchestrate.toml", &format!("checks = ['sh check.sh']\n{}", cures[0]));
     project.orchestrate(&doctor).exits(0);
@@ -48,4 +52,24 @@ fn only_what_a_check_runs_and_would_lack_counts() {
     let granted = task("a", json!({ "checks": ["test -n \"$DEPLOY_TOKEN\""], "grants": ["deploy"] }));
     let own_value = "TEST_DATABASE_URL=x sh -c 'test $TEST_DATABASE_URL = x'";
     project.run_tasks(json!([granted]), &["--grant", "deploy", "--check", own_value]).exits(0);
+}
+
+#[test]
+fn a_check_that_a_planner_adds_goes_back_if_it_names_one() {
+    let project = project();
+    let check = |command: &str| revise(json!({ "tasks": [task("b", json!({ "checks": [command] }))] }));
+    project.acts(&[
+        ("planner.1", &revise(json!({ "checks": ["echo $DEPLOY_TOKEN"], "tasks": [worker("a")] }))),
+        ("planner.2", &revise(json!({ "tasks": [worker("a")] }))),
+        ("worker:a.1", "echo 'echo $TEST_DATABASE_URL' > db.sh"),
+        ("planner.3", &check("sh db.sh")),
+        ("planner.4", &check("TEST_DATABASE_URL= sh db.sh")),
+    ]);
+
+    project.start_planning(&["--verifiers", "planned"]).finish().exits(0);
+
+    assert_has(&project.prompt("planner", 2), &["was refused", "names DEPLOY_TOKEN"]);
+    assert_has(&project.prompt("planner", 4), &["db.sh names TEST_DATABASE_URL", "TEST_DATABASE_URL=value"]);
+    assert_lacks(&project.prompt("planner", 4), &["hunter2"]);
+    project.assert_tasks(&[("b", "landed", 0)]);
 }

@@ -53,3 +53,37 @@ fn changes_count_from_the_merge_base_and_show_both_sides_of_a_rename() {
         assert_eq!(p.changes(&tip, &work), "D:a.txt M:src/b.txt A:é.txt");
     });
 }
+
+#[test]
+fn lines_that_both_sides_insert_into_a_shared_file_are_kept_whole() {
+    let cases = [
+        // The base, the tip, the work, and what they merge to.
+        (r"a\n", r"a\nf {\n}\n", r"a\ng {\n}\n", Some("a\nf {\n}\ng {\n}\n")),
+        (r"a\nb\nc\n", r"A\nb\nc\nt\n", r"a\nb\nc\nw\n", Some("A\nb\nc\nt\nw\n")),
+        (r"a\r\nb", r"a\r\nb\r\nt", r"a\r\nb\r\nw\r\n", Some("a\r\nb\r\nt\r\nw\r\n")),
+        ("", r"New\n=======\n\nt\n", r"New\n=======\n\nw\n", Some("New\n=======\n\nt\nw\n")),
+        (r"a\n", r"a\n\n@x\nt\n", r"a\n\n@x\nw\n", Some("a\n\n@x\nt\n\n@x\nw\n")),
+        (r"a\n", r"A\n", r"a\nw\n", None),
+        (r"a\nb\n", r"a\n", r"a\nb\nw\n", None),
+        (r"\0a\n", r"\0a\nt\n", r"\0a\nw\n", None),
+    ];
+    with_project(|p| {
+        let repo = p.repo.sharing(|path| path == "NEWS é");
+        for (base, tip, work, expected) in cases {
+            let write = |text: &str| format!("printf '{text}' > 'NEWS é'; [ -s 'NEWS é' ] || rm 'NEWS é'");
+            let base = p.commit(&p.base, &write(base)).commit;
+            let [tip, work] = [tip, work].map(|text| p.commit(&base, &write(text)));
+            let found = match repo.merge(&tip, &work.commit, "Land", false).unwrap() {
+                Merge::Clean(merged) => Some(p.read(&merged.commit, "NEWS é")),
+                Merge::Conflict(_) => None,
+            };
+            assert_eq!(found.as_deref(), expected);
+        }
+        let [tip, work] =
+            ["t", "w"].map(|it| p.commit(&p.base, &format!("echo {it} | tee -a a.txt > 'NEWS é'")));
+        assert_eq!(
+            repo.merge(&tip, &work.commit, "Land", false).unwrap(),
+            Merge::Conflict(vec!["a.txt".into()])
+        );
+    });
+}

@@ -149,7 +149,13 @@ impl Rig {
         let commands = commands.iter().map(|&command| command.to_owned()).collect();
         self.job(
             Pool::Check,
-            Work::Checks(ChecksSpec { commands, timeout, test_reports: Vec::new(), protect: Vec::new() }),
+            Work::Checks(ChecksSpec {
+                commands,
+                timeout,
+                test_reports: Vec::new(),
+                protect: Vec::new(),
+                known_failures: false,
+            }),
         )
     }
 
@@ -167,6 +173,7 @@ impl Rig {
             commit: Oid::new(self.git(&["rev-parse", "HEAD"])),
             base: None,
             merge: None,
+            shared_paths: Vec::new(),
             before: None,
             fresh: false,
             empty_cache: false,

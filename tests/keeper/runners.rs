@@ -55,6 +55,19 @@ fn assert_recorded(rig: &Rig, cases: &[(&str, &str)]) {
     }
 }
 
+/// With known failures, what follows a red runner still runs, and the check fails all the same.
+#[track_caller]
+fn assert_held_back(rig: &Rig, red: &str, code: u8) {
+    let mut job = rig.checks(&[&format!("sh -c '{red} && echo went on'"), &format!("{red} && exit 7")]);
+    let Work::Checks(spec) = &mut job.spec.work else { unreachable!() };
+    spec.known_failures = true;
+    let endings = Vec::from_iter(job.verdicts().into_iter().map(|it| (it.passed, it.ending)));
+    assert_eq!(endings, [(false, format!("exit {code}")), (false, "exit 7".into())]);
+    assert!(read(&job.dir.check_output(0)).contains("went on\n"));
+    let set = |index| disk::read_json::<TestSet>(&job.dir.check_tests(index)).unwrap();
+    assert_eq!([set(0).fails_otherwise, set(1).fails_otherwise], [false, true]);
+}
+
 /// Compares the exit code and the lines of both streams, apart from numbers, paths and stack frames.
 #[track_caller]
 fn assert_undisturbed(rig: &Rig, commands: &[&str]) {
@@ -143,11 +156,11 @@ fn cargo_test() {
     let rig = project(Rig::new(), &files);
     let all = "+calc::src/lib.rs - add +calc::tests::adds +calc::tests::panics +my_api::a +my_api::c +own \
                -my_api::bad ~calc::tests::later";
-    let api = "+my_api::a +my_api::c -my_api::bad (add --no-fail-fast)";
+    let api = "+my_api::a +my_api::c -my_api::bad";
     assert_recorded(
         &rig,
         &[
-            ("cargo test --no-fail-fast --color always -- --color always", all),
+            ("cargo test --color always -- --color always", all),
             ("cargo -q t --test my-api >/dev/null 2>&1", api),
             ("sh -c 'cargo test -v --test my-api -- --nocapture --test-threads 1'", api),
             ("cargo test --test own && cargo test --test my-api c", "+my_api::c +own"),
@@ -160,8 +173,12 @@ fn cargo_test() {
     );
     assert_undisturbed(
         &rig,
-        &["cargo test -q --test my-api -- --test-threads 1", "cargo test --test my-api"],
+        &[
+            "cargo test -q --no-fail-fast --test my-api -- --test-threads 1",
+            "cargo test --no-fail-fast --test my-api",
+        ],
     );
+    assert_held_back(&rig, "cargo test --test my-api", 101);
 }
 
 #[test]
@@ -176,11 +193,15 @@ fn nextest() {
         ),
     ];
     let rig = project(Rig::sandboxed(), &files);
-    assert_undisturbed(&rig, &["cargo nextest run -j1"]);
+    assert_undisturbed(&rig, &["cargo nextest run -j1 --no-fail-fast"]);
     assert_recorded(
         &rig,
         &[
-            ("cargo nextest run -j1", "+calc::adds -calc::bad (add --no-fail-fast)"),
+            ("cargo nextest run -j1", "+calc::adds +calc::last -calc::bad"),
+            (
+                "cargo nextest run -j1 --fail-fast",
+                "+calc::adds -calc::bad (take out --fail-fast and --max-fail)",
+            ),
             (
                 "cargo nextest run -P ci; test -e target/nextest/ci/own.xml",
                 "+calc::adds +calc::last -calc::bad",
@@ -218,11 +239,16 @@ class TestPaths:
         &[
             ("PYTHONPATH=. pytest tests --junitxml=own.xml && test -e own.xml", all),
             ("make test", "+tests/test_a.py::test_add +tests/test_a.py::test_add"),
-            ("pytest -x tests -k bad", "-tests/test_a.py::test_bad (take out -x and --maxfail)"),
+            ("pytest -x tests", all),
+            (
+                "pytest --sw tests -k bad",
+                "-tests/test_a.py::test_bad (take out what interrupts pytest, such as --stepwise)",
+            ),
             ("pytest -k add", "+tests/test_a.py::test_add -new/test_b.py"),
         ],
     );
     assert_undisturbed(&rig, &["pytest tests"]);
+    assert_held_back(&rig, "pytest tests -k bad", 1);
 
     // The environment borrows this machine's pytest.
     let mut rig = rig;
@@ -287,6 +313,7 @@ fn node_test() {
     let twice = "node --test --test-reporter=dot c.test.mjs; node --test b.test.js";
     assert_recorded(&rig, &[("node --test", &all), ("npm test", &all), (twice, "+c.test.mjs -b.test.js")]);
     assert_undisturbed(&rig, &["node --test c.test.mjs"]);
+    assert_held_back(&rig, "npm test", 1);
 }
 
 #[test]
@@ -305,6 +332,7 @@ fn jest() {
     ];
     assert_recorded(&rig, &cases);
     assert_undisturbed(&rig, &["npx jest --no-cache a.test.js"]);
+    assert_held_back(&rig, "npm test", 1);
 }
 
 #[test]
@@ -318,4 +346,5 @@ fn vitest() {
         &[("npm test", SPEC_TESTS), ("npm test -- --reporter=junit --pool=threads", SPEC_TESTS)],
     );
     assert_undisturbed(&rig, &["npm test -- a.test.js -t adds"]);
+    assert_held_back(&rig, "npm test", 1);
 }

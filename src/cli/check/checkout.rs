@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::agent::Kind;
 use crate::cli::exit::Exit;
-use crate::cli::{context, preflight, print, trial, withheld};
+use crate::cli::{context, preflight, print, trial};
 use crate::digest::Digest;
+use crate::engine::withheld;
 use crate::job::{CheckOutcome, Home, JobDir, JobResult, JobSpec};
 use crate::settings::Config;
 use crate::{disk, session, text};

@@ -1,5 +1,6 @@
 //! The gates, tried by a session on its own worktree. Every rule is the engine's own, over the run's journal.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::env;
 use std::fs;
@@ -14,7 +15,7 @@ use crate::engine::{self, Protection};
 use crate::gate::{self, CheckRun, CheckRuns, Leeway};
 use crate::git::{Oid, Preview, Repo, SaveAs, Worktree};
 use crate::handoff::Handoff;
-use crate::job::{ChecksSpec, JobSpec, SessionSpec, Work};
+use crate::job::{ChecksSpec, JobSpec, SessionSpec, TestId, Work};
 use crate::plan::Measurement;
 use crate::run::{self, State, TaskId};
 use crate::session::{self, InnerCheck};
@@ -33,6 +34,8 @@ struct LiveSession {
     job: JobSpec,
     session: SessionSpec,
     handoff: Option<Handoff>,
+    /// The tests that its work takes out of the source, once that is inspected.
+    dropped: OnceCell<Vec<TestId>>,
     /// It stays, since the session may want to read the outputs in it.
     scratch: PathBuf,
 }
@@ -88,7 +91,16 @@ impl LiveSession {
         let task = state.tree.target(found.task).unwrap_or(found.task);
         let handoff = engine::read_handoff(&outbox.join("handoff.md"));
         let scratch = tempfile::Builder::new().prefix("check-").tempdir()?.keep();
-        Ok(LiveSession { folder, state, task, job, session: *session, handoff, scratch })
+        Ok(LiveSession {
+            folder,
+            state,
+            task,
+            job,
+            session: *session,
+            handoff,
+            dropped: OnceCell::new(),
+            scratch,
+        })
     }
 
     fn worktree(&self) -> PathBuf {
@@ -107,6 +119,9 @@ impl LiveSession {
             refusals.push(format!(
                 "your change refers to {paths}, which git ignores. If it is source, `git add -f` it"
             ));
+        }
+        if let Some(from) = from.as_ref().filter(|_| state.checks.iter().any(|check| check.expect_red)) {
+            let _ = self.dropped.set(gate::dropped_tests(&repo, [from, &work.tree])?);
         }
         let protection = Protection::default();
         protection.follow(state);
@@ -146,6 +161,9 @@ impl LiveSession {
             candidate: std::slice::from_ref(&check.run),
         };
         let comparison = gate::compare(runs, &reference.removals, leeway);
+        let dropped =
+            self.dropped.get().filter(|_| leeway == Leeway::ExpectRed).map_or(&[][..], Vec::as_slice);
+        let comparison = gate::hold_unreached(comparison, runs, dropped, &reference.removals);
         let fault = comparison.fault(may_stay_red);
         if fault.is_some() {
             show(check);

@@ -210,7 +210,7 @@ fn known_failures_are_accepted_and_all_else_is_held() {
         ("1 -x -y", "", "are gone: `t.py::a`"),
         ("1 +a +x +y", "", "no known failure of a test explains that"),
         ("139 +a -x -y", "", "exit 139; no known failure"),
-        ("1 +a -x stop", "", "never run: add --no-fail-fast"),
+        ("1 +a -x stop", "", "never runs: add --no-fail-fast"),
     ];
     assert_judged(Leeway::KnownFailures, ["1 +a -x -y"; 2], &cases);
     assert_judged(

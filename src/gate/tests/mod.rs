@@ -3,3 +3,4 @@
 mod comparison;
 mod measurement;
 mod protected;
+mod written;

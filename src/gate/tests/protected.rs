@@ -282,3 +282,13 @@ fn tests_are_known_by_their_names() {
         assert!(!is_test(path), "{path}");
     }
 }
+
+#[test]
+fn the_install_hooks_of_a_project_in_a_sub_folder_are_protected_under_the_default_set_up() {
+    let project = Project::new();
+    let base = project.commit(None, &[("web/package.json", "{}"), ("web/package-lock.json", "{}")]);
+    let guard = project.guard(&base, "true");
+
+    assert!(project.refuses(&guard, &base, "web/package.json", r#"{"scripts": {"postinstall": "sh x"}}"#));
+    assert!(!project.refuses(&guard, &base, "web/package.json", r#"{"dependencies": {"a": "1"}}"#));
+}

@@ -60,7 +60,7 @@ impl Worktree {
     /// Both paths are absolute. Nothing is made until [`prepare`](Self::prepare).
     pub fn new(repo: &Repo, path: &Path, record: &Path) -> Worktree {
         Worktree {
-            repo: Repo::open(repo.git_dir()),
+            repo: repo.without_checkout(),
             path: path.to_owned(),
             git_dir: GitDir(path.with_added_extension("git")),
             record: Record::new(record),

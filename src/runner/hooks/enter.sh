@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC1091,SC2154
 # Read by a check's shell before its command, with $orchestrate_hooks set.
 
-unset ORCHESTRATE_IN_TEST
+unset ORCHESTRATE_IN_TEST ORCHESTRATE_HOLD_BACK
 . "$orchestrate_hooks/variables.sh"
 # A script may ask which tools there are, so one that is missing gets no wrapper.
 for orchestrate_wrapper in "$orchestrate_hooks"/wrappers/*; do

@@ -8,10 +8,27 @@ const path = require('path');
 const file = path.join(__dirname, 'results', `${process.pid}-${process.hrtime().join('-')}`);
 const stringify = JSON.stringify;
 
+// Under --known-failures, the commands after a red runner must still run. The check gets its exit code from the file.
+function holdBack(isExplained) {
+  if (!process.env.ORCHESTRATE_HOLD_BACK) return;
+  const emit = process.emit;
+  // Jest sets its code in a listener of its own, so this must come after them all.
+  process.emit = function (event) {
+    const heard = emit.apply(this, arguments);
+    if (event === 'exit' && process.exitCode && isExplained()) {
+      writeFileSync(path.join(__dirname, 'results', 'held-back'), String(process.exitCode));
+      process.exitCode = 0;
+    }
+    return heard;
+  };
+}
+
 // `gather` is called as the process exits. It adds each test, and returns how to go on if the runner stopped early.
 function record(gather) {
   // A runner that a test starts is that test's business.
   process.env.ORCHESTRATE_IN_TEST = '1';
+  let isExplained = false;
+  if (!process.env.NODE_TEST_CONTEXT) holdBack(() => isExplained);
   process.on('exit', (code) => {
     try {
       const tests = [];
@@ -20,6 +37,7 @@ function record(gather) {
       const add = (suite, names, outcome) => tests.push([{ suite, name: whole(names.join('::')) }, outcome]);
       const stoppedEarly = gather(add, code);
       writeFileSync(file, stringify({ tests, stoppedEarly, isUnordered: Boolean(stoppedEarly) }));
+      isExplained = !stoppedEarly && tests.some(([, outcome]) => outcome === 'failed');
     } catch (_) {
       // The check then has no ids.
     }
@@ -52,6 +70,9 @@ if (!process.env.ORCHESTRATE_IN_TEST && require('worker_threads').isMainThread) 
     require('./node_test.cjs')(record, main);
   } else if (process.execArgv.some((arg) => arg.endsWith('test-isolation=none'))) {
     require('./node_test.cjs')(record, '');
+  } else if (process.execArgv.includes('--test')) {
+    // Its children record the tests.
+    holdBack(() => true);
   } else if (main.endsWith('/vitest/vitest.mjs')) {
     require('./vitest.cjs')(record, main);
   } else {

@@ -8,6 +8,7 @@ from typing import Any
 
 RESULTS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "results")
 IN_TEST = "ORCHESTRATE_IN_TEST"
+HOLD_BACK = "ORCHESTRATE_HOLD_BACK"
 # A test reports once for each phase and subtest. The outcome that is latest here wins.
 RANKS = ["skipped", "passed", "failed"]
 
@@ -19,7 +20,8 @@ def pytest_configure(config: Any) -> None:
     # A pytest that a test starts is that test's business, and xdist's workers report to their parent.
     if not os.environ.get(IN_TEST):
         os.environ[IN_TEST] = "1"
-        # One file that fails to load would otherwise hide the tests of all the others. The run still fails.
+        # One failure, or one file that fails to load, would otherwise hide the tests after it. The run still fails.
+        config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
         config.pluginmanager.register(Recorder(str(getattr(config, "rootpath", None) or config.rootdir)))
 
@@ -44,10 +46,12 @@ class Recorder:
             self.note(report)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
-        if session.shouldfail:
-            self.stopped_early = "take out -x and --maxfail"
-        elif exitstatus == 2:
-            self.stopped_early = "take out what interrupts pytest, such as -x or --stepwise"
+        if session.shouldfail or exitstatus == 2:
+            self.stopped_early = "take out what interrupts pytest, such as --stepwise"
+        elif exitstatus == 1 and os.environ.get(HOLD_BACK) and "failed" in self.outcomes.values():
+            with open(os.path.join(RESULTS, "held-back"), "w") as file:
+                file.write("1")
+            session.exitstatus = 0
 
     def pytest_unconfigure(self) -> None:
         os.environ.pop(IN_TEST, None)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 
 use crate::git::{Oid, Repo};
-use crate::plan::Plan;
+use crate::plan::{Fault, Plan};
 use crate::settings::Settings;
 use crate::{gate, session, text};
 
@@ -32,12 +32,60 @@ pub fn refuse_named(
     checks: &[String],
     plan: Option<&Plan>,
 ) -> Result<()> {
+    let own = [(&[][..], checks)].into_iter();
+    let named = named(repo, base, settings, own.chain(plan.iter().flat_map(|plan| checks_of(plan, &[]))))?;
+    if named.is_empty() {
+        return Ok(());
+    }
+    let places: Vec<_> = named.iter().map(|(name, place)| format!("{place} names {name}")).collect();
+    let blanks: String = named.keys().map(|name| format!("    {name} = \"\"\n")).collect();
+    bail!(
+        "{}, which checks do not get from your environment, so a test could be skipped unseen. Do one of these.\n\
+         Give each a value for tests, or none, in orchestrate.toml. This passes no secret:\n    [env]\n{blanks}\
+         Or hand yours to every session and check, in your user config:\n    pass_env = {:?}",
+        places.join(", and "),
+        Vec::from_iter(named.keys())
+    )
+}
+
+/// The same for a revision, whose own checks run with `grants`. Its writer may be a planner, who has no say in the config.
+pub(super) fn faults(
+    repo: &Repo,
+    tip: &Oid,
+    settings: &Settings,
+    plan: &Plan,
+    grants: &[String],
+) -> Vec<Fault> {
+    let fault = |(name, place)| {
+        let message = format!(
+            "{place} names {name}, which checks do not get from the person's environment, so a test could be skipped \
+             unseen. Give it a value for tests in the command, as `{name}=value COMMAND`, which may be empty; or ask \
+             the person for one"
+        );
+        Fault::new("checks", message)
+    };
+    match named(repo, tip, settings, checks_of(plan, grants)) {
+        Ok(named) => named.into_iter().map(fault).collect(),
+        Err(error) => vec![Fault::new("checks", format!("{error:#}"))],
+    }
+}
+
+/// Commands, with the grants under which they run.
+type Granted<'a> = (&'a [String], &'a [String]);
+
+fn checks_of<'a>(plan: &'a Plan, grants: &'a [String]) -> impl Iterator<Item = Granted<'a>> {
+    plan.tasks.iter().map(|task| (&task.grants[..], &task.checks[..])).chain([(grants, &plan.checks[..])])
+}
+
+/// Each variable that would be lacking, with a place that names it.
+fn named<'a>(
+    repo: &Repo,
+    base: &Oid,
+    settings: &Settings,
+    checks: impl Iterator<Item = Granted<'a>>,
+) -> Result<BTreeMap<String, String>> {
     let mut by_grants = BTreeMap::<&[String], BTreeSet<&str>>::new();
-    let of_plan = plan.iter().flat_map(|plan| {
-        let of_tasks = plan.tasks.iter().map(|task| (&task.grants[..], &task.checks[..]));
-        of_tasks.chain([(&[][..], &plan.checks[..])])
-    });
-    for (grants, checks) in of_plan.chain([(&[][..], checks)]).filter(|(_, checks)| !checks.is_empty()) {
+    for (grants, checks) in checks.filter(|(_, checks)| !checks.is_empty()) {
         by_grants.entry(grants).or_default().extend(checks.iter().map(String::as_str));
     }
     let mut named = BTreeMap::new();
@@ -59,18 +107,7 @@ pub fn refuse_named(
             }
         }
     }
-    if named.is_empty() {
-        return Ok(());
-    }
-    let places: Vec<_> = named.iter().map(|(name, place)| format!("{place} names {name}")).collect();
-    let blanks: String = named.keys().map(|name| format!("    {name} = \"\"\n")).collect();
-    bail!(
-        "{}, which checks do not get from your environment, so a test could be skipped unseen. Do one of these.\n\
-         Give each a value for tests, or none, in orchestrate.toml. This passes no secret:\n    [env]\n{blanks}\
-         Or hand yours to every session and check, in your user config:\n    pass_env = {:?}",
-        places.join(", and "),
-        Vec::from_iter(named.keys())
-    )
+    Ok(named)
 }
 
 /// What stands before and after the name on each line that has it as a whole word, comments aside.
