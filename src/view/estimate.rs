@@ -49,7 +49,7 @@ pub(super) fn estimate(state: &State, repo: &Repo) -> Vec<String> {
         in_a_row.ceil(),
         if is_open { " and the planners add no more" } else { "" }
     );
-    let history = History::of(state, repo);
+    let history = PastRuns::of(state, repo);
     let time = history.mean(|session| session.seconds).map(|seconds| load(seconds).in_a_row);
     let time = time.map(|seconds| text::span(SignedDuration::from_secs(seconds.ceil() as i64)));
     let cost = history.mean(|session| session.usd).and_then(|usd| text::dollars(load(usd).all));
@@ -140,19 +140,19 @@ struct PastSession {
 }
 
 /// The sessions of earlier runs that ran to their end, with an agent and a model that this run has too.
-struct History {
+struct PastRuns {
     runs: usize,
     sessions: Vec<PastSession>,
 }
 
-impl History {
-    fn of(state: &State, repo: &Repo) -> History {
+impl PastRuns {
+    fn of(state: &State, repo: &Repo) -> PastRuns {
         let agents = state.settings().agents.all();
         let is_short =
             |folder: &Folder| folder.journal().metadata().is_ok_and(|it| it.len() <= LONGEST_JOURNAL);
         let folders =
             Folder::all(repo).into_iter().rev().filter(|it| it.slug != state.config.slug && is_short(it));
-        let mut history = History { runs: 0, sessions: Vec::new() };
+        let mut history = PastRuns { runs: 0, sessions: Vec::new() };
         for earlier in folders.take(RUNS).filter_map(|folder| folder.load().ok()) {
             let sessions = Vec::from_iter(earlier.jobs.values().filter_map(|job| {
                 let (session, end) = (job.session()?, job.end.as_ref().filter(|end| end.finished)?);
