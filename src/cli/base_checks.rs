@@ -67,7 +67,7 @@ fn observe(
         JobResult::SetupFailed(output) | JobResult::Broken(output) => {
             let (first, rest) = output.split_once('\n').unwrap_or((&output, ""));
             let cure = "Mend that, or change it in orchestrate.toml. It must work in a fresh checkout";
-            let error = anyhow!("{first}, after {took}{}\n{cure}", quoted(text::tail(rest, TAIL)));
+            let error = anyhow!("{first}, after {took}{}\n    {cure}", quoted(text::tail(rest, TAIL)));
             return Ok(Some(vec![Observation::Setup(Err(error))]));
         }
         _ => return Ok(None),
@@ -112,9 +112,9 @@ fn judge(
         }
     };
     let output = quoted(&disk::read_tail(&dir.check_output(index), TAIL));
-    Err(anyhow!("`{command}` failed in {took} ({reason}){output}\n{cure}"))
+    Err(anyhow!("`{command}` failed in {took} ({reason}){output}\n    {cure}"))
 }
 
 fn quoted(output: &str) -> String {
-    output.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("\n| {line}")).collect()
+    output.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("\n    | {line}")).collect()
 }

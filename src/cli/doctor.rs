@@ -220,5 +220,5 @@ fn note(subject: &str, text: &str) {
 }
 
 fn line(mark: &str, subject: &str, text: &str) {
-    print::result(format!("{mark:<5} {subject:<11} {}", text.replace('\n', "\n      ")));
+    print::result(format!("{mark:<5} {subject:<11} {text}"));
 }
