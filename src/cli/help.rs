@@ -25,7 +25,9 @@ pub fn grouped(command: Command) -> Command {
         list += &format!("{style}{title}:{style:#}\n");
         for verb in group {
             let about = verb.get_about().map(ToString::to_string).unwrap_or_default();
-            list += &format!("  {:14} {}\n", verb.get_name(), about.split(". ").next().unwrap_or_default());
+            let line = format!("  {:14} {}", verb.get_name(), about.split(". ").next().unwrap_or_default());
+            list += &textwrap::fill(&line, textwrap::Options::new(100).subsequent_indent(&" ".repeat(17)));
+            list += "\n";
         }
         list += "\n";
     }

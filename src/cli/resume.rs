@@ -45,6 +45,10 @@ impl Args {
         if state.run.is_refused() || state.run.status == RunStatus::Done {
             engine::visit(&context.repo, &context.folder, &lock)?;
             state = context.folder.load()?;
+            if !rewind::has_ended(&state) && !state.run.is_refused() {
+                drop(lock);
+                return self.run(context);
+            }
         }
         if state.run.is_refused() || state.run.status == RunStatus::Done {
             engine::remove_worktrees(&context.repo, &state)?;

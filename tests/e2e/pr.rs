@@ -146,7 +146,7 @@ fn a_log_is_asked_for_with_its_colours_and_one_that_cannot_be_had_is_told() {
     let refusal =
         "the response contains terminal escape sequences; pass --allow-escape-sequences to output it anyway";
     project.install("gh", &format!(
-        "#!/bin/sh\ncase $* in *logs*escape*) exec {gh} $1 $2 $3 $4;; *logs) echo '{refusal}' >&2; exit 1;; esac\nexec {gh} \"$@\"\n"
+        "#!/bin/sh\ncase $* in *logs*escape*) {gh} \"$@\" 2>/dev/null || {gh} $1 $2 $3 $4; exit;; *logs) echo '{refusal}' >&2; exit 1;; esac\nexec {gh} \"$@\"\n"
     ));
     project.pr(&["--fix", "--max-fixes", "1"]).exits(1);
     assert!(project.prompt("planner", 3).contains("b.txt is missing"));

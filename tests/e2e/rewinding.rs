@@ -157,6 +157,20 @@ fn the_persons_commits_are_carried_by_replays_and_by_a_run_that_goes_on() {
 }
 
 #[test]
+fn an_edit_of_the_plan_keeps_the_persons_commit() {
+    let project = Project::new();
+    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project
+        .shell(&format!("git switch -q {RESULT}; git commit -q --allow-empty -m Mine; git switch -q main"));
+    let mut plan: Value = serde_json::from_str(&project.read("plan.json")).unwrap();
+    plan["tasks"].as_array_mut().unwrap().push(worker("b"));
+    std::fs::write(project.file("plan.json"), plan.to_string()).unwrap();
+
+    project.orchestrate(&["resume"]).exits(0);
+    assert_eq!(subjects(&project), "Do a, Mine, Do b");
+}
+
+#[test]
 fn a_subplanners_tasks_are_replayed_dropped_and_amended_one_by_one() {
     let (inner, mut sub) = (publish(in_turn(&["x", "y", "z"])), subplanner("sub"));
     sub["pathsAllowed"] = json!(["*"]);

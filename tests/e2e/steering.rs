@@ -79,7 +79,7 @@ fn retry_and_drop_work_on_a_live_run() {
     project.orchestrate(&["retry", "endless"]).exits(2).says("running");
     project.orchestrate(&["retry", "stuck"]).exits(0);
     project.wait_for_status("stuck", "landed");
-    project.orchestrate(&["drop", "stuck"]).exits(2).says("landed");
+    project.orchestrate(&["retry", "stuck"]).exits(2).says("landed");
     project.orchestrate(&["drop", "endless"]).exits(0).says("next");
 
     run.finish().exits(1).says("next");

@@ -46,6 +46,9 @@ pub fn can_steer(state: &State, id: TaskId) -> Result<(), String> {
     below_root.map(|id| (state.tree.name(id), &state.tasks[id].phase)).try_for_each(|(name, phase)| {
         match phase {
             Phase::Dropped => Err(format!("{name} was dropped")),
+            Phase::Landed { .. } if state.tasks[id].verifier().is_some() => {
+                Err(format!("{} has given its verdict, or its scope has landed", state.tree.name(id)))
+            }
             _ if phase.commit().is_some() => Err(format!(
                 "{name} has landed; `orchestrate tell --task` amends it, and `orchestrate drop` takes it out"
             )),
