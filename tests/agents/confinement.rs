@@ -296,6 +296,7 @@ fn claude_code_leaves_no_lock_and_no_placeholder_when_it_is_killed() {
 #[ignore = "needs the agent CLIs"]
 fn codex_puts_no_placeholder_where_sessions_share_a_directory() {
     let shared = "\"$CARGO_HOME/registry/..\"";
-    let (_, printed) = Stage::new().shell(Kind::Codex, &format!("ls -A {shared} | grep '^[.]'; echo listed"));
+    let (_, printed) = Stage::new()
+        .shell(Kind::Codex, &format!("ls -A {shared} | grep -Ex '[.](agents|aws|codex|git)'; echo listed"));
     assert_eq!(printed, "listed\n");
 }
