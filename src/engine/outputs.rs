@@ -52,8 +52,13 @@ impl OutputReader {
             (JobResult::Session(session), _) if session.ending == Ending::Finished => {
                 let plan =
                     self.revisions.as_ref().zip(disk::read_text_file(&self.dir.plan(), PLAN_LIMIT).ok());
-                end.handoff = read_handoff(&self.dir.handoff()).as_ref().map(summary);
+                let handoff = read_handoff(&self.dir.handoff());
+                end.handoff = handoff.as_ref().map(summary);
+                end.defects.extend(handoff.iter().flat_map(Handoff::defects));
                 end.revision = plan.map(|(reader, text)| reader.read(&self.repo, &text));
+            }
+            (JobResult::Session(_), _) => {
+                end.defects.extend(read_handoff(&self.dir.draft()).iter().flat_map(Handoff::defects));
             }
             (JobResult::Checks(checks), Some((measurements, claims))) => {
                 let handoff = read_handoff(claims);
@@ -115,7 +120,6 @@ fn summary(handoff: &Handoff) -> HandoffSummary {
         no_change: handoff.section("No change").is_some(),
         removals: handoff.section("Removed tests").map(|_| handoff.removed_tests()),
         subject: Some(handoff.commit_words("").0).filter(|subject| !subject.is_empty()),
-        defects: handoff.defects(),
         mended: handoff.mended_defects(),
         gist: text::one_line(gist, 400),
     }

@@ -1,7 +1,11 @@
 //! What a handoff lists under `## Defects`, and a verifier's under `## Mended defects`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::document::Handoff;
-use super::markup::{after, items, plain};
+use super::markup::{is_fence, is_filler, items, list_item, plain};
 use crate::text;
 
 /// Something wrong that a session saw and left.
@@ -11,47 +15,87 @@ pub struct Defect {
     pub text: String,
 }
 
-/// What agents write to say that a list is empty.
-const NOTHING: [&str; 6] = ["none", "n/a", "nothing", "no defects", "no known defects", "no new defects"];
-const FOUND: [&str; 9] = ["", "found", "seen", "known", "left", "noted", "new", "observed", "to report"];
+fn pattern(source: &str) -> Regex {
+    Regex::new(&format!("(?i){source}")).expect("the patterns are tested")
+}
+
+/// `minor:`, `**Minor** (old) -` or `[minor]`. In `minor versions are skipped`, the word is no mark.
+static MARK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^[*_`\[( ]*(serious|minor)(?: defects?)?[*_` ]*(?:, [\w -]+|\([^)]*\))?[*_` ]*(?:[:：\])–—]|- |$)[*: ]*",
+    )
+});
+/// How agents say that the list is empty, whatever sentence follows.
+static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+    let more = r"( (that|i|am|aware|know|saw|of|was|were|are|is|found|seen|known|left|noted|new|serious|observed|to|report))*";
+    pattern(&format!(
+        r"^\W*((none|n/a|nothing|no (\w+ )?defects?){more}( (beyond|in) .*)?\s*([.,;:()–—]|- |$)|$)"
+    ))
+});
+static EXCEPTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(but|except|however|although|apart from)\b"));
+static TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bdefects\b"));
+static SETTLED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(no|mended|fixed|resolved|addressed|repaired)\b"));
+static MENDED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:defect )?#?(\d+)(?: \([^)]*\))?\s*[:：–—]\s*(\S.*)"));
+static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(no\b[.,;:!]|no$|not\b|still\b|un(mended|fixed|changed)|part|open\b)|\bnot (\w+ )?(mended|fixed)|\bstill (fail|crash|broken|there|present|happen|reproduc)",
+    )
+});
 
 impl Handoff {
-    /// One with no mark is serious.
+    /// Those under any title such as `Known defects`. One with no mark, of its own or above it, is serious.
     pub fn defects(&self) -> Vec<Defect> {
-        let defect = |item: String| {
-            let marked =
-                ["serious", "minor"].into_iter().find_map(|mark| Some((mark, after_mark(&item, mark)?)));
-            let (mark, words) = marked.unwrap_or(("serious", &item));
-            (!says_none(words))
-                .then(|| Defect { is_serious: mark == "serious", text: text::one_line(words, 1000) })
-        };
-        self.sections("defects").flat_map(|(_, body)| items(body)).filter_map(defect).collect()
+        let is_left = |title: &str| TITLE.is_match(title) && !SETTLED.is_match(&title.replace("not ", "not"));
+        let mut defects = Vec::<Defect>::new();
+        for defect in self.titled(is_left).flat_map(|(title, body)| listed(title, body)) {
+            let said = plain(&defect.text);
+            if (!NOTHING.is_match(&said) || EXCEPTION.is_match(&said)) && !defects.contains(&defect) {
+                defects.push(defect);
+            }
+        }
+        defects
     }
 
     /// The number of each `- NUMBER: evidence`.
     pub fn mended_defects(&self) -> Vec<u32> {
         let number = |item: String| {
             let item = plain(&item);
-            let (number, evidence) = after(&item, "defect").unwrap_or(&item).split_once([':', '：'])?;
-            let is_denied = ["not ", "still ", "no,"].iter().any(|no| after(evidence.trim(), no).is_some());
-            number.trim().trim_start_matches('#').parse().ok().filter(|_| !is_denied)
+            MENDED.captures(&item).filter(|found| !DENIAL.is_match(&found[2]))?[1].parse().ok()
         };
         self.sections("mended defects").flat_map(|(_, body)| items(body)).filter_map(number).collect()
     }
 }
 
-/// What follows `minor:`, `**Minor** -` or `[minor]`. In `minor versions are skipped`, the word is no mark.
-fn after_mark<'a>(item: &'a str, mark: &str) -> Option<&'a str> {
-    let is_emphasis = |c: char| "*_` ".contains(c);
-    let rest = after(item.trim_start_matches(|c| is_emphasis(c) || "[(".contains(c)), mark)?;
-    let bare = rest.trim_start_matches(is_emphasis);
-    let words = bare.strip_prefix([':', '：', ']', ')', '–', '—']).or(bare.strip_prefix("- "))?;
-    Some(words.trim_start_matches(['*', ':', ' ']))
+/// Whether the line is marked as serious or as minor, and the rest of it.
+fn marked(line: &str) -> (Option<bool>, &str) {
+    MARK.captures(line)
+        .map_or((None, line), |it| (Some(it[1].eq_ignore_ascii_case("serious")), &line[it[0].len()..]))
 }
 
-fn says_none(words: &str) -> bool {
-    let words = plain(words).to_lowercase();
-    let words = words.trim_matches(|c: char| !c.is_alphanumeric());
-    words.is_empty()
-        || NOTHING.iter().filter_map(|it| words.strip_prefix(it)).any(|rest| FOUND.contains(&rest.trim()))
+/// Each item or paragraph, with the lines, lists and code that belong to it.
+fn listed(title: &str, body: &str) -> Vec<Defect> {
+    let (mut defects, mut usual) = (Vec::<Defect>::new(), marked(title).0);
+    let (mut is_fenced, mut follows_blank, mut margin) = (false, true, None);
+    for line in body.lines() {
+        is_fenced ^= is_fence(line);
+        let (indent, item) = (line.len() - line.trim_start().len(), list_item(line));
+        let (mark, words) = marked(item.unwrap_or(line.trim().trim_start_matches('#')).trim());
+        let is_inside = margin.is_some_and(|margin| indent > margin || item.is_none() && !follows_blank);
+        let belongs = margin.is_some() && is_fenced || is_inside && mark.is_none() && !line.starts_with('#');
+        let is_lead = item.is_none() && words.ends_with(':') && mark.is_none() && margin.is_none();
+        match defects.last_mut() {
+            _ if is_filler(line) || is_lead => {}
+            Some(last) if belongs => last.text.extend([" ", line.trim()]),
+            _ if words.is_empty() => (usual, margin) = (mark, None),
+            _ => {
+                defects.push(Defect { is_serious: mark.or(usual).unwrap_or(true), text: words.into() });
+                margin = Some(indent);
+            }
+        }
+        follows_blank = line.trim().is_empty();
+    }
+    defects.into_iter().map(|it| Defect { text: text::one_line(&it.text, 1000), ..it }).collect()
 }

@@ -124,6 +124,12 @@ impl Handoff {
         titled.map(|section| (section, self.text[section.body.clone()].trim_start_matches('\n').trim_end()))
     }
 
+    /// The title and the body of each section whose title `fits`.
+    pub(super) fn titled(&self, fits: impl Fn(&str) -> bool) -> impl Iterator<Item = (&str, &str)> {
+        let titled = self.sections.iter().filter(move |section| fits(&section.title));
+        titled.map(|section| (section.title.as_str(), &self.text[section.body.clone()]))
+    }
+
     /// The body of the first section with that title that has one.
     pub fn section(&self, title: &str) -> Option<&str> {
         let filled = self.sections(title).filter(|(_, body)| !body.lines().all(is_filler));

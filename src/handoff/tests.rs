@@ -251,7 +251,37 @@ fn defects_are_read_as_agents_write_them_and_one_with_no_mark_is_serious() {
     {
         assert_eq!(read(nothing), [], "{nothing}");
     }
-    let mended =
-        "## Mended defects\n- 1: it works\n- **Defect 2:** so does this\n- 3: not mended\n- 4\n- see 5: no";
+    for minor in [
+        "- minor (old): a b",
+        "### Minor\n- a b",
+        "### Minor defects\n- a b",
+        "Minor:\n- a b",
+        "These are left:\n- minor: a\n```\nb\n```",
+        "None serious.\n\n- minor: a\nb",
+    ] {
+        assert_eq!(read(minor), [(false, "a b".into())], "{minor}");
+    }
+    assert_eq!(read("- minor: a\n  - Repro: b\n- c"), [(false, "a - Repro: b".into()), (true, "c".into())]);
+    for nothing in [
+        "None. All 12 tests pass.",
+        "- None that I know of.",
+        "No serious defects.",
+        "None beyond those listed",
+    ] {
+        assert_eq!(read(nothing), [], "{nothing}");
+    }
+    for serious in ["Nothing is saved", "None, but saving empties the file", "It leaks.\n\n- minor: a"] {
+        assert!(read(serious)[0].0, "{serious}");
+    }
+    for (title, count) in [
+        ("Known defects", 1),
+        ("Defects left", 1),
+        ("Defects not fixed", 1),
+        ("Defects fixed", 0),
+        ("Mended defects", 0),
+    ] {
+        assert_eq!(Handoff::parse(&format!("## {title}\n- it leaks")).defects().len(), count, "{title}");
+    }
+    let mended = "## Mended defects\n- 1: it works\n- **Defect 2:** so does this\n- 3: not mended\n- 4\n- 6: No. It crashes.\n- 7: it still crashes\n- see 5: no";
     assert_eq!(Handoff::parse(mended).mended_defects(), [1, 2]);
 }

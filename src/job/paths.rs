@@ -83,6 +83,11 @@ impl JobDir {
         self.0.join(format!("check-{index}.tests.json"))
     }
 
+    /// The handoff of a session that did not finish.
+    pub fn draft(&self) -> PathBuf {
+        self.0.join("draft.md")
+    }
+
     /// Collected from the outbox of a session that finished.
     pub fn handoff(&self) -> PathBuf {
         self.0.join("handoff.md")

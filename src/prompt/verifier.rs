@@ -99,6 +99,7 @@ impl Facts<'_> {
             "leftOut": left_out.flat_map(|worker| &worker.left_out).take(LISTED).collect::<Vec<_>>(),
             "reports": self.reports(claims.into_iter().take(REPORTS).chain(earlier)),
             "audits": own.audits.is_some().then(|| self.task(ROOT)),
+            "isShared": state.verifiers(id).count() > 1 && state.tree[verifier].implicit.is_none(),
             "earlier": own.earlier.as_ref().filter(|&it| *it != job.rev.commit).map(Oid::short),
             "verified": verified.iter().take(LISTED).map(|&it| text::one_line(&format!("{}: {}", state.tree.name(it), state.tree.spec(it).scoped_goal), 200)).collect::<Vec<_>>(),
             "verdicts": self.reports(verified.iter().flat_map(|&it| state.verifiers(it)).filter_map(|it| state.tasks[it].handoff).take(REPORTS)),

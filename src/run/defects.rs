@@ -36,9 +36,13 @@ impl Defects {
         (new != old).then(|| self.0.insert(number, new)).map(|()| number)
     }
 
-    pub(super) fn mend(&mut self, number: u32, verifier: TaskId) {
-        if self.contains_key(&number) {
-            self.0[number].mended_by = Some(verifier);
+    /// What the verifier has seen mended. Unless it `adds`, that replaces what it saw in an earlier commit.
+    pub(super) fn mend(&mut self, numbers: &[u32], verifier: TaskId, adds: bool) {
+        let is_concerned = |(number, it): &(&u32, &DefectReport)| {
+            numbers.contains(number) || !adds && it.mended_by == Some(verifier)
+        };
+        for number in Vec::from_iter(self.iter().filter(is_concerned).map(|(&number, _)| number)) {
+            self.0[number].mended_by = numbers.contains(&number).then_some(verifier);
         }
     }
 }

@@ -61,6 +61,8 @@ pub struct JobEnd {
     pub revision: Option<Revision>,
     /// For each measurement that ran, a line of evidence or the refusal.
     pub measured: Vec<Result<String, String>>,
+    /// Those that its handoff lists, however the session ended.
+    pub defects: Vec<Defect>,
     /// A set-up ran.
     pub was_set_up: bool,
 }
@@ -68,7 +70,16 @@ pub struct JobEnd {
 impl JobEnd {
     /// The end of a job that left no file.
     pub fn bare(began: Timestamp, ended: Timestamp, result: JobResult) -> Self {
-        Self { began, ended, result, handoff: None, revision: None, measured: Vec::new(), was_set_up: false }
+        Self {
+            began,
+            ended,
+            result,
+            handoff: None,
+            revision: None,
+            measured: Vec::new(),
+            defects: Vec::new(),
+            was_set_up: false,
+        }
     }
 }
 
@@ -82,7 +93,6 @@ pub struct HandoffSummary {
     pub removals: Option<Vec<Removal>>,
     /// The subject that it gives its commit.
     pub subject: Option<String>,
-    pub defects: Vec<Defect>,
     /// The numbers of the defects that it has seen mended.
     pub mended: Vec<u32>,
     /// Its point, on one line.

@@ -91,9 +91,9 @@ pub fn collect(outbox: &Path, dir: &JobDir, secrets: &Secrets) -> Vec<String> {
     files.into_iter().filter_map(fault).collect()
 }
 
-/// Keeps the handoff of a session that did not finish, for people to read. It counts for nothing.
+/// Keeps the handoff of a session that did not finish, for people to read. Only its defects count.
 pub fn keep_draft(outbox: &Path, dir: &JobDir, secrets: &Secrets) {
-    let _ = store(outbox, HANDOFF, HANDOFF_LIMIT, &dir.0.join("draft.md"), secrets);
+    let _ = store(outbox, HANDOFF, HANDOFF_LIMIT, &dir.draft(), secrets);
     // A keeper that died just before its exit record may have collected these.
     for collected in [dir.handoff(), dir.plan()] {
         let _ = std::fs::remove_file(collected);

@@ -88,3 +88,23 @@ fn a_minor_defect_costs_no_session() {
     assert_eq!(project.sessions(), ["worker:solo", "verifier:solo"]);
     assert_has(&project.read("report.md"), &["a typo"]);
 }
+
+#[test]
+fn a_defect_outlives_the_crash_of_its_session_and_the_acceptance_of_its_scope() {
+    let project = Project::new();
+    project.acts(&[
+        ("planner.1", &complete(json!([crate::harness::expect::subplanner("s")]))),
+        ("subplanner:s.1", &complete(json!([worker("a")]))),
+        (
+            "verifier:s/a.1",
+            "printf '## Defects\\n- minor: it creaks' > $ORCHESTRATE_OUTBOX/handoff.md; kill -KILL $$",
+        ),
+        ("verifier:s.1", "verdict verifier-failed '## Findings\n- FAIL: it empties files'"),
+        ("subplanner:s.2", "handoff partial"),
+        ("planner.2", &revise(json!({ "accept": ["s"] }))),
+    ]);
+
+    project.start_planning(&[]).finish().exits(0).says("A serious defect is left: FAIL: it empties files");
+
+    assert_has(&project.prompt("verifier:", 1), &["it creaks", "it empties files"]);
+}

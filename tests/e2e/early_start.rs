@@ -125,3 +125,19 @@ fn giving_up_counts_only_if_the_dependency_lands_unchanged() {
         assert_eq!(project.times("worker:b"), sessions);
     }
 }
+
+#[test]
+fn finding_nothing_to_do_in_work_that_is_then_refused_does_not_count() {
+    let project = Project::new();
+    project.acts(&[
+        ("worker:a.1", "touch b.txt"),
+        ("verifier:a.1", &format!("await b; {FAIL}")),
+        ("worker:b.1", "signal b; handoff success '## No change\nIt is there already.'"),
+        ("worker:a.2", "rm b.txt"),
+    ]);
+
+    project.run_tasks(json!([worker("a"), after("b", "a")]), &[]).exits(0);
+
+    assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt"]);
+    project.assert_tasks(&[("b", "landed", 0)]);
+}

@@ -339,8 +339,8 @@ impl Actors for Chaos {
             Role::Planner | Role::Subplanner => self.planner(world, task),
             _ => handoff(status, if self.odds(0.15) { mishap } else { Verdict::UnitTestVerified }),
         };
-        if let Some(handoff) = left.handoff.as_mut().filter(|_| self.odds(0.05)) {
-            handoff.defects.push(Defect { is_serious: self.rng.bool(), text: job.0.to_string() });
+        if self.odds(0.05) {
+            left.defects.push(Defect { is_serious: self.rng.bool(), text: job.0.to_string() });
         }
         let mut performance = world.finished(job, self.rng.i64(1..200), self.odds(0.1), left);
         let JobResult::Session(session) = &mut performance.result else { unreachable!() };

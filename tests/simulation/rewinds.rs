@@ -88,7 +88,7 @@ impl Actors for Willing {
         let left = match state.tree.role(id) {
             Role::Subplanner if state.tree.planned(id).next().is_none() => {
                 let plan = Plan { tasks: self.tasks(state.tree.depth(id)), ..Plan::default() };
-                Left { revision: Some(world.history.revision(plan)), handoff: None }
+                Left { defects: Vec::new(), revision: Some(world.history.revision(plan)), handoff: None }
             }
             _ => handoff(Status::Success, Verdict::UnitTestVerified),
         };

@@ -103,7 +103,7 @@ impl Actors for Honest {
                 revision: Some(
                     world.history.revision(Plan { tasks: self.plans[&name].clone(), ..Plan::default() }),
                 ),
-                handoff: None,
+                ..Left::default()
             },
             false => handoff(Status::Success, Verdict::UnitTestVerified),
         };

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use orchestrate::agent::Kind;
 use orchestrate::gate::Inspection;
 use orchestrate::git::{Merge, Oid, Replayed};
-use orchestrate::handoff::{Status, Verdict};
+use orchestrate::handoff::{Defect, Status, Verdict};
 use orchestrate::job::{CheckOutcome, Ending, Home, JobResult, Role, SessionOutcome};
 use orchestrate::plan::{Plan, TaskSpec};
 use orchestrate::run::*;
@@ -26,6 +26,7 @@ pub struct Performance {
 pub struct Left {
     pub handoff: Option<HandoffSummary>,
     pub revision: Option<Revision>,
+    pub defects: Vec<Defect>,
 }
 
 /// The agents of a world, and the luck of its machine.
@@ -79,7 +80,6 @@ pub fn handoff(status: Status, verdict: Verdict) -> Left {
         no_change: true,
         removals: None,
         subject: None,
-        defects: Vec::new(),
         mended: Vec::new(),
         gist: String::new(),
     };
@@ -193,8 +193,9 @@ impl World {
                 {
                     self.proven.insert(rev.tree.clone());
                 }
-                let (Left { handoff, revision }, bare) = (left, JobEnd::bare(began, self.now, result));
-                Event::Ended(job, Box::new(JobEnd { handoff, revision, was_set_up: true, ..bare }))
+                let (Left { handoff, revision, defects }, bare) =
+                    (left, JobEnd::bare(began, self.now, result));
+                Event::Ended(job, Box::new(JobEnd { handoff, revision, defects, was_set_up: true, ..bare }))
             }
         };
         self.step(actors, event);

@@ -1,18 +1,15 @@
 //! Taking in the defects that a handoff lists. A serious one is for the nearest planner to decide on.
 
 use super::effects::notify;
-use crate::run::event::HandoffSummary;
+use crate::handoff::Defect;
 use crate::run::model::*;
 use crate::run::state::State;
 
-pub fn take(state: &mut State, job: JobId, handoff: &HandoffSummary) {
+pub fn take(state: &mut State, job: JobId, defects: Vec<Defect>) {
     let id = state.jobs[job].task;
-    if state.tasks[id].verifier().is_some() {
-        handoff.mended.iter().for_each(|&number| state.defects.mend(number, id));
-    }
     let has_planner = |&scope: &TaskId| state.tasks[scope].scope().is_some_and(|it| it.no_planner.is_none());
     let planner = state.tree.lineage(id).skip(1).find(has_planner);
-    for defect in &handoff.defects {
+    for defect in defects {
         let Some(number) = state.defects.report(id, defect.clone()).filter(|_| defect.is_serious) else {
             continue;
         };

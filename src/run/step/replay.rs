@@ -44,6 +44,7 @@ pub fn replayed(
     } else if state.due_replay(id).as_ref() != Some(&request) {
         return;
     }
+    let is_empty = conflicts.is_empty() && rev.tree == request.onto.tree;
     // After a conflict, its next session starts on the tip's files, and merges its change into them.
     let start = (!conflicts.is_empty()).then_some(request.work);
     state.tasks.edit_worker(id, |worker| {
@@ -51,16 +52,13 @@ pub fn replayed(
         (worker.replay_from, worker.catch_up) = (None, false);
     });
     let last = |id: TaskId| state.tasks[id].handoff.map(JobOutput::job);
+    let has_changed = state.tree.edges(id).needs.iter().any(|&need| last(need) > last(id));
     match state.tasks[id].phase.clone() {
         Phase::Pending => {}
-        Phase::Waiting { gave_up: Some(_), .. }
-            if state.tree.edges(id).needs.iter().any(|&it| last(it) > last(id)) =>
-        {
-            tasks::send_back(
-                state,
-                id,
-                Rejection::new("the task that yours depends on has changed since you gave up"),
-            );
+        Phase::Waiting { gave_up, .. } if has_changed && (gave_up.is_some() || is_empty) => {
+            let reason =
+                "the task that yours depends on has changed. See whether anything is left for you to do";
+            tasks::send_back(state, id, Rejection::new(reason));
         }
         Phase::Waiting { gave_up: Some(rejection), .. } => fail(state, id, Blame::Plan, rejection),
         _ if conflicts.is_empty() => gates::enter(state, id, rev),

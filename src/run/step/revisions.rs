@@ -7,6 +7,7 @@ use super::effects::halt;
 use super::failure::fail;
 use super::{gates, planner, questions, tasks};
 use crate::git::Oid;
+use crate::handoff::{Defect, Verdict};
 use crate::plan::{Context, Draft, Fault, Standing, TaskSpec};
 use crate::run::event::Action;
 use crate::run::model::*;
@@ -229,7 +230,10 @@ fn publish(
         state.tasks.edit_scope(id, |scope| scope.start = start.clone());
     }
     tasks::release_when_quiet(state, id);
-    tasks::close_conversation(state, id);
+    for judge in state.verifiers(id).chain([id]).collect::<Vec<_>>() {
+        tasks::close_conversation(state, judge);
+        state.tasks.edit_verifier(judge, |verifier| verifier.earlier = None);
+    }
     state.tasks.replace(id, starts_anew.then(|| tasks::kind_of(&spec, start)));
     state.tree.replace(id, spec);
     tasks::renew(state, id);
@@ -241,6 +245,16 @@ fn accept(state: &mut State, id: TaskId) {
     state.note(Tone::Plain, id, "accepted as it is");
     state.tasks.edit_scope(id, |scope| scope.accepted = true);
     state.tasks.restore(id, Retry::Conflict);
+    // What a verifier has failed it for is not mended by that.
+    for verifier in state
+        .verifiers(id)
+        .filter(|&it| state.verdict(it) == Some(Verdict::VerifierFailed))
+        .collect::<Vec<_>>()
+    {
+        let text =
+            state.tasks[verifier].rejection.as_ref().map_or("see its handoff", Rejection::quote).into();
+        state.defects.report(verifier, Defect { is_serious: true, text });
+    }
     let unwanted = state.unsettled(id).into_iter().chain(state.verifiers(id)).collect::<Vec<_>>();
     unwanted.into_iter().for_each(|task| tasks::drop_task(state, task));
     gates::enter(state, id, state.queue[id].tip.clone());

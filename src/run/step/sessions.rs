@@ -13,13 +13,14 @@ use crate::run::model::*;
 use crate::run::state::State;
 use crate::text;
 
-pub fn ended(state: &mut State, job: JobId, JobEnd { result, handoff, revision, .. }: JobEnd) {
+pub fn ended(state: &mut State, job: JobId, JobEnd { result, handoff, revision, defects, .. }: JobEnd) {
     let Job { task: id, cancelled, .. } = state.jobs[job];
     let (JobResult::Session(outcome), Some(session)) = (result, state.jobs[job].session().cloned()) else {
         return;
     };
     keep_what_it_left(state, job, &session, &outcome);
     hear_from_provider(state, job, &session, &outcome);
+    defects::take(state, job, defects);
     if cancelled == Some(Cancel::Void) {
         return;
     }
@@ -133,7 +134,6 @@ fn finished(
     state.tasks.finish(id, handoff.as_ref().map(|_| JobOutput::Handoff(job)));
     if let Some(handoff) = &handoff {
         state.act(Action::FileHandoff(job));
-        defects::take(state, job, handoff);
         state.tasks.edit_evidence(id, |it| {
             (it.no_change, it.subject) = (handoff.no_change, handoff.subject.clone().or(it.subject.take()))
         });

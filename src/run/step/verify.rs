@@ -121,7 +121,10 @@ pub fn begin(state: &mut State, id: TaskId) -> Rev {
     let is_sole = state.sole_task().is_some_and(|it| state.tree.target(id) == Some(it));
     let audits = (is_sole && state.will_be_verified(ROOT) && !state.workflow().has_rounds())
         .then_some(state.plans[ROOT].revisions);
-    state.tasks.edit_verifier(id, |verifier| verifier.audits = audits);
+    state.tasks.edit_verifier(id, |verifier| {
+        verifier.earlier.take_if(|_| audits.is_some() && verifier.audits.is_none());
+        verifier.audits = audits;
+    });
     rev
 }
 
@@ -142,6 +145,7 @@ pub fn judged(state: &mut State, job: JobId, handoff: HandoffSummary) {
             (verdict != Verdict::VerifierBlocked).then(|| commit.clone()).or(verifier.earlier.take());
     });
     let target = state.principal(id);
+    state.defects.mend(&handoff.mended, id, target == ROOT || target == id);
     let rejection =
         Rejection::new(verdict.to_string()).quoting(&handoff.gist).showing([JobOutput::Handoff(job)]);
     match verdict {

@@ -13,8 +13,11 @@ fn the_same_words_again_are_news_only_if_they_make_a_defect_serious_or_undo_its_
         [false, false, true, true, false].map(|it| report(&mut defects, it)),
         [Some(1), None, Some(1), None, None]
     );
-    defects.mend(1, TaskId(2));
-    defects.mend(7, TaskId(2));
+    defects.mend(&[1], TaskId(2), false);
+    defects.mend(&[], TaskId(2), false);
+    assert_eq!(defects[1].mended_by, None);
+    defects.mend(&[1, 7], TaskId(2), false);
+    defects.mend(&[], TaskId(2), true);
     assert_eq!(report(&mut defects, false), Some(1));
     assert_eq!((defects.len(), defects[1].is_serious, defects[1].mended_by), (1, true, None));
 }
