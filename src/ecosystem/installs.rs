@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::entry::Ecosystem;
-use super::project::{holds, in_dir, is_named, may_hold_project, split};
+use super::project::{in_dir, is_named, may_hold_project, split};
 use super::table::all;
 
 /// One ecosystem's install in one directory.
@@ -35,10 +35,5 @@ impl Install {
     /// Whether the person's checks may well have nothing to do with it.
     pub fn may_be_incidental(&self) -> bool {
         !self.dir.is_empty() || self.ecosystem.may_be_incidental
-    }
-
-    /// Whether it makes this directory of dependencies.
-    pub fn fills(&self, path: &str) -> bool {
-        holds(&self.dir, path) && self.ecosystem.dependencies.contains(&split(path).1)
     }
 }

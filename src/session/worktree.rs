@@ -1,6 +1,5 @@
 //! A job's worktree: filling it, and saving it. What git has to fetch from an agent's address runs in the job's sandbox.
 
-use std::cell::OnceCell;
 use std::env;
 use std::time::Duration;
 
@@ -11,7 +10,6 @@ use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::siblings;
 use crate::agent::Pulse;
-use crate::ecosystem::{self, Install};
 use crate::git::{Repo, SaveAs, SlotOptions, Snapshot};
 use crate::job::JobSpec;
 use crate::text;
@@ -36,23 +34,10 @@ impl ActiveJob<'_> {
             return Ok(Some(format!("{error:#}")));
         }
         if let Some(checkout) = checkout {
-            let installs = OnceCell::new();
-            let is_filled = |dir: &str| match &workspace.setup {
-                Some(script) => !script.trim().is_empty(),
-                None => installs.get_or_init(|| self.known_installs()).iter().any(|it| it.fills(dir)),
-            };
-            self.worktree.copy_ignored(checkout, &workspace.copy, fresh.then_some(&is_filled))?;
+            self.worktree.copy_ignored(checkout, &workspace.copy, *fresh)?;
             siblings::link(self)?;
         }
         Ok(None)
-    }
-
-    /// The base's count too, so that to delete a lockfile does not bring in the person's dependencies.
-    fn known_installs(&self) -> Vec<Install> {
-        let repo = Repo::open(&self.spec.git_dir);
-        let commits = self.spec.base.iter().chain([&self.spec.commit]);
-        let files: Vec<_> = commits.flat_map(|commit| repo.files(commit).unwrap_or_default()).collect();
-        ecosystem::installs(files.iter().map(String::as_str))
     }
 
     pub fn snapshot(&self, save: &SaveAs) -> Result<Snapshot> {

@@ -10,7 +10,7 @@ fn only_ignored_files_that_are_asked_for_are_copied() {
              printf '\\357\\273\\277logs/\\r\\n# comment\\r\\nnotes\\r\\n\\r\\n' > .worktreeinclude",
         );
         p.prepare(&p.base);
-        let copied = p.worktree.copy_ignored(&p.checkout, &[".env".into()], None).unwrap();
+        let copied = p.worktree.copy_ignored(&p.checkout, &[".env".into()], false).unwrap();
         assert_eq!(copied, [".env", "logs/é.log", "src/.env"]);
         assert_eq!(p.agent("cat .env"), "s");
         p.prepare(&p.base);
@@ -30,7 +30,7 @@ fn a_copy_is_in_no_commit_of_the_work() {
             "git add -f .env n; git commit -qm oops; rm -rf \"$PWD\"",
         ] {
             p.prepare(&p.base);
-            p.worktree.copy_ignored(&p.checkout, &[".env".into()], None).unwrap();
+            p.worktree.copy_ignored(&p.checkout, &[".env".into()], false).unwrap();
             p.agent(&format!("echo n > n; {script}"));
             let work = p.snapshot().work.commit;
             assert!(!p.person(&format!("git rev-list --objects {work}")).contains(".env"), "{script}");
@@ -46,7 +46,7 @@ fn a_copy_replaces_no_file_and_follows_no_link() {
             p.commit(&p.base, "mkdir ~/outside; ln -s ~/outside conf; echo own > .env; git add -f .env");
         p.person("mkdir conf; echo s > conf/.env; echo s > .env");
         p.prepare(&start.commit);
-        assert!(p.worktree.copy_ignored(&p.checkout, &[".env".into()], None).unwrap().is_empty());
+        assert!(p.worktree.copy_ignored(&p.checkout, &[".env".into()], false).unwrap().is_empty());
         assert_eq!(p.agent("cat .env; ls -A ~/outside"), "own");
     });
 }
@@ -61,7 +61,7 @@ fn a_stash_or_a_branch_that_holds_a_copy_is_kept_without_it() {
              git commit -qm move; git checkout -q --detach HEAD~2",
         ] {
             p.prepare(&p.base);
-            p.worktree.copy_ignored(&p.checkout, &[".env".into()], None).unwrap();
+            p.worktree.copy_ignored(&p.checkout, &[".env".into()], false).unwrap();
             p.agent(&format!("echo precious > n; {script}"));
             p.snapshot();
             assert!(p.person(&format!("git log -p {WORK_REF}-abandoned")).contains("+precious"), "{script}");

@@ -23,7 +23,7 @@ fn an_ignored_file_that_the_lane_names_is_work_unless_it_is_a_copy_or_the_setups
     with_project(|p| {
         let p = ignoring_lib(p);
         p.prepare(&p.base);
-        p.worktree.copy_ignored(&p.checkout, &[".env".into()], None).unwrap();
+        p.worktree.copy_ignored(&p.checkout, &[".env".into()], false).unwrap();
         p.agent("echo made > made.log; until [ tick.log -nt made.log ]; do touch tick.log; done");
         p.worktree.note_given(&p.options()).unwrap();
         p.agent(&format!("{WRITE}; echo more >> .env; echo 'read(.env, made.log)' >> a.txt"));

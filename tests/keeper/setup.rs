@@ -1,6 +1,5 @@
 //! When the set-up runs, and what its failure means.
 
-use orchestrate::git::Oid;
 use orchestrate::job::{Ending, JobResult, Role};
 
 use crate::rig::{Rig, read};
@@ -104,25 +103,16 @@ fn a_sub_folders_install_must_work_once_it_has_worked_on_the_base() {
 }
 
 #[test]
-fn a_fresh_job_gets_only_those_copied_dependencies_that_no_set_up_installs() {
+fn a_fresh_job_gets_no_copied_dependency_even_with_no_set_up() {
     let mut rig = Rig::new();
-    rig.program("npm", "true");
-    rig.commit(&[
-        (".gitignore", "node_modules\ntarget\n"),
-        ("a/package-lock.json", "{}"),
-        ("b/package.json", "{}"),
-    ]);
-    let base = Oid::new(rig.git(&["rev-parse", "HEAD"]));
-    rig.git(&["mv", "a/package-lock.json", "a/package.json"]);
-    rig.commit(&[]);
-    for path in ["a/node_modules/x/index.js", "b/node_modules/x/node_modules/y/index.js", "target/app"] {
+    rig.commit(&[(".gitignore", "node_modules\ntarget\n.env\n"), ("web/package.json", "{}")]);
+    for path in ["web/node_modules/x/index.js", "target/app", ".env"] {
         rig.write(&format!("repo/{path}"), "");
     }
-    rig.workspace.copy = vec!["node_modules".into(), "target".into()];
+    rig.workspace.copy = vec!["node_modules".into(), "target".into(), ".env".into()];
 
-    let mut job =
-        rig.checks(&["test ! -e a/node_modules -a ! -e target -a -e b/node_modules/x/node_modules/y"]);
-    (job.spec.fresh, job.spec.base) = (true, Some(base));
+    let mut job = rig.checks(&["test ! -e web/node_modules -a ! -e target -a -e .env"]);
+    job.spec.fresh = true;
 
     job.assert_green();
 }

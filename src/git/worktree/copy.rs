@@ -36,28 +36,16 @@ pub fn files_to_copy(checkout: &Path, patterns: &[String]) -> Result<Vec<PathBuf
 
 impl Worktree {
     /// Copies the ignored files that match `patterns` or `.worktreeinclude`, and returns their names. A `fresh` worktree
-    /// gets no build output, and no directory of dependencies of which `fresh` says that the set-up fills it.
-    pub fn copy_ignored(
-        &self,
-        checkout: &Path,
-        patterns: &[String],
-        fresh: Option<&dyn Fn(&str) -> bool>,
-    ) -> Result<Vec<String>> {
+    /// gets no dependency and no build output.
+    pub fn copy_ignored(&self, checkout: &Path, patterns: &[String], fresh: bool) -> Result<Vec<String>> {
         let mut files = files_to_copy(checkout, patterns)?;
-        if let Some(is_filled) = fresh.filter(|_| !files.is_empty()) {
+        if fresh && !files.is_empty() {
             let (declared, listing) = (self.record.tenancy()?.caches, self.record.listing()?);
             let (caches, layout) = (Caches::new(checkout, &declared)?, Layout::of(&listing));
             let is_untracked =
                 |dir: &&Path| dir.parent().is_some() && !layout.dirs.contains(dir.as_os_str().as_bytes());
-            let verdict = |place: &Path| match caches.holds_dependencies(place) {
-                true => Some(!is_filled(&place.to_string_lossy())),
-                false => caches.is_cache(place).then_some(false),
-            };
-            // The outermost directory decides for all that is in it.
-            files.retain(|file| {
-                let places: Vec<_> = file.ancestors().filter(is_untracked).collect();
-                places.into_iter().rev().find_map(verdict).unwrap_or(true)
-            });
+            let is_made = |place: &Path| caches.holds_dependencies(place) || caches.is_cache(place);
+            files.retain(|file| !file.ancestors().filter(is_untracked).any(is_made));
         }
         let names: Vec<_> =
             files.iter().map(|file| file.as_os_str().as_bytes()).filter(|name| self.is_free(name)).collect();
