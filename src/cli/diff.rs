@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::context::RunContext;
 use super::exit::Exit;
+use super::outgoing::task_of;
 use super::{offer, print};
 use crate::run::{ROOT, State, TaskId, Worker};
 use crate::view;
@@ -40,6 +41,11 @@ fn range(context: &RunContext, state: &State, id: TaskId) -> Result<Option<Strin
         _ if id == ROOT => (Some(&state.config.base.commit), Some(offer::result(&context.repo, state)?)),
         Some(commit) => {
             let is_own = !view::own_patches(&context.repo, state, &[id], 0)?.is_empty();
+            // The person may have amended it on the branch.
+            let result = offer::result(&context.repo, state)?;
+            let now = context.repo.commits(&result.commit, [&state.queue[ROOT].tip.commit])?;
+            let amended = now.iter().find(|it| task_of(state, it) == Some(state.tree.name(id)));
+            let commit = amended.map_or(commit, |it| &it.rev.commit);
             return Ok(is_own.then(|| format!("{commit}^..{commit}")));
         }
         None => match task.worker() {

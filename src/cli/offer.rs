@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::context::RunContext;
+use super::outgoing::task_of;
 use super::print;
-use crate::git::{Repo, Rev};
+use crate::git::{Oid, Repo, Rev};
 use crate::run::{ROOT, RunStatus, State};
 use crate::view;
 
@@ -42,6 +43,12 @@ pub fn result(repo: &Repo, state: &State) -> Result<Rev> {
     Ok(at)
 }
 
+/// The latest commit of the result that the base branch has ever held.
+pub fn once_held(repo: &Repo, state: &State, result: &Rev) -> Result<Option<Oid>> {
+    let Some(name) = &state.config.base_branch else { return Ok(None) };
+    repo.fork_point(&format!("refs/heads/{name}"), &result.commit)
+}
+
 impl Flags {
     pub fn offer(&self, context: &RunContext) -> Result<Offer> {
         let state = context.folder.load()?;
@@ -76,13 +83,20 @@ impl Offer {
         let theirs = repo.resolve(target)?;
         for name in local.clone().chain([target.to_owned()]) {
             let Some(now) = repo.resolve(&name)? else { continue };
-            // A branch's log knows what it held. The base counts even where there is no log.
-            let base =
-                local.clone().any(|it| it == name).then(|| repo.merge_base(&config.base.commit, result));
-            for once in [base.and_then(Result::ok), repo.fork_point(&name, result)?].into_iter().flatten() {
+            // A branch's log knows what it held. The base counts even where there is no log, unless the branch is
+            // only behind a remote's.
+            let logged = repo.fork_point(&name, result)?;
+            let is_behind = logged.as_ref() == Some(&now.commit)
+                && repo.is_under(&config.base.commit, &["refs/remotes".into()])?;
+            let base = (local.clone().any(|it| it == name) && !is_behind)
+                .then(|| repo.merge_base(&config.base.commit, result));
+            for once in [base.and_then(Result::ok), logged].into_iter().flatten() {
                 let has = |tip: &Rev| repo.is_ancestor(&once, &tip.commit);
                 // Undoing a merge of the result drops nothing of the base.
-                let is_own = once != config.base.commit && repo.is_ancestor(&config.base.commit, &once)?;
+                let is_own = repo
+                    .commits(&once, [&config.base.commit])?
+                    .iter()
+                    .any(|it| task_of(&self.state, it).is_some());
                 if !is_own && !has(&now)? && !theirs.as_ref().map_or(Ok(false), has)? {
                     let short = name.splitn(3, '/').last().unwrap_or_default();
                     let onto = if name.starts_with("refs/heads/") {

@@ -15,6 +15,7 @@ use super::stacks::Stacks;
 use super::trial::Trial;
 use super::{print, resume, rewind};
 use crate::git::{Merge, Rev};
+use crate::plan::Globs;
 use crate::run::{Phase, ROOT, RunStatus};
 use crate::settings::Span;
 
@@ -158,6 +159,8 @@ impl Args {
                 ..Prepared::default()
             });
         }
+        let shared = Globs::new(offer.state.plans.shared_paths(ROOT, &offer.state.tree));
+        let repo = &repo.sharing(move |path| shared.matches(path));
         let stacks = Stacks::build(repo, offer, has, &checker)?;
         let heads = Head::of_tasks(repo, offer, &outgoing, &stacks)?;
         for (name, why) in &stacks.left_out {

@@ -42,8 +42,8 @@ pub fn has_ended(state: &State) -> bool {
     matches!(state.run.status, RunStatus::Done | RunStatus::Failed)
 }
 
-/// Makes the person's changes to the result branch part of the run, before that moves the branch again. While it has
-/// not ended, a crash may be why the branch differs, so only commits that are plainly theirs count.
+/// Makes the person's changes to the result branch part of the run, before that moves the branch again. Unless its
+/// engine left in good order, a crash may be why the branch differs, so only commits that are plainly theirs count.
 pub fn carry_commits(context: &RunContext) -> Result<()> {
     let (repo, state) = (&context.repo, context.folder.load()?);
     let tip = &state.queue[ROOT].tip.commit;
@@ -56,7 +56,10 @@ pub fn carry_commits(context: &RunContext) -> Result<()> {
     };
     let is_quiet =
         context.folder.engine().is_none() && state.jobs.open().next().is_none() && !is_landing(&state);
-    if is_quiet && (has_ended(&state) || is_on_top().unwrap_or(false)) && offer::result(repo, &state)? == at {
+    if is_quiet
+        && (state.run.status != RunStatus::Running || is_on_top().unwrap_or(false))
+        && offer::result(repo, &state)? == at
+    {
         request(
             context,
             Alteration { what: "your own commits were taken in".into(), ..Alteration::default() },
@@ -100,12 +103,37 @@ fn request_at(context: &RunContext, state: &State, alteration: Alteration) -> Re
     // What the base branch has is no longer the run's to change.
     let taken =
         config.base_branch.as_deref().filter(|_| base.is_none()).map(|name| repo.branch(name)).transpose()?;
-    let known: Vec<_> = [Some(&config.base), base.as_ref(), taken.flatten().as_ref()]
+    let taken = taken.flatten();
+    // It may have signed copies, which only their trailers tell.
+    for commit in taken
+        .iter()
+        .map(|it| repo.commits(&it.commit, [&config.base.commit]))
+        .collect::<Result<Vec<_>>>()?
+        .concat()
+    {
+        let name =
+            task_of(state, &commit).filter(|&name| dropped.iter().any(|&id| state.tree.name(id) == name));
+        ensure!(
+            name.is_none(),
+            "{} is on the base branch already; `git revert {}` takes it out there",
+            name.unwrap_or_default(),
+            commit.rev.commit.short()
+        );
+    }
+    let known: Vec<_> = [Some(&config.base), base.as_ref(), taken.as_ref()]
         .into_iter()
         .flatten()
         .map(|it| it.commit.clone())
         .collect();
-    let (old, new) = (repo.first_parents(&tip.commit, &known)?, repo.first_parents(&result.commit, &known)?);
+    let (old, mut new) =
+        (repo.first_parents(&tip.commit, &known)?, repo.first_parents(&result.commit, &known)?);
+    // A new base takes the place of the person's merges of the old one.
+    if let Some(held) = offer::once_held(repo, state, &result)?.filter(|_| base.is_some()) {
+        let merges_base = |it: &Commit| {
+            it.parents.get(1).is_some_and(|side| repo.is_ancestor(side, &held).unwrap_or(false))
+        };
+        new.retain(|commit| task_of(state, commit).is_some() || !merges_base(commit));
+    }
     ensure!(
         new.iter().all(|commit| !commit.parents.is_empty()),
         "the result has no history in common with the run's base"

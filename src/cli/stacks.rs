@@ -187,8 +187,11 @@ fn divide(repo: &Repo, state: &State, commits: Vec<Commit>) -> Result<Vec<TaskCo
         let files = patches.remove(&commit.rev.commit).unwrap_or_default().files;
         let files: BTreeSet<_> = files.into_iter().map(|file| file.path).collect();
         // A revert or a touch-up belongs with the last task that changed those files, so that nobody gets that without it.
-        let is_its = |part: &&mut TaskCommits| {
-            if task.is_some() { part.task == task } else { !part.files.is_disjoint(&files) }
+        // A file that every task adds to decides only if there is no other.
+        let has_own = files.iter().any(|file| !repo.is_shared(file));
+        let is_its = |part: &&mut TaskCommits| match task {
+            Some(_) => part.task == task,
+            None => part.files.intersection(&files).any(|file| !has_own || !repo.is_shared(file)),
         };
         match parts.iter_mut().rfind(is_its) {
             Some(part) => {

@@ -92,6 +92,7 @@ impl AnswerArgs {
 
 impl RetryArgs {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
+        rewind::carry_commits(context)?;
         send(context, Request::Retry(self.task))
     }
 }
@@ -114,7 +115,7 @@ impl DropArgs {
             Vec::from_iter(others.iter().map(|&id| state.tree.name(id))).join(", ")
         );
         let mut dropped = [vec![id], others].concat();
-        // A subplanner goes with the last of its tasks, unless others wait for it.
+        // A subplanner goes with the last of its tasks.
         let scope = state.tree[id].parent;
         let is_left = |it: TaskId| {
             !dropped.contains(&it)
@@ -122,11 +123,6 @@ impl DropArgs {
                 && state.tree.target(it).is_none()
         };
         if rewind::is_needed_for(&state, scope) && !state.tree.planned(scope).any(is_left) {
-            ensure!(
-                dependants(&state, scope).is_empty(),
-                "nothing else is left of {0}; drop {0}",
-                state.tree.name(scope)
-            );
             dropped.push(scope);
         }
         let what = format!("{} dropped", state.tree.names(&dropped));
@@ -145,7 +141,10 @@ impl DropArgs {
 fn dependants(state: &State, id: TaskId) -> Vec<TaskId> {
     let (mut all, mut done) = (vec![id], 0);
     while let Some(&need) = all.get(done) {
-        for &other in state.verifiers(need).chain([need]).flat_map(|it| &state.tree.edges(it).dependants) {
+        // Whoever built on a scope that has landed built on each task in it.
+        let needs = state.tree.lineage(need).filter(|&it| it == need || state.tasks[it].phase.is_landed());
+        let needs = needs.flat_map(|it| state.verifiers(it).chain([it]));
+        for &other in needs.flat_map(|it| &state.tree.edges(it).dependants) {
             let goes_anyway = state.tree.target(other).is_some_and(|target| all.contains(&target));
             if !all.contains(&other) && !goes_anyway && state.tasks[other].phase != Phase::Dropped {
                 all.push(other);

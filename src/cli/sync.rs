@@ -26,7 +26,9 @@ impl Args {
         let base = repo.branch(name)?.or(repo.resolve(name)?);
         let base = base.with_context(|| format!("this repository has no branch or commit `{name}`"))?;
         let result = offer::result(repo, &state)?;
-        if base == state.config.base {
+        let merged =
+            offer::once_held(repo, &state, &result)?.map(|held| repo.is_ancestor(&held, &base.commit));
+        if base == state.config.base && merged.transpose()?.unwrap_or(true) {
             print::aside(format!("The run is on {name} already."));
         } else if state.run.status == RunStatus::Done
             && repo.are_related(&base.commit, &result.commit)?

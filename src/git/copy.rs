@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::history::Commit;
 use super::id::{Oid, Rev};
+use super::insertions::Insertions;
 use super::merge::Merge;
 use super::repo::Repo;
 
@@ -26,7 +27,8 @@ impl Repo {
         if *from == onto.commit && commit.parents.first() == Some(from) {
             return Ok(Merge::Clean(commit.rev.clone()));
         }
-        let merged = self.merge_trees(&self.bridge(from, onto)?.commit, &commit.rev.commit)?;
+        let merged =
+            self.merge_keeping(&self.bridge(from, onto)?.commit, &commit.rev.commit, Insertions::OfTheirs)?;
         if !merged.clean {
             return Ok(Merge::Conflict(merged.conflicts()));
         } else if merged.tree == onto.tree {

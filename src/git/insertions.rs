@@ -9,12 +9,25 @@ use super::id::Oid;
 use super::listing::{Entry, entries};
 use super::repo::Repo;
 
+/// The conflicts that are resolved.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Insertions {
+    OfBoth,
+    /// For a replay, where the lines beside theirs may have been a task's that is now gone.
+    OfTheirs,
+}
+
 impl Repo {
     /// Takes a merged tree and the index entries of its conflicts, and gives both without those that this resolves.
-    pub(super) fn keep_insertions(&self, tree: &Oid, stages: &[u8]) -> Result<(Oid, Vec<u8>)> {
+    pub(super) fn keep_insertions(
+        &self,
+        tree: &Oid,
+        stages: &[u8],
+        kept: Insertions,
+    ) -> Result<(Oid, Vec<u8>)> {
         let (all, mut resolved, mut left) = (Vec::from_iter(entries(stages)), Vec::new(), Vec::new());
         for sides in all.chunk_by(|a, b| a.path == b.path) {
-            match self.resolve_insertions(tree, sides)? {
+            match self.resolve_insertions(tree, sides, kept)? {
                 Some(entry) => resolved.push(entry),
                 None => left.extend(sides.iter().map(|side| side.line)),
             }
@@ -30,7 +43,7 @@ impl Repo {
     }
 
     /// The index entry of one path with both sides' lines.
-    fn resolve_insertions(&self, tree: &Oid, sides: &[Entry]) -> Result<Option<Vec<u8>>> {
+    fn resolve_insertions(&self, tree: &Oid, sides: &[Entry], kept: Insertions) -> Result<Option<Vec<u8>>> {
         let [base, ours, theirs] = [1, 2, 3].map(|stage| sides.iter().find(|side| side.stage() == stage));
         let (Some(ours), Some(theirs)) = (ours, theirs) else { return Ok(None) };
         let (mode, name) = (&ours.line[.."100644 ".len()], ours.name());
@@ -60,7 +73,8 @@ impl Repo {
         let size = texts.iter().flat_map(|text| lines(text)).map(<[u8]>::len).max().unwrap_or(0) + 7;
         let merge = self.git().args(["merge-file", "-p", "--diff3", &format!("--marker-size={size}")]);
         let marked = merge.args(files).attempt()?;
-        let Some(text) = keep_both(&marked.stdout, size).filter(|_| matches!(marked.code, Some(0..=127)))
+        let Some(text) =
+            keep_both(&marked.stdout, size, kept).filter(|_| matches!(marked.code, Some(0..=127)))
         else {
             return Ok(None);
         };
@@ -73,9 +87,9 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n')
 }
 
-/// `None` if some conflict covers a line of the base. Unlike git's `union`, this keeps each insertion whole, so two
+/// `None` if some conflict is about more than `insertions`. Unlike git's `union`, this keeps each insertion whole, so two
 /// functions do not share one closing brace.
-fn keep_both(marked: &[u8], size: usize) -> Option<Vec<u8>> {
+fn keep_both(marked: &[u8], size: usize, insertions: Insertions) -> Option<Vec<u8>> {
     let is_marker = |line: &&[u8]| line.len() > size;
     let (mut lines, mut kept) = (lines(marked), Vec::new());
     while let Some(line) = lines.next() {
@@ -86,7 +100,12 @@ fn keep_both(marked: &[u8], size: usize) -> Option<Vec<u8>> {
         let [ours, base, theirs] =
             [(); 3].map(|()| Vec::from_iter(lines.by_ref().take_while(|it| !is_marker(it))));
         if !base.is_empty() {
-            return None;
+            let at = theirs
+                .windows(base.len())
+                .position(|it| it == base)
+                .filter(|_| insertions == Insertions::OfTheirs)?;
+            kept.extend(theirs[..at].iter().chain(&ours).chain(&theirs[at + base.len()..]));
+            continue;
         }
         // Whole paragraphs with which both begin, such as a new heading, are kept once.
         let is_blank = |line: &&[u8]| line.trim_ascii().is_empty();

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::command::{Git, joined, path};
 use super::environment::FALLBACK_IDENTITY;
 use super::id::{Oid, Rev};
+use super::insertions::Insertions;
 use super::listing::{attribute_files, entries, stays_inside};
 use super::repo::Repo;
 
@@ -58,9 +59,13 @@ impl Repo {
     }
 
     pub(super) fn merge_trees(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
+        self.merge_keeping(ours, theirs, Insertions::OfBoth)
+    }
+
+    pub(super) fn merge_keeping(&self, ours: &Oid, theirs: &Oid, kept: Insertions) -> Result<MergedTree> {
         let mut merged = self.merge_by_attributes(ours, theirs)?;
         if !merged.clean {
-            (merged.tree, merged.stages) = self.keep_insertions(&merged.tree, &merged.stages)?;
+            (merged.tree, merged.stages) = self.keep_insertions(&merged.tree, &merged.stages, kept)?;
             merged.clean = merged.stages.is_empty() && !merged.has_structural_conflict;
         }
         Ok(merged)

@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::id::{Oid, Rev};
-use super::merge::Merge;
+use super::insertions::Insertions;
 use super::repo::Repo;
 
 /// A change, on its new commit. With `conflicts`, `rev` is the [bridge](Repo::bridge) into which to merge the work.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Replayed {
     pub rev: Rev,
-    pub conflicts: Vec<String>,
+    pub conflicts: Option<Vec<String>>,
 }
 
 impl Repo {
@@ -23,11 +23,12 @@ impl Repo {
     /// The change from `from` to `work`, as one commit on `onto`. Without `from`, it is all that `onto` lacks.
     pub fn replay(&self, work: &Oid, from: Option<&Oid>, onto: &Rev, message: &str) -> Result<Replayed> {
         let ours = from.map_or(Ok(onto.clone()), |from| self.bridge(from, onto))?;
-        Ok(match self.merge(&ours, work, message, false)? {
-            Merge::Conflict(conflicts) => Replayed { rev: ours, conflicts },
-            Merge::Clean(merged) => {
-                Replayed { rev: self.commit(merged.tree, [&onto.commit], message)?, conflicts: Vec::new() }
-            }
+        let kept = if from.is_some() { Insertions::OfTheirs } else { Insertions::OfBoth };
+        let merged = self.merge_keeping(&ours.commit, work, kept)?;
+        let conflicts = merged.conflicts();
+        Ok(match merged.clean {
+            true => Replayed { rev: self.commit(merged.tree, [&onto.commit], message)?, conflicts: None },
+            false => Replayed { rev: ours, conflicts: Some(conflicts) },
         })
     }
 }

@@ -71,7 +71,7 @@ impl Repo {
         Repo { shared: Some(SharedFiles(Arc::new(is_shared))), ..self.clone() }
     }
 
-    pub(super) fn is_shared(&self, path: &str) -> bool {
+    pub fn is_shared(&self, path: &str) -> bool {
         self.shared.as_ref().is_some_and(|shared| shared.0(path))
     }
 

@@ -264,3 +264,75 @@ fn a_conflict_that_a_subplanner_has_resolved_is_not_met_again() {
     assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt", "both", "first", "second", "sub-x.txt"]);
     project.orchestrate(&["drop", "sub/x"]).exits(2).says("was merged with other work");
 }
+
+#[test]
+fn a_shared_changelog_ties_no_task_to_another() {
+    let project = Project::new();
+    project.write("LOG", "Log\n");
+    project.commit();
+    project.acts(&[("worker:*", "echo $ORCHESTRATE_TASK >>LOG")]);
+    let plan = project.plan_file(json!({ "sharedPaths": ["LOG"], "tasks": in_turn(&["a", "b", "c", "d"]) }));
+    project.run(&[UNVERIFIED, &["--plan", &plan, "--no-replan"]].concat()).exits(0);
+
+    let sessions = cost(&project, || _ = project.orchestrate(&["drop", "a"]).exits(0));
+    assert_eq!((sessions.len(), project.delivered("LOG").as_str()), (0, "Log\nb\nc\nd"));
+
+    project.shell(&format!("git switch -q {RESULT}; git rm -q b.txt; sed -i.old /^b/d LOG; rm LOG.old; git commit -qam 'Undo b'; git switch -q main"));
+    project.orchestrate(&["pr", "--each", "--dry-run"]);
+    assert_eq!(project.git(&["show", "orch/t/task/d:LOG"]), "Log\nd");
+    assert_lacks(&project.git(&["log", "--format=%s", "orch/t/task/d"]), &["Undo b"]);
+}
+
+#[test]
+fn a_task_that_the_person_took_off_stays_off_through_a_retry() {
+    let project = Project::new();
+    project.acts(&[("worker:c.1", "handoff blocked")]);
+    project.run_tasks(in_turn(&["a", "b", "c"]), UNVERIFIED).exits(1);
+
+    project.git(&["branch", "-f", RESULT, &format!("{RESULT}~1")]);
+    project.orchestrate(&["retry", "c"]).exits(0);
+    project.orchestrate(&["resume"]).exits(0);
+
+    assert_eq!(subjects(&project), "Do a, Do c");
+}
+
+#[test]
+fn a_commit_that_the_base_has_dropped_does_not_come_back_through_the_persons_merge() {
+    let project = night(in_turn(&["a"]), &[], "true");
+    project.write("secret", "");
+    project.commit();
+    project.shell(&format!(
+        "git switch -q {RESULT}; git merge -q --no-edit main; git switch -q main; git reset -q --hard HEAD~1"
+    ));
+
+    project.orchestrate(&["merge"]).exits(2).says("would bring it back");
+    project.orchestrate(&["sync"]).exits(0);
+    project.orchestrate(&["merge"]).exits(0);
+
+    assert_eq!(project.git(&["ls-files"]), "README.md\na.txt");
+}
+
+#[test]
+fn the_dependants_of_a_scope_are_named_for_its_tasks_and_a_copy_on_the_base_cannot_be_dropped() {
+    let inner = publish(in_turn(&["x", "y"]));
+    let project = night(json!([subplanner("s"), after("d", "s")]), &[("subplanner:s.1", &inner)], "true");
+
+    project.orchestrate(&["drop", "s/x"]).exits(2).says("These depend on s/x: d");
+    project.git(&["cherry-pick", RESULT]);
+    project.orchestrate(&["drop", "d"]).exits(2).says("d is on the base branch already");
+}
+
+#[test]
+fn an_amendment_is_in_its_tasks_diff_and_a_branch_that_is_behind_its_remote_can_be_merged_into() {
+    let project = night(in_turn(&["a"]), &[], "true");
+    project.shell(&format!(
+        "git switch -q {RESULT}; touch mine; git add mine; git commit -q --amend --no-edit; git switch -q --detach main
+         touch new; git add new; git commit -qm New; git update-ref refs/remotes/origin/main HEAD; git switch -q main"
+    ));
+
+    project.orchestrate(&["diff", "a", "--stat"]).exits(0).says("mine");
+    project.orchestrate(&["sync", "--onto", "origin/main"]).exits(0);
+    project.orchestrate(&["merge"]).exits(0);
+
+    assert_eq!(project.git(&["ls-files"]), "README.md\na.txt\nmine\nnew");
+}

@@ -270,8 +270,8 @@ impl World {
             GitOp::Replay { task, request: ReplayRequest { work, from, onto } } => {
                 let mut files = self.history.merged(&onto.commit, Some(work).filter(|_| from.is_none()));
                 files.extend(self.history.files(work).get_key_value(task));
-                let conflicts = Vec::from_iter(clashes(*task).then(|| "file".into()));
-                let rev = if conflicts.is_empty() { self.history.commit(files) } else { onto.clone() };
+                let conflicts = clashes(*task).then(|| vec!["file".into()]);
+                let rev = if conflicts.is_none() { self.history.commit(files) } else { onto.clone() };
                 GitResult::Replayed(Replayed { rev, conflicts })
             }
             GitOp::MoveRef { scope, to, .. } => {

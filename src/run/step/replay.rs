@@ -39,14 +39,14 @@ pub fn replayed(
     Replayed { rev, conflicts }: Replayed,
 ) {
     if request.from.is_none() {
-        state.runtime.early_bases.insert(id, (request, conflicts.is_empty().then_some(rev)));
+        state.runtime.early_bases.insert(id, (request, conflicts.is_none().then_some(rev)));
         return;
     } else if state.due_replay(id).as_ref() != Some(&request) {
         return;
     }
-    let is_empty = conflicts.is_empty() && rev.tree == request.onto.tree;
+    let is_empty = conflicts.is_none() && rev.tree == request.onto.tree;
     // After a conflict, its next session starts on the tip's files, and merges its change into them.
-    let start = (!conflicts.is_empty()).then_some(request.work);
+    let start = conflicts.is_some().then_some(request.work);
     state.tasks.edit_worker(id, |worker| {
         (worker.work, worker.start, worker.from) = (Some(rev.clone()), start, Some(request.onto.commit));
         (worker.replay_from, worker.catch_up) = (None, false);
@@ -61,9 +61,12 @@ pub fn replayed(
             tasks::send_back(state, id, Rejection::new(reason));
         }
         Phase::Waiting { gave_up: Some(rejection), .. } => fail(state, id, Blame::Plan, rejection),
-        _ if conflicts.is_empty() => gates::enter(state, id, rev),
+        _ if conflicts.is_none() => gates::enter(state, id, rev),
         _ => {
-            let reason = format!("it conflicts with work that has landed, in {}", text::list(&conflicts, 20));
+            let reason = format!(
+                "it conflicts with work that has landed, in {}",
+                text::list(&conflicts.unwrap_or_default(), 20)
+            );
             fail(state, id, Blame::Task(Retry::Conflict), Rejection::new(reason));
         }
     }
