@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::print;
 use crate::agent::{Billing, Kind};
 use crate::engine::withheld;
-use crate::git::Repo;
+use crate::git::{Oid, Repo};
 use crate::plan::TaskSpec;
 use crate::run::Workflow;
 use crate::settings::{self, Executor, Settings};
-use crate::{engine, session, slurm, text};
+use crate::{ecosystem, engine, session, slurm, text};
 
 /// Proves the cluster, the sandbox and each agent that the settings or these tasks name, and says who pays for each.
 pub fn check<'a>(
@@ -52,25 +52,66 @@ fn note_unknown_servers(repo: &Repo, settings: &Settings, kinds: &BTreeSet<Kind>
 
 /// Fails if `--agent-cmd` starts with a program that no session would find.
 pub fn find_agent_cmd(repo: Option<&Repo>, settings: &Settings) -> Result<()> {
-    if settings.executor == Executor::Slurm || settings.workspace.env.contains_key("PATH") {
-        return Ok(());
-    }
-    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
     for command in settings.agents.all().into_iter().filter_map(|agent| agent.command.as_deref()) {
-        let first = shlex::Shlex::new(command).find(|word| !word.contains('=')).filter(is_plain);
-        // A relative path leads into the worktree, where the set-up may make the program.
-        let Some(program) = first.filter(|word| word.starts_with('/') || !word.contains('/')) else {
+        if let Some(program) = missing_program(repo, settings, command)? {
+            bail!(
+                "the agent's command starts with `{program}`, which is not installed; install it, or mend --agent-cmd"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The same for the tasks' own commands, which are not tried on the base. A set-up could install their programs.
+pub fn find_task_programs(repo: &Repo, base: &Oid, settings: &Settings, tasks: &[TaskSpec]) -> Result<()> {
+    let own = |task: &'_ TaskSpec| {
+        [task.checks.clone(), task.measurements.iter().map(|it| it.command.clone()).collect()].concat()
+    };
+    let mut seen = BTreeSet::new();
+    for (task, command) in tasks.iter().flat_map(|task| own(task).into_iter().map(move |it| (task, it))) {
+        let is_new = seen.insert(command.split_whitespace().next().map(String::from));
+        let Some(program) =
+            is_new.then(|| missing_program(Some(repo), settings, &command)).transpose()?.flatten()
+        else {
             continue;
         };
-        let is_in_venv =
-            repo.and_then(Repo::checkout).is_some_and(|it| it.join(".venv/bin").join(&program).exists());
-        let search = Command::new("/bin/sh").args(["-c", r#"command -v -- "$0""#, &program]).output()?;
+        let has_setup = match &settings.workspace.setup {
+            Some(script) => !script.trim().is_empty(),
+            None => !ecosystem::installs(repo.files(base)?.iter().map(String::as_str)).is_empty(),
+        };
         ensure!(
-            search.status.success() || is_in_venv,
-            "the agent's command starts with `{program}`, which is not installed; install it, or mend --agent-cmd"
+            has_setup,
+            "`{command}`, of the task {}, needs `{program}`, which is not installed; install it, or have `setup` do so",
+            task.name
         );
     }
     Ok(())
+}
+
+/// The program with which the command starts, or the script that it gives a shell, if no job would find that.
+fn missing_program(repo: Option<&Repo>, settings: &Settings, command: &str) -> Result<Option<String>> {
+    if settings.executor == Executor::Slurm
+        || settings.workspace.env.contains_key("PATH")
+        || command.contains("PATH=")
+    {
+        return Ok(None);
+    }
+    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    let mut words = shlex::Shlex::new(command).skip_while(|word| word.contains('='));
+    // A relative path leads into the worktree, where the set-up may make the program.
+    let Some(program) =
+        words.next().filter(|word| is_plain(word) && (word.starts_with('/') || !word.contains('/')))
+    else {
+        return Ok(None);
+    };
+    let is_in_venv =
+        repo.and_then(Repo::checkout).is_some_and(|it| it.join(".venv/bin").join(&program).exists());
+    let search = Command::new("/bin/sh").args(["-c", r#"command -v -- "$0""#, &program]).output()?;
+    let is_interpreter = ["sh", "bash", "python", "python3", "node"].contains(&program.as_str());
+    let script = words
+        .next()
+        .filter(|it| is_interpreter && is_plain(it) && it.starts_with('/') && !Path::new(it).exists());
+    Ok(if search.status.success() || is_in_venv { script } else { Some(program) })
 }
 
 /// Where runs' homes go.

@@ -125,6 +125,7 @@ impl Args {
         let revision = revision.transpose()?.or_else(|| self.solo.then(|| solo_plan(&goal, &tickets)));
         let plan = revision.as_ref().map(|revision| &revision.plan);
         crate::engine::withheld::refuse_named(&repo, &base.commit, &settings, &checks, plan)?;
+        preflight::find_task_programs(&repo, &base.commit, &settings, plan.map_or(&[], |plan| &plan.tasks))?;
         let billings =
             preflight::check(&repo, &settings, revision.iter().flat_map(|revision| &revision.plan.tasks))?;
         settings.bound_spending(&billings);

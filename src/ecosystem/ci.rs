@@ -17,7 +17,7 @@ const SHELL_SYNTAX: &str = ". case export for if pushd source until while";
 pub struct CiCommand {
     /// Where it runs, from the top of the repository.
     pub dir: String,
-    /// With its step's variables before it.
+    /// With its job's and its step's variables before it.
     pub line: String,
     /// From the program on.
     pub words: Vec<String>,
@@ -53,7 +53,12 @@ fn jobs(sources: &Sources) -> Vec<(String, Value, Value)> {
             let steps = job["steps"].as_array().into_iter().flatten();
             let toolchains: String =
                 steps.map(|step| format!("{}{}", step["uses"], step["with"]["toolchain"])).collect();
-            let is_unusual = ["nightly", "toolchain@clippy"].iter().any(|it| toolchains.contains(it));
+            let when = job["if"].as_str().unwrap_or_default().replace(' ', "");
+            let is_occasional = ["=='schedule'", "=='workflow_dispatch'", "=='release'", "refs/tags"]
+                .iter()
+                .any(|it| when.contains(it));
+            let is_unusual = ["nightly", "toolchain@clippy"].iter().any(|it| toolchains.contains(it))
+                || is_occasional && !["pull_request", "push", "!"].iter().any(|it| when.contains(it));
             if !(may_fail
                 || is_unusual
                 || name.starts_with('.')
@@ -78,7 +83,7 @@ pub fn commands(sources: &Sources) -> Vec<CiCommand> {
             let places = [step, &job["defaults"]["run"], &workflow["defaults"]["run"]];
             let dir = places.iter().find_map(|it| it["working-directory"].as_str()).unwrap_or_default();
             if step["if"].is_null() && step["continue-on-error"] != true {
-                found.extend(read(script, dir, &assignments(&step["env"]), &origin));
+                found.extend(read(script, dir, &assignments([&job["env"], &step["env"]]), &origin));
             }
         }
     }
@@ -98,15 +103,15 @@ pub fn services(sources: &Sources) -> BTreeSet<String> {
     found
 }
 
-/// A step's variables that have a plain value, as they go before a command. An address is that of CI's own service.
-fn assignments(variables: &Value) -> String {
+/// The job's and then the step's variables that have a plain value, as they go before a command. An address is that of CI's own service.
+fn assignments(variables: [&Value; 2]) -> String {
     let assignment = |(name, value): (&String, &Value)| {
         let value = value.as_str().map_or_else(|| value.to_string(), String::from);
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !value.contains('$');
         let is_address = value.contains("://") || name.ends_with("HOST") || name.ends_with("PORT");
         (is_plain && !is_address).then(|| format!("{name}={} ", text::shell_word(&value)))
     };
-    variables.as_object().into_iter().flatten().filter_map(assignment).collect()
+    variables.into_iter().filter_map(Value::as_object).flatten().filter_map(assignment).collect()
 }
 
 fn read(script: &str, dir: &str, variables: &str, origin: &str) -> Vec<CiCommand> {
@@ -119,6 +124,11 @@ fn read(script: &str, dir: &str, variables: &str, origin: &str) -> Vec<CiCommand
             [first, ..] if SHELL_SYNTAX.split(' ').any(|word| word == first) => return Vec::new(),
             [cd, to] if cd == "cd" => dir = enter(&dir, to),
             _ if words.is_empty() || line.contains(['$', '`', '|', ';', '&', '<', '>']) => {}
+            [npm, option, to, rest @ ..] if npm == "npm" && option == "--prefix" => {
+                let words = [std::slice::from_ref(npm), rest].concat();
+                let line = format!("{variables}{}", line.replacen(&format!(" --prefix {to}"), "", 1));
+                found.push(CiCommand { dir: enter(&dir, to), line, words, origin: origin.to_owned() });
+            }
             _ => {
                 let line = format!("{variables}{line}");
                 found.push(CiCommand { dir: dir.clone(), line, words, origin: origin.to_owned() });

@@ -202,3 +202,22 @@ fn what_tests_need_may_be_listed_for_tox_or_setuptools_alone() {
     let setup = recipe(&files).setup;
     assert!(setup.ends_with("pip install -e '.[test]' pytest 'a<2' -rc.txt"), "{setup}");
 }
+
+#[test]
+fn ci_gives_a_jobs_variables_and_a_prefix_but_no_occasional_job() {
+    let workflow = "
+on: [push, schedule]
+jobs:
+  live:
+    if: github.event_name == 'schedule'
+    steps: [{run: cargo test --test live}]
+  unit:
+    env: {MODE: test}
+    steps: [{run: cargo test --lib}]
+  web:
+    steps: [{run: npm --prefix web test}]
+";
+    let found =
+        checks(&[("Cargo.toml", ""), ("web/package.json", TESTED), (".github/workflows/ci.yml", workflow)]);
+    assert_eq!(found[found.len() - 2..], ["MODE=test cargo test --lib", "cd web && CI=true npm test"]);
+}

@@ -10,6 +10,7 @@ use jiff::SignedDuration;
 use rustix::process::Pid;
 
 use super::clock::Clock;
+use super::denial;
 use super::job::ActiveJob;
 use super::launcher::Launcher;
 use super::output::Log;
@@ -46,7 +47,7 @@ impl<'a> Services<'a> {
         }
         for (&(name, pid), service) in services.started.iter().zip(wanted.values()) {
             if let Some(why) = services.wait_for(&launcher, service, pid)? {
-                services.failure = Some(report(job, name, &why));
+                services.failure = Some(report(job, &launcher, name, &why));
                 break;
             }
         }
@@ -67,9 +68,10 @@ impl<'a> Services<'a> {
 
     /// Says why, if the service does not become ready.
     fn wait_for(&self, launcher: &Launcher, service: &Service, pid: Pid) -> Result<Option<String>> {
-        let Some(ready) = &service.ready else { return Ok(None) };
+        // With no way to ask it, it gets a moment in which to fail.
+        let ready = service.ready.as_deref().unwrap_or("sleep 0.3");
         let (supervisor, limit) = (self.job.supervisor, service.timeout.unwrap_or(PATIENCE));
-        let deadline = Instant::now() + limit.unsigned_abs();
+        let (deadline, mut last) = (Instant::now() + limit.unsigned_abs(), String::new());
         loop {
             let mut clock = Clock::new(deadline.saturating_duration_since(Instant::now()), Duration::MAX);
             let mut said = String::new();
@@ -78,17 +80,19 @@ impl<'a> Services<'a> {
                 Pulse::Alive
             })?;
             if let Some(ending) = supervisor.ending(pid) {
-                return Ok(Some(format!(
-                    "`{}` ended ({ending}), and must stay in the foreground",
-                    service.run
-                )));
+                let advice = if ending == "exit 0" { ", and must stay in the foreground" } else { "" };
+                return Ok(Some(format!("`{}` ended ({ending}){advice}", service.run)));
             }
             if end.is_success() || matches!(end, Termination::Stopped(_)) {
                 return Ok(None);
             }
+            // The deadline may cut the last try short, before it has said anything.
+            if last.is_empty() || Instant::now() < deadline {
+                last = format!("{} {said}", end.describe(&clock));
+            }
             supervisor.pause();
             if Instant::now() >= deadline {
-                let said = text::one_line(&format!("{} {said}", end.describe(&clock)), 400);
+                let said = text::one_line(&last, 400);
                 return Ok(Some(format!("`{ready}` had not passed after {} ({said})", text::span(limit))));
             }
         }
@@ -102,9 +106,10 @@ impl Drop for Services<'_> {
 }
 
 /// It goes into the set-up's log too, which is what a task is shown when its checks could not begin.
-fn report(job: &ActiveJob, name: &str, why: &str) -> String {
+fn report(job: &ActiveJob, launcher: &Launcher, name: &str, why: &str) -> String {
     let log = disk::read_tail(&job.dir.service_output(name), TAIL);
-    let report = format!("the service `{name}` did not start: {why}\n{log}");
+    let denied = denial::explain(job, launcher, &job.dir.service_output(name));
+    let report = format!("the service `{name}` did not start: {why}\n{log}{denied}");
     append(&job.dir.setup_output(), &report);
     report
 }

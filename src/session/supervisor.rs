@@ -251,6 +251,8 @@ impl<'a> Supervisor<'a> {
             }
             running.pump(&self.wait_for(&running.pipes, LOOK_AGAIN), clock);
         }
+        // One may have died between the last collection and the search.
+        self.reap(Some(running));
         // Something beyond our reach may hold a pipe, so only what the largest pipe can hold is read.
         for _ in 0..LARGEST_PIPE {
             running.pump(&self.wait_for(&running.pipes, Duration::ZERO), clock);

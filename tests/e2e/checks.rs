@@ -134,3 +134,17 @@ fn a_claim_is_measured_again_with_its_operator_and_a_relative_tolerance() {
     assert_has(&project.task("far")["why"].to_string(), &["is 30", "gives 50"]);
     assert_has(&project.prompt("verifier:close", 1), &["measured 50"]);
 }
+
+#[test]
+fn a_program_that_a_tasks_check_or_the_agent_lacks_is_found_before_any_session() {
+    let project = Project::new();
+    let tasks = json!([task("a", json!({ "checks": ["no-such-tool test"] }))]);
+
+    project.run_tasks(tasks, &[]).exits(2).says("of the task a, needs `no-such-tool`");
+    project
+        .orchestrate(&["run", "Go", "--agent-cmd", "sh /no/such/agent.sh"])
+        .exits(2)
+        .says("/no/such/agent.sh");
+
+    assert!(project.sessions().is_empty());
+}

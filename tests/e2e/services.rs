@@ -44,3 +44,11 @@ fn a_services_script_is_protected() {
     project.script("[ $ORCHESTRATE_ROLE != worker ] || echo >> db.sh");
     project.run_tasks(json!([worker("a")]), &[]).says("protected, so undo their changes: db.sh");
 }
+
+#[test]
+fn a_service_with_no_ready_command_must_at_least_start() {
+    let project = Project::new();
+    project.write("orchestrate.toml", "checks = ['true']\nservices.db = { run = 'no-such-server' }");
+    project.commit();
+    project.run_tasks(json!([worker("a")]), &[]).exits(2).says("`no-such-server` ended (exit 127)\n");
+}

@@ -167,6 +167,9 @@ impl LiveSession {
         let fault = comparison.fault(may_stay_red);
         if fault.is_some() {
             show(check);
+            if !self.job.workspace.services.is_empty() {
+                print::aside("Your services hold what you have put in them. At the gates they start empty.");
+            }
         } else if !check.run.passed {
             print::aside(format!("It is red ({}), but no worse than at your start.", check.run.ending));
         }
