@@ -106,12 +106,14 @@ fn missing_program(repo: Option<&Repo>, settings: &Settings, command: &str) -> R
     };
     let is_in_venv =
         repo.and_then(Repo::checkout).is_some_and(|it| it.join(".venv/bin").join(&program).exists());
+    // Every job is given this program.
+    let is_supplied = is_in_venv || program == "orchestrate";
     let search = Command::new("/bin/sh").args(["-c", r#"command -v -- "$0""#, &program]).output()?;
     let is_interpreter = ["sh", "bash", "python", "python3", "node"].contains(&program.as_str());
     let script = words
         .next()
         .filter(|it| is_interpreter && is_plain(it) && it.starts_with('/') && !Path::new(it).exists());
-    Ok(if search.status.success() || is_in_venv { script } else { Some(program) })
+    Ok(if search.status.success() || is_supplied { script } else { Some(program) })
 }
 
 /// Where runs' homes go.
