@@ -114,6 +114,9 @@ fn commands_do_not_see_the_agents_own_login(kind: Kind) {
 
 for_agents!(a_test_suite_can_listen_but_not_reach_the_persons_sockets);
 fn a_test_suite_can_listen_but_not_reach_the_persons_sockets(kind: Kind) {
+    // A sandbox cannot start if a socket's directory is deleted at that moment, as each of these does at its end.
+    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let mut stage = Stage::new();
     let (tmp, far) = (tempfile::tempdir_in("/tmp").unwrap(), tempfile::tempdir_in("/var/tmp").unwrap());
     let [editor, late] = ["editor", "late"].map(|name| tmp.path().join(name));
@@ -139,7 +142,7 @@ END"#,
         let job = stage.job(kind, json!([sh(r#"sh "$RIG/steps.sh""#)]), |_| {});
         let (keeper, worktree) = (job.spawn(), job.spec.home.worktree(job.spec.slot));
         eventually("the command", || {
-            assert!(!job.dir.exit().exists(), "{}", stage.told());
+            assert!(!job.dir.exit().exists(), "{}\n{}", read(&job.dir.exit()), read(&job.dir.errors()));
             job.dir.started().exists() && worktree.join("begun").exists()
         });
         let _listener = UnixListener::bind(made_meanwhile).unwrap();
