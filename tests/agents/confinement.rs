@@ -8,7 +8,7 @@ use std::path::Path;
 use orchestrate::agent::Kind;
 use serde_json::json;
 
-use crate::rig::{eventually, read};
+use crate::rig::{eventually, read, run_alone};
 use crate::stage::{KEY, Stage, finished, sh};
 
 /// Prints each path that can be written.
@@ -114,9 +114,7 @@ fn commands_do_not_see_the_agents_own_login(kind: Kind) {
 
 for_agents!(a_test_suite_can_listen_but_not_reach_the_persons_sockets);
 fn a_test_suite_can_listen_but_not_reach_the_persons_sockets(kind: Kind) {
-    // A sandbox cannot start if a socket's directory is deleted at that moment, as each of these does at its end.
-    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
+    run_alone();
     let mut stage = Stage::new();
     let (tmp, far) = (tempfile::tempdir_in("/tmp").unwrap(), tempfile::tempdir_in("/var/tmp").unwrap());
     let [editor, late] = ["editor", "late"].map(|name| tmp.path().join(name));
@@ -174,16 +172,18 @@ fn an_empty_network_list_takes_codex_offline() {
 
 for_agents!(commands_still_run_after_a_hidden_path_has_gone: claude = Claude, codex = Codex);
 fn commands_still_run_after_a_hidden_path_has_gone(kind: Kind) {
+    run_alone();
     let stage = Stage::new();
-    let elsewhere = tempfile::tempdir_in("/tmp").unwrap();
+    let elsewhere = tempfile::tempdir_in("/var/tmp").unwrap();
     let _listener = UnixListener::bind(elsewhere.path().join("agent")).unwrap();
-    let wait = format!("touch begun; while test -e {}; do sleep 0.1; done", elsewhere.path().display());
-    let job = stage.job(kind, json!([sh(&wait), sh("mv begun after")]), |_| {});
+    let wait = r#"touch begun; until test -e "$RIG/gone"; do sleep 0.1; done"#;
+    let job = stage.job(kind, json!([sh(wait), sh("mv begun after")]), |_| {});
     let keeper = job.spawn();
     eventually("the command", || job.spec.home.worktree(job.spec.slot).join("begun").exists());
     drop(elsewhere);
+    stage.rig.write("gone", "");
     keeper.finish();
-    assert_eq!(stage.rig.changed(&finished(&job)), "after");
+    assert_eq!(stage.rig.changed(&finished(&job)), "after", "{}", read(&job.dir.output()));
 }
 
 for_agents!(the_repositorys_guide_is_read_and_its_hooks_are_not_run);

@@ -1,10 +1,12 @@
 //! A repository, a home directory and a state directory, all thrown away after the test.
 
-use std::cell::Cell;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 use jiff::SignedDuration;
@@ -20,6 +22,19 @@ use tempfile::TempDir;
 
 pub const HAND_OFF: &str = "printf '## Status\\nsuccess\\n' > \"$ORCHESTRATE_OUTBOX/handoff.md\"";
 const GENEROUS: SignedDuration = SignedDuration::from_mins(5);
+
+static MACHINE: RwLock<()> = RwLock::new(());
+thread_local! {
+    /// The test's hold on [`MACHINE`], which ends with its thread.
+    static HOLD: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+}
+
+/// Keeps every other test waiting. One that binds a socket outside `/tmp` calls this first: every sandbox on the machine
+/// hides that socket, and cannot start at the instant when it is deleted.
+pub fn run_alone() {
+    HOLD.take();
+    HOLD.set(Some(Box::new(MACHINE.write())));
+}
 
 pub struct Rig {
     _scratch: TempDir,
@@ -38,6 +53,7 @@ impl Rig {
     }
 
     pub fn within(dir: &Path) -> Self {
+        HOLD.with_borrow_mut(|hold| _ = hold.get_or_insert_with(|| Box::new(MACHINE.read())));
         let scratch = tempfile::tempdir_in(dir).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let mut rig = Self {

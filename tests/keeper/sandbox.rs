@@ -7,7 +7,7 @@ use orchestrate::agent::Kind;
 use orchestrate::job::{Ending, Grant};
 use orchestrate::session::probe_sandbox;
 
-use crate::rig::{HAND_OFF, Rig, eventually, read};
+use crate::rig::{HAND_OFF, Rig, eventually, read, run_alone};
 
 /// Runs each command as a check and in a session.
 fn assert_each(rig: &Rig, commands: &[&str], succeeds: bool) {
@@ -176,6 +176,7 @@ fn connect(path: impl std::fmt::Display) -> String {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn no_socket_is_open_without_a_grant() {
+    run_alone();
     let mut rig = Rig::sandboxed();
     let (tmp, far) = (tempfile::tempdir_in("/tmp").unwrap(), tempfile::tempdir_in("/var/tmp").unwrap());
     rig.write("home/.tool/bin/program", "");
