@@ -32,6 +32,11 @@ static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
         r"^\W*((none|n/a|nothing|no (\w+ )?defects?){more}( (beyond|in) .*)?\s*([.,;:()–—]|- |$)|$)"
     ))
 });
+/// A sentence about the list itself, as in `Both are on the base too`.
+static REMARK: LazyLock<Regex> = LazyLock::new(|| {
+    let subject = r"(these|those|they|both|all|neither|the following|\w+ of (these|them))( defects| items| two| three)?";
+    pattern(&format!(r"^{subject} (is|are|was|were|come|came|exist|predate)\b"))
+});
 static EXCEPTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b(but|except|however|although|apart from)\b"));
 static TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bdefects\b"));
@@ -79,15 +84,19 @@ fn marked(line: &str) -> (Option<bool>, &str) {
 fn listed(title: &str, body: &str) -> Vec<Defect> {
     let (mut defects, mut usual) = (Vec::<Defect>::new(), marked(title).0);
     let (mut is_fenced, mut follows_blank, mut margin) = (false, true, None);
+    let body = text::printable(body);
+    let has_list = body.lines().any(|line| list_item(line).is_some());
     for line in body.lines() {
         is_fenced ^= is_fence(line);
         let (indent, item) = (line.len() - line.trim_start().len(), list_item(line));
         let (mark, words) = marked(item.unwrap_or(line.trim().trim_start_matches('#')).trim());
         let is_inside = margin.is_some_and(|margin| indent > margin || item.is_none() && !follows_blank);
         let belongs = margin.is_some() && is_fenced || is_inside && mark.is_none() && !line.starts_with('#');
-        let is_lead = item.is_none() && words.ends_with(':') && mark.is_none() && margin.is_none();
+        let is_prose = item.is_none() && mark.is_none() && !belongs;
+        let is_remark =
+            is_prose && (words.ends_with(':') && margin.is_none() || has_list && REMARK.is_match(words));
         match defects.last_mut() {
-            _ if is_filler(line) || is_lead => {}
+            _ if is_filler(line) || is_remark => {}
             Some(last) if belongs => last.text.extend([" ", line.trim()]),
             _ if words.is_empty() => (usual, margin) = (mark, None),
             _ => {

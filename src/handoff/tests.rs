@@ -246,6 +246,8 @@ fn defects_are_read_as_agents_write_them_and_one_with_no_mark_is_serious() {
         [(true, "a".into()), (true, "minor versions are skipped".into())]
     );
     assert_eq!(read("- None of the files close").len(), 1);
+    assert_eq!(read("All rows are lost.\n- minor: a")[0], (true, "All rows are lost.".into()));
+    assert_eq!(read("Both are lost."), [(true, "Both are lost.".into())]);
     for nothing in
         ["", "None.", "- none", "_None found._", "(none)", "- serious: none", "N/A", "No known defects."]
     {
@@ -258,6 +260,9 @@ fn defects_are_read_as_agents_write_them_and_one_with_no_mark_is_serious() {
         "Minor:\n- a b",
         "These are left:\n- minor: a\n```\nb\n```",
         "None serious.\n\n- minor: a\nb",
+        "These are from reading the code; I did not run them.\n- minor: a b",
+        "- minor: a b\n\nNeither of them is new.",
+        "- \x1b[33mminor\x1b[0m: a b",
     ] {
         assert_eq!(read(minor), [(false, "a b".into())], "{minor}");
     }
