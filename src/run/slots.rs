@@ -44,12 +44,18 @@ impl Slots {
         self.conversations.get(key)
     }
 
+    /// It holds nothing that a new job must leave alone.
+    fn is_vacant(&self, slot: &Slot) -> bool {
+        !self.kept.contains_key(slot) && !self.unsaved.contains_key(slot)
+    }
+
     /// The lowest free slot that has been set up, if there is one.
     pub(super) fn warm(&self, pool: Pool, jobs: &Jobs) -> Option<Slot> {
         let running = jobs.open().map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
-        let is_taken =
-            |slot| running.contains(slot) || self.kept.contains_key(slot) || self.unsaved.contains_key(slot);
-        jobs.set_up().iter().find(|slot| slot.pool == pool && !is_taken(slot)).copied()
+        jobs.set_up()
+            .iter()
+            .find(|slot| slot.pool == pool && !running.contains(slot) && self.is_vacant(slot))
+            .copied()
     }
 
     /// The lowest slot that is free. Beyond `most` slots in the pool, the conversation
@@ -58,7 +64,7 @@ impl Slots {
         let running = jobs.open().map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
         let usable =
             (0..).map(|number| Slot { pool, number }).filter(|slot| !self.unsaved.contains_key(slot));
-        let is_free = |(_, slot): &(usize, Slot)| !running.contains(slot) && !self.kept.contains_key(slot);
+        let is_free = |(_, slot): &(usize, Slot)| !running.contains(slot) && self.is_vacant(slot);
         let (position, free) = usable.enumerate().find(is_free).expect("there is no last slot");
         let is_idle =
             |slot: &Slot| slot.pool == pool && !running.contains(slot) && !self.unsaved.contains_key(slot);
@@ -77,7 +83,7 @@ impl Slots {
         let busy =
             jobs.open().filter(|(_, job)| !job.is_setup()).map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
         let slots = (0..).map(|number| Slot { pool, number }).take(most);
-        let free = slots.filter(|slot| !busy.contains(slot) && !self.kept.contains_key(slot));
+        let free = slots.filter(|slot| !busy.contains(slot) && self.is_vacant(slot));
         free.take(sessions).filter(|slot| !jobs.set_up().contains(slot)).collect()
     }
 

@@ -40,3 +40,11 @@ fn a_slot_with_unsaved_work_is_never_used_again() {
     assert_eq!(slots.assign(Pool::Work, 2, &jobs), slot(0));
     assert_eq!(slots.resume("b", |_| true, &jobs), None);
 }
+
+#[test]
+fn a_slot_with_unsaved_work_is_not_set_up_ahead() {
+    let (mut slots, jobs) = three_taken();
+    slots.leave_unsaved(slot(3));
+
+    assert_eq!(slots.cold(Pool::Work, 1, 8, &jobs), [slot(4)]);
+}
