@@ -12,7 +12,8 @@ use crate::disk;
 use crate::git::{Oid, Repo};
 use crate::job::JobDir;
 
-const FILE: &str = "secrets-found.json";
+/// Beside the jobs' directories, with a file for each job that has found any.
+const RECORDS: &str = "secrets-found";
 
 /// Where a secret stands in a git object.
 #[derive(Serialize, Deserialize)]
@@ -24,13 +25,14 @@ pub struct SecretPlace {
 }
 
 pub fn remember(dir: &JobDir, places: &[SecretPlace]) -> Result<()> {
-    disk::replace_durably(&dir.0.join(FILE), disk::json(&places)?)
+    let record = dir.0.with_file_name(RECORDS).join(dir.0.file_name().unwrap_or_default());
+    disk::replace_durably(&record, disk::json(&places)?)
 }
 
 /// Those that this job or one beside it has found.
 pub fn recall(dir: &JobDir, repo: &Repo) -> Vec<Secret> {
-    let jobs = dir.0.parent().and_then(|jobs| jobs.read_dir().ok()).into_iter().flatten().flatten();
-    let records = jobs.filter_map(|job| disk::read_json::<Vec<SecretPlace>>(&job.path().join(FILE)).ok());
+    let files = dir.0.with_file_name(RECORDS).read_dir().into_iter().flatten().flatten();
+    let records = files.filter_map(|file| disk::read_json::<Vec<SecretPlace>>(&file.path()).ok());
     let read = |SecretPlace { name, source, object, bytes }| {
         let as_kind = |kind| repo.git().args(["cat-file", kind, object.as_str()]).run().ok();
         let contents = ["blob", "tree"].into_iter().find_map(as_kind)?.stdout;
