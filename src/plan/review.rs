@@ -28,6 +28,8 @@ pub enum Standing {
 #[derive(Default)]
 pub struct Context<'a> {
     pub existing: BTreeMap<&'a str, (&'a TaskSpec, Standing)>,
+    /// The subplanners that have landed some of their work ahead of the rest.
+    pub partly_landed: BTreeSet<&'a str>,
     /// The grants that the planner holds. `None` allows any.
     pub grants: Option<&'a BTreeSet<String>>,
     /// Why subplanners are refused here, if they are.
@@ -288,6 +290,10 @@ impl<'a> Review<'a> {
                     None => Fault::new(format!("{field}[{index}]"), self.unknown(name)),
                     Some(("drop", Standing::Landed)) => {
                         fault("has landed and cannot be dropped; add a task that undoes it").about(name)
+                    }
+                    Some(("drop", _)) if self.cx.partly_landed.contains(name.as_str()) => {
+                        fault("has landed in part and cannot be dropped; let it close, and then accept it")
+                            .about(name)
                     }
                     Some(("drop", _)) => continue,
                     _ if self.drops.contains_key(name.as_str()) => {

@@ -10,9 +10,7 @@ impl State {
     /// What the task has declared, and each task that has landed below it.
     pub fn removals(&self, id: TaskId) -> Vec<(TaskId, &Removal)> {
         let own = self.tasks[id].evidence().into_iter().flat_map(|it| &it.removals).map(|it| (id, it));
-        let is_in = |&id: &TaskId| {
-            self.tasks[id].phase.is_landed() || self.queue.get(id).is_some_and(|it| it.delivered.is_some())
-        };
+        let is_in = |&id: &TaskId| self.tasks[id].phase.is_landed() || self.queue.has_delivered(id);
         own.chain(self.tree.planned(id).filter(is_in).flat_map(|id| self.removals(id))).collect()
     }
 

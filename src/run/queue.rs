@@ -165,6 +165,11 @@ impl Queue {
         branch.tip.clone()
     }
 
+    /// Some of the scope's work has landed above it, ahead of the rest.
+    pub(super) fn has_delivered(&self, scope: TaskId) -> bool {
+        self.get(scope).is_some_and(|branch| branch.delivered.is_some())
+    }
+
     pub(super) fn deliver(&mut self, scope: TaskId, now: Timestamp) {
         self.branches[scope].delivered = Some(now);
     }

@@ -27,6 +27,7 @@ fn at_the_deadline_open_subplanners_land_what_is_done_and_no_slow_worker_starts(
     assert_eq!(project.sessions().len(), 3);
     assert!(project.read("report.md").contains("deadline"));
     assert_eq!(project.landed(), ["README.md", "outer-inner-x.txt"]);
+    project.orchestrate(&["drop", "outer"]).exits(2).says("part of outer has landed");
     project.orchestrate(&["resume"]).exits(0);
     assert_eq!(project.landed(), ["README.md", "outer-inner-x.txt", "outer-inner-y.txt"]);
 }

@@ -98,15 +98,7 @@ fn done_means_landed(world: &World) {
     let is_fresh =
         |check: &Check| state.checks.result(&state.queue[ROOT].tip.tree, &check.command).unwrap().fresh;
     assert!(state.checks.iter().all(is_fresh), "the result was not checked from nothing");
-    // What a scope has delivered for a deadline stays, even if the scope is dropped later.
-    let delivered =
-        Vec::from_iter(world.notes.iter().filter(|it| it.text.ends_with("early: they have landed")));
-    let was_delivered = |id: TaskId| {
-        state.tree.lineage(id).any(|it| delivered.iter().any(|note| note.task == state.tree[it].path))
-    };
-    for id in
-        world.history.files(result).keys().filter(|&&id| state.tasks.contains_key(&id) && !was_delivered(id))
-    {
+    for id in world.history.files(result).keys().filter(|&&id| state.tasks.contains_key(&id)) {
         assert!(
             state.tasks[*id].phase.is_landed(),
             "{} is in the result, and never landed",

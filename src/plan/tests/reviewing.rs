@@ -212,3 +212,11 @@ fn chains_count_dependants() {
     let tasks = tasks.map(|task| spec("", task));
     assert_eq!(chain_lengths(&tasks.each_ref()), [3, 2, 1, 2, 1]);
 }
+
+#[test]
+fn a_subplanner_that_has_landed_in_part_is_not_dropped() {
+    let api = spec("", task("api", json!({"type": "subplanner"})));
+    let (existing, partly_landed) = ([("api", (&api, Standing::Started))].into(), ["api"].into());
+    let context = Context { existing, partly_landed, ..Context::default() };
+    assert_faults(&read_revision(r#"{"drop": ["api"]}"#).review(&context), &[("drop[0]", "landed in part")]);
+}

@@ -154,6 +154,8 @@ fn drop_task(state: &mut State, id: TaskId) -> Response {
         (state.tree[id].clone(), state.tree.name(id).to_owned());
     if id == ROOT || implicit.is_some() {
         return Err(format!("{name} is not in a plan, so it cannot be dropped"));
+    } else if state.queue.has_delivered(id) {
+        return Err(format!("part of {name} has landed for a deadline; drop its unfinished tasks instead"));
     }
     let waiting = state.verifiers(id).chain([id]).flat_map(|id| state.tree.edges(id).dependants.clone());
     let waiting =

@@ -34,9 +34,11 @@ pub fn review(state: &State, Proposal { scope, revision, source }: &Proposal) ->
     let (asked, grants) = (below.map(|(id, _)| id.to_string()).collect::<Vec<_>>(), state.grants(*scope));
     let existing =
         tree.planned(*scope).map(|id| (tree.spec(id).name.as_str(), (tree.spec(id), state.standing(id))));
+    let delivered = tree.planned(*scope).filter(|&id| state.queue.has_delivered(id));
     let by_planner = matches!(source, Source::Planner { .. });
     let context = Context {
         existing: existing.collect(),
+        partly_landed: delivered.map(|id| tree.spec(id).name.as_str()).collect(),
         grants: Some(&grants),
         budget_left: state.budget.left(*scope, tree),
         agents: by_planner.then_some(&agents),
