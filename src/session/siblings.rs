@@ -1,4 +1,4 @@
-//! Checkouts beside the person's, which the project names by a path such as `../shared`. A link to each stands at the
+//! Checkouts beside the person's, which the project names by a path such as `../common`. A link to each stands at the
 //! same place beside the worktrees, where no job can write.
 
 use std::collections::BTreeSet;

@@ -5,12 +5,12 @@ use crate::rig::{Rig, read};
 #[test]
 fn those_that_the_person_names_are_beside_the_worktree_with_those_that_they_name() {
     let rig = Rig::new();
-    rig.write("shared code/Cargo.toml", "deep = { path = '../deep' }\nback = { path = '../repo' }");
+    rig.write("common code/Cargo.toml", "deep = { path = '../deep' }\nback = { path = '../repo' }");
     for dir in ["deep", "unnamed", "agents"] {
         rig.write(&format!("{dir}/file"), "");
     }
     rig.commit(&[
-        ("crates/a/Cargo.toml", "a = { path = \"../../../shared code\" }"),
+        ("crates/a/Cargo.toml", "a = { path = \"../../../common code\" }"),
         ("go.mod", "replace a => ../agents"),
     ]);
     rig.write("repo/go.mod", "");
@@ -18,7 +18,7 @@ fn those_that_the_person_names_are_beside_the_worktree_with_those_that_they_name
 
     let printed = rig.session("cat ../deep/file && ls ..").printed();
 
-    assert_eq!(printed, "deep\nshared code\nwork-0\nwork-0.git\n");
+    assert_eq!(printed, "deep\ncommon code\nwork-0\nwork-0.git\n");
 }
 
 #[test]
@@ -44,8 +44,8 @@ fn one_that_cannot_be_beside_the_worktree_is_named_in_a_failure() {
 #[ignore = "needs bubblewrap"]
 fn in_the_sandbox_they_are_read_only() {
     let rig = Rig::sandboxed();
-    rig.write("shared/index.js", "theirs");
-    rig.commit(&[("package.json", r#"{"dependencies": {"shared": "file:../shared"}}"#)]);
-    rig.checks(&["grep theirs ../shared/index.js && ! touch ../shared/index.js && ! rm ../shared"])
+    rig.write("common/index.js", "theirs");
+    rig.commit(&[("package.json", r#"{"dependencies": {"common": "file:../common"}}"#)]);
+    rig.checks(&["grep theirs ../common/index.js && ! touch ../common/index.js && ! rm ../common"])
         .assert_green();
 }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::ids::{JobId, TaskId};
 use super::job::JobOutput;
 use crate::agent::{Kind, ProviderError};
+use crate::text;
 
 /// Whose a failure is. `step/failure.rs` has what follows from each.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +42,10 @@ pub struct Rejection {
 }
 
 impl Rejection {
+    pub fn conflict(paths: &[String]) -> Self {
+        Self::new(format!("it conflicts with work that has landed, in {}", text::list(paths, 20)))
+    }
+
     pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), ..Self::default() }
     }

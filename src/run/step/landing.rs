@@ -14,7 +14,6 @@ use crate::run::event::GitOp;
 use crate::run::model::*;
 use crate::run::queue::BatchEntry;
 use crate::run::state::State;
-use crate::text;
 
 const SHORTEST_GATHERING: SignedDuration = SignedDuration::from_millis(200);
 const LONGEST_GATHERING: SignedDuration = SignedDuration::from_secs(30);
@@ -123,8 +122,7 @@ pub fn merged(
             // A conflict with an entry that may never land is not yet the task's to resolve.
             Ok(_) if batch.last().is_some_and(|entry| entry.merged != *tip) => {}
             Ok(Merge::Conflict(paths)) => {
-                let reason = format!("it conflicts with work that has landed, in {}", text::list(&paths, 20));
-                turn_back(state, task, Retry::Conflict, Rejection::new(reason));
+                turn_back(state, task, Retry::Conflict, Rejection::conflict(&paths))
             }
         }
         if is_last {

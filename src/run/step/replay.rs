@@ -8,7 +8,6 @@ use crate::git::Replayed;
 use crate::run::event::{GitOp, ReplayRequest};
 use crate::run::model::*;
 use crate::run::state::State;
-use crate::text;
 
 pub fn advance(state: &mut State, id: TaskId) {
     let task = &state.tasks[id];
@@ -61,13 +60,9 @@ pub fn replayed(
             tasks::send_back(state, id, Rejection::new(reason));
         }
         Phase::Waiting { gave_up: Some(rejection), .. } => fail(state, id, Blame::Plan, rejection),
-        _ if conflicts.is_none() => gates::enter(state, id, rev),
-        _ => {
-            let reason = format!(
-                "it conflicts with work that has landed, in {}",
-                text::list(&conflicts.unwrap_or_default(), 20)
-            );
-            fail(state, id, Blame::Task(Retry::Conflict), Rejection::new(reason));
-        }
+        _ => match conflicts {
+            None => gates::enter(state, id, rev),
+            Some(paths) => fail(state, id, Blame::Task(Retry::Conflict), Rejection::conflict(&paths)),
+        },
     }
 }
