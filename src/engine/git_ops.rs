@@ -74,9 +74,10 @@ impl GitOps {
                 Box::new(move || this.move_ref(&name, &from, &to))
             }
         };
+        let result = on_thread(|| (panic_point("git"), work()).1);
         tokio::spawn(async move {
-            let result = on_thread(|| (panic_point("git"), work()).1).await;
-            let _ = sender.send(Input::Event(Event::Git(op, result.map_err(|error| format!("{error:#}")))));
+            let result = result.await.map_err(|error| format!("{error:#}"));
+            let _ = sender.send(Input::Event(Event::Git(op, result)));
         });
     }
 

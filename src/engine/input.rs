@@ -14,8 +14,12 @@ pub enum Input {
 
 pub type Sender = UnboundedSender<Input>;
 
-/// Runs `work` on another thread. A panic there is an error like any other, so that the loop never waits in vain.
-pub async fn on_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let ended = tokio::task::spawn_blocking(work).await;
-    ended.map_err(|panic| anyhow!("a bug in orchestrate, which is worth reporting: {panic}"))?
+/// Starts `work` on another thread, at once. A panic there is an error like any other, so that the loop never waits in vain.
+pub fn on_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let thread = tokio::task::spawn_blocking(work);
+    async {
+        thread.await.map_err(|panic| anyhow!("a bug in orchestrate, which is worth reporting: {panic}"))?
+    }
 }

@@ -64,10 +64,11 @@ impl Keepers {
         let reader = OutputReader::new(&self.repo, &self.folder, state, id);
         let (git_ops, sender, site) = (self.git_ops.clone(), self.sender.clone(), self.site(state, id));
         git_ops.protection.follow(state);
+        let same = dir.clone();
+        let written = on_thread(move || write_spec(&same, spec, brief, || git_ops.protected()));
         tokio::spawn(async move {
             let kept = async {
-                let same = dir.clone();
-                on_thread(move || write_spec(&same, spec, brief, || git_ops.protected())).await?;
+                written.await?;
                 match site {
                     Site::Here(launch) => keep(&dir, launch).await,
                     Site::Node(cluster, job) => keep_afar(&cluster, job).await,

@@ -59,6 +59,8 @@ pub(super) const UNATTENDED: &[(&str, &str)] = &[
 /// Long enough for the first checkout of a very large repository.
 const DEADLINE: Duration = Duration::from_secs(20 * 60);
 
+const FEW_FILES: usize = 3;
+
 /// The time that git gets to remove its lock files.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -119,6 +121,11 @@ impl Git {
     /// For a command that writes trees. They are mostly ids, which take long to compress, and hardly shrink.
     pub fn uncompressed(self) -> Git {
         self.config("core.looseCompression", "0")
+    }
+
+    /// For a command that stores so many files. Syncing objects in a batch pays only when there are many.
+    pub fn storing(self, files: usize) -> Git {
+        self.config("core.fsyncMethod", if files <= FEW_FILES { "fsync" } else { "batch" })
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Git {

@@ -93,7 +93,7 @@ impl<'a> Collector<'a> {
         let unfit = self.take_out_unfit(&changed)?;
         let surely_changed = staged.is_none() && !changed.is_empty() && unfit.is_empty();
         Ok(Collected {
-            tree: self.git()?.uncompressed().arg("write-tree").run()?.oid(),
+            tree: self.git()?.uncompressed().storing(changed.len()).arg("write-tree").run()?.oid(),
             surely_changed,
             refusals,
             unfit,
@@ -336,7 +336,7 @@ impl<'a> Collector<'a> {
         }
         let update = || -> Result<()> {
             let git = self.git()?.args(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
-            let updated = git.input(joined(&present)).run()?;
+            let updated = git.storing(present.len()).input(joined(&present)).run()?;
             if updated.stderr.contains("Ignoring path") { Err(updated.error()) } else { Ok(()) }
         };
         update().or_else(|_| {

@@ -5,7 +5,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::thread;
 
 use anyhow::{Context, Result};
 
@@ -63,7 +65,10 @@ impl Worktree {
             }
         }
 
-        let (person, listing) = (self.persons_config(options)?, self.repo.listing(&tree)?);
+        let dir = options.persons_git_dir(&self.repo);
+        let person = thread::spawn(|| PersonsConfig::read(dir));
+        let listing = self.repo.listing(&tree)?;
+        let person = person.join().unwrap_or_else(|panic| resume_unwind(panic))?;
         let is_alike = self.take_checkout_settings(&person)?;
         let last = last.filter(|(before, _)| is_alike && is_read_alike(before, &listing));
         let may_download = self.trusts_lfs_address(&listing, options)?;
