@@ -123,18 +123,19 @@ fn with_own(count: usize, field: &str, value: fn(usize) -> Value) -> Value {
     (0..count).map(|number| task(&format!("t{number}"), json!({ field: value(number) }))).collect()
 }
 
-/// Subplanner `s7` plans the workers `t70` to `t79`, and closes when it is woken.
+/// Subplanner `s7` plans the workers `t70` to `t79`, and closes when it is woken. Each adds a file, so that no
+/// two scopes conflict.
 fn growth_of_subplanners() {
     let workers = (0..10).map(|digit| task(&format!("t%s{digit}"), json!({}))).collect::<Value>();
     let agent = format!(
-        r#"[ "$ORCHESTRATE_ROLE" != worker ] || {{ {REWRITES}; exit; }}
+        r#"[ "$ORCHESTRATE_ROLE" != worker ] || {{ mkdir -p "${{ORCHESTRATE_TASK%/*}}"; {ONE_DIRECTORY}; exit; }}
         n=${{ORCHESTRATE_TASK#s}} out=$ORCHESTRATE_OUTBOX
         [ ! -e "$STAGE/$n" ] || exec printf '## Status\nsuccess\n' >"$out/handoff.md"
         : >"$STAGE/$n"; printf '{}' $n $n $n $n $n $n $n $n $n $n >"$out/plan.json""#,
         json!({ "tasks": workers }).to_string().replace("Do t%s", "Do ")
     );
     let plan = |count| (1..=count / 10).map(|number| subplanner(&format!("s{number}"))).collect();
-    growth("ten to a subplanner", &agent, &[], plan);
+    growth("each adds a file, ten to a subplanner", &agent, &[], plan);
 }
 
 /// 20 subplanners, each with 25 subplanners, each with 20 workers; and one last task, at which the session cap stops it.
