@@ -18,7 +18,7 @@ fn those_that_the_person_names_are_beside_the_worktree_with_those_that_they_name
 
     let printed = rig.session("cat ../deep/file && ls ..").printed();
 
-    assert_eq!(printed, "deep\ncommon code\nwork-0\nwork-0.git\n");
+    assert_eq!(printed, "common code\ndeep\nwork-0\nwork-0.git\n");
 }
 
 #[test]
