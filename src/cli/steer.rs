@@ -1,6 +1,6 @@
 //! The verbs that hand the run a request: `tell`, `answer`, `retry`, `drop`, `grant` and `revoke`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 
 use super::context::RunContext;
 use super::exit::Exit;
@@ -103,7 +103,11 @@ impl DropArgs {
         let (name, others) = (state.tree.name(id), dependants(&state, id));
         if state.tasks[id].phase == Phase::Dropped && rewind::is_unfinished(context)? {
             return resume::Args::detached(false).run(context);
-        } else if !rewind::is_needed_for(&state, id) {
+        }
+        for &id in [&id].into_iter().chain(others.iter().filter(|_| self.with_dependants)) {
+            state.can_drop(id).map_err(Error::msg)?;
+        }
+        if !rewind::is_needed_for(&state, id) {
             for &other in others.iter().rev().filter(|_| self.with_dependants) {
                 print::result(context.request(&Request::Drop(state.tree.name(other).into()))?);
             }

@@ -56,8 +56,7 @@ impl Handoff {
         let is_left = |title: &str| TITLE.is_match(title) && !SETTLED.is_match(&title.replace("not ", "not"));
         let mut defects = Vec::<Defect>::new();
         for defect in self.titled(is_left).flat_map(|(title, body)| listed(title, body)) {
-            let said = plain(&defect.text);
-            if (!NOTHING.is_match(&said) || EXCEPTION.is_match(&said)) && !defects.contains(&defect) {
+            if !defects.contains(&defect) {
                 defects.push(defect);
             }
         }
@@ -80,12 +79,19 @@ fn marked(line: &str) -> (Option<bool>, &str) {
         .map_or((None, line), |it| (Some(it[1].eq_ignore_ascii_case("serious")), &line[it[0].len()..]))
 }
 
-/// Each item or paragraph, with the lines, lists and code that belong to it.
+fn names_a_defect(words: &str) -> bool {
+    let said = plain(words);
+    !NOTHING.is_match(&said) || EXCEPTION.is_match(&said)
+}
+
+/// Each item or paragraph, with the lines, lists and code that belong to it. What is said of the whole list is kept
+/// with its first item.
 fn listed(title: &str, body: &str) -> Vec<Defect> {
     let (mut defects, mut usual) = (Vec::<Defect>::new(), marked(title).0);
     let (mut is_fenced, mut follows_blank, mut margin) = (false, true, None);
     let body = text::printable(body);
-    let has_list = body.lines().any(|line| list_item(line).is_some());
+    let has_list = body.lines().filter_map(list_item).any(|item| names_a_defect(marked(item).1));
+    let mut remarks = Vec::new();
     for line in body.lines() {
         is_fenced ^= is_fence(line);
         let (indent, item) = (line.len() - line.trim_start().len(), list_item(line));
@@ -96,7 +102,8 @@ fn listed(title: &str, body: &str) -> Vec<Defect> {
         let is_remark =
             is_prose && (words.ends_with(':') && margin.is_none() || has_list && REMARK.is_match(words));
         match defects.last_mut() {
-            _ if is_filler(line) || is_remark => {}
+            _ if is_filler(line) => {}
+            _ if is_remark => remarks.push(format!(" ({})", words.trim_end_matches(':'))),
             Some(last) if belongs => last.text.extend([" ", line.trim()]),
             _ if words.is_empty() => (usual, margin) = (mark, None),
             _ => {
@@ -105,6 +112,10 @@ fn listed(title: &str, body: &str) -> Vec<Defect> {
             }
         }
         follows_blank = line.trim().is_empty();
+    }
+    defects.retain(|defect| names_a_defect(&defect.text));
+    if let Some(first) = defects.first_mut() {
+        first.text.extend(remarks);
     }
     defects.into_iter().map(|it| Defect { text: text::one_line(&it.text, 1000), ..it }).collect()
 }

@@ -258,14 +258,21 @@ fn defects_are_read_as_agents_write_them_and_one_with_no_mark_is_serious() {
         "### Minor\n- a b",
         "### Minor defects\n- a b",
         "Minor:\n- a b",
-        "These are left:\n- minor: a\n```\nb\n```",
+        "- minor: a\n```\nb\n```",
         "None serious.\n\n- minor: a\nb",
-        "These are from reading the code; I did not run them.\n- minor: a b",
-        "- minor: a b\n\nNeither of them is new.",
         "- \x1b[33mminor\x1b[0m: a b",
     ] {
         assert_eq!(read(minor), [(false, "a b".into())], "{minor}");
     }
+    for (list, kept) in [
+        ("These are from reading the code.\n- minor: a", "a (These are from reading the code.)"),
+        ("- minor: a\n\nBoth are lost on restart", "a (Both are lost on restart)"),
+        ("Rows are lost when:\n- serious: none\n- minor: a", "a (Rows are lost when)"),
+    ] {
+        assert_eq!(read(list), [(false, kept.into())], "{list}");
+    }
+    assert_eq!(read("- none\n\nBoth are lost."), [(true, "Both are lost.".into())]);
+    assert_eq!(read("These are left:\n- none"), []);
     assert_eq!(read("- minor: a\n  - Repro: b\n- c"), [(false, "a - Repro: b".into()), (true, "c".into())]);
     for nothing in [
         "None. All 12 tests pass.",

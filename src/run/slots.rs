@@ -64,7 +64,7 @@ impl Slots {
         let running = jobs.open().map(|(_, job)| job.slot).collect::<BTreeSet<_>>();
         let usable =
             (0..).map(|number| Slot { pool, number }).filter(|slot| !self.unsaved.contains_key(slot));
-        let is_free = |(_, slot): &(usize, Slot)| !running.contains(slot) && self.is_vacant(slot);
+        let is_free = |(_, slot): &(usize, Slot)| !running.contains(slot) && !self.kept.contains_key(slot);
         let (position, free) = usable.enumerate().find(is_free).expect("there is no last slot");
         let is_idle =
             |slot: &Slot| slot.pool == pool && !running.contains(slot) && !self.unsaved.contains_key(slot);

@@ -377,6 +377,18 @@ impl State {
         }
     }
 
+    /// A task can be given up unless that would leave part of its work in the result.
+    pub fn can_drop(&self, id: TaskId) -> Result<(), String> {
+        let name = self.tree.name(id);
+        if id == ROOT || self.tree[id].implicit.is_some() {
+            Err(format!("{name} is not in a plan, so it cannot be dropped"))
+        } else if self.queue.has_delivered(id) && !self.tasks[id].phase.is_landed() {
+            Err(format!("part of {name} has landed for a deadline; drop its unfinished tasks instead"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Planners need their conversations and people their worktrees. A probe with no check only warms a slot here.
     pub fn is_remote(&self, job: &Job) -> bool {
         self.settings().executor == Executor::Slurm

@@ -149,6 +149,7 @@ fn run_agent(
 fn judge(end: Termination, report: &SessionReport) -> Ending {
     match (end, &report.provider_error) {
         (Termination::Stopped(stop), _) => stopped(stop),
+        (Termination::SandboxFailed, _) => Ending::Lost,
         (_, Some(provider_error)) => Ending::Provider(provider_error.clone()),
         (Termination::Expired(Expiry::Total), _) => Ending::TimedOut,
         (Termination::Expired(Expiry::Idle), _) => Ending::Idle,

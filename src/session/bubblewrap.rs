@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::policy::{Permission, needed_in_tmp};
 use super::sockets::is_socket;
@@ -40,6 +41,16 @@ pub fn arguments(rules: &[(&Path, Permission)], mentioned: &str) -> Vec<OsString
     }
     add("--", &[]);
     words
+}
+
+/// Whether the first thing that a `command` has `said` is that its sandbox lacks a path, which was deleted after
+/// the arguments were made.
+pub fn has_lost_a_path(command: &Command, said: &[u8]) -> bool {
+    let said = String::from_utf8_lossy(said);
+    let mut paths = command.get_args().take_while(|word| *word != "--").map(Path::new);
+    let is_lost =
+        |path: &Path| path.is_absolute() && said.contains(&*path.to_string_lossy()) && !path.exists();
+    said.starts_with("bwrap: Can't") && paths.any(is_lost)
 }
 
 #[derive(PartialEq)]

@@ -65,7 +65,7 @@ pub fn run(job: &ActiveJob, spec: &ChecksSpec) -> Result<JobResult> {
     }
 }
 
-/// `None` is no verdict: the job was stopped, or the machine slept through the check and it failed.
+/// `None` is no verdict: the job was stopped, its sandbox did not start, or the check failed as the machine slept.
 fn check(
     job: &ActiveJob,
     launcher: &Launcher,
@@ -98,7 +98,7 @@ fn check(
     })?;
     let (CheckRun { passed, ending, set, .. }, errors) =
         results.collect(end.is_success(), end.describe(&clock))?;
-    if matches!(end, Termination::Stopped(_)) || !passed && clock.just_woke() {
+    if matches!(end, Termination::Stopped(_) | Termination::SandboxFailed) || !passed && clock.just_woke() {
         return Ok(None);
     }
     if !passed {

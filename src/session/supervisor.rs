@@ -19,6 +19,7 @@ use rustix::process::{Pid, WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGTERM};
 
 use super::background::Background;
+use super::bubblewrap;
 use super::clock::{Clock, Expiry};
 use super::lock::{JobLock, MARKER};
 use super::output::{CHUNK, Log};
@@ -58,6 +59,8 @@ pub enum Termination {
     Expired(Expiry),
     Aborted,
     Stopped(Stop),
+    /// The command never ran, through no fault of its own.
+    SandboxFailed,
 }
 
 impl Termination {
@@ -74,6 +77,7 @@ impl Termination {
             Termination::Expired(Expiry::Linger) => "it did not exit after its final result".into(),
             Termination::Aborted => "it could not go on".into(),
             Termination::Stopped(stop) => stop.to_string(),
+            Termination::SandboxFailed => "its sandbox did not start".into(),
         }
     }
 }
@@ -189,7 +193,9 @@ impl<'a> Supervisor<'a> {
         let err = child.stderr.take().map(|pipe| (Stream::Err, File::from(OwnedFd::from(pipe))));
         let pipes = out.into_iter().chain(err).collect();
         let mut streams = [Stream::Out, Stream::Err].map(|stream| (stream, Masking::default()));
+        let mut first_words = Vec::new();
         let masked = &mut |stream: Stream, bytes: &[u8]| {
+            first_words.extend(bytes.iter().take(CHUNK - first_words.len()));
             sink(stream, &streams[stream as usize].1.feed(self.secrets, bytes))
         };
         let tree = ProcessTree::below(&[pid], &self.live_in_background(), self.lock.marker_entry());
@@ -199,7 +205,9 @@ impl<'a> Supervisor<'a> {
         for (stream, masking) in streams {
             sink(stream, &masking.finish(self.secrets));
         }
-        Ok(end)
+        let has_failed = matches!(end, Termination::Exited(status) if !status.success());
+        let never_ran = has_failed && bubblewrap::has_lost_a_path(&command, &first_words);
+        Ok(if never_ran { Termination::SandboxFailed } else { end })
     }
 
     fn watch(&self, running: &mut Running, clock: &mut Clock) -> Termination {

@@ -15,21 +15,22 @@ fn at_the_deadline_open_subplanners_land_what_is_done_and_no_slow_worker_starts(
          subplanner:outer.1) {outer};; subplanner:outer/inner.1) {inner};; worker:outer/inner/x.1) sleep 8;;
          esac"
     ));
-    let tasks = json!([task("outer", json!({ "type": "subplanner" }))]);
+    let last = task("last", json!({ "dependsOn": ["outer"] }));
+    let tasks = json!([task("outer", json!({ "type": "subplanner" })), last]);
     project.run_tasks(tasks, &[UNVERIFIED, "--check=test -e README.md", "--max-sessions=3"]).exits(3);
 
     project
         .orchestrate(&["resume", "--max-sessions=20", "--until=9s"])
         .exits(3)
         .says("deadline")
-        .says("1 of 2 tasks");
+        .says("1 of 3 tasks");
 
     assert_eq!(project.sessions().len(), 3);
     assert!(project.read("report.md").contains("deadline"));
     assert_eq!(project.landed(), ["README.md", "outer-inner-x.txt"]);
-    project.orchestrate(&["drop", "outer"]).exits(2).says("part of outer has landed");
+    project.orchestrate(&["drop", "outer", "--with-dependants"]).exits(2).says("part of outer has landed");
     project.orchestrate(&["resume"]).exits(0);
-    assert_eq!(project.landed(), ["README.md", "outer-inner-x.txt", "outer-inner-y.txt"]);
+    assert_eq!(project.landed(), ["README.md", "last.txt", "outer-inner-x.txt", "outer-inner-y.txt"]);
 }
 
 #[test]

@@ -177,7 +177,8 @@ impl Rig {
 
     fn job(&self, pool: Pool, work: Work) -> Job {
         let name = format!("{:04}-job", self.jobs.replace(self.jobs.get() + 1));
-        let dir = JobDir(self.repo.join(".git/orchestrate/demo/sessions").join(&name));
+        let kind = if pool == Pool::Check { "checks" } else { "sessions" };
+        let dir = JobDir(self.repo.join(".git/orchestrate/demo").join(kind).join(&name));
         let spec = JobSpec {
             name,
             slug: "demo".into(),

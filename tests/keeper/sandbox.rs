@@ -200,6 +200,22 @@ fn no_socket_is_open_without_a_grant() {
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs bubblewrap"]
+fn a_sandbox_that_cannot_start_because_a_hidden_path_has_just_gone_blames_the_machine() {
+    let mut rig = Rig::within("/var/tmp".as_ref());
+    rig.confinement.sandbox = true;
+    let real = orchestrate::disk::find_program("bwrap").unwrap();
+    rig.program("bwrap", &format!(r#"rm -r "$HOME/.ssh"; exec {} "$@""#, real.display()));
+
+    rig.write("home/.ssh/id", "");
+    let outcome = rig.session(HAND_OFF).outcome();
+    assert_eq!((outcome.ending, &*outcome.detail), (Ending::Lost, "its sandbox did not start"));
+    rig.write("home/.ssh/id", "");
+    assert!(matches!(rig.checks(&["true"]).keep(), orchestrate::job::JobResult::Interrupted));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs bubblewrap"]
 fn an_abstract_socket_is_closed_where_the_kernel_can() {
     use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
     use std::os::linux::net::SocketAddrExt;

@@ -127,4 +127,8 @@ fn refused_work_stays_refused_when_the_secrets_source_changes() {
     let refusals = job.outcome().refusals.concat();
     assert!(refusals.starts_with("`example` holds a secret: API_TOKEN, from .env"), "{refusals}");
     assert_holds_no_secret(&job);
+
+    let checks = rig.checks(&[&format!("git show {}:example", first.work.unwrap().commit)]);
+    checks.assert_green();
+    assert_holds_no_secret(&checks);
 }

@@ -150,13 +150,8 @@ fn retry(state: &mut State, id: TaskId) -> Response {
 }
 
 fn drop_task(state: &mut State, id: TaskId) -> Response {
-    let (Node { parent: scope, implicit, .. }, name) =
-        (state.tree[id].clone(), state.tree.name(id).to_owned());
-    if id == ROOT || implicit.is_some() {
-        return Err(format!("{name} is not in a plan, so it cannot be dropped"));
-    } else if state.queue.has_delivered(id) {
-        return Err(format!("part of {name} has landed for a deadline; drop its unfinished tasks instead"));
-    }
+    state.can_drop(id)?;
+    let (scope, name) = (state.tree[id].parent, state.tree.name(id).to_owned());
     let waiting = state.verifiers(id).chain([id]).flat_map(|id| state.tree.edges(id).dependants.clone());
     let waiting =
         waiting.filter(|&it| !state.tasks[it].phase.is_settled() && state.tree.target(it) != Some(id));

@@ -15,6 +15,7 @@ const TOLD: &str = "it had landed, and the person wants it changed; see their me
 
 pub fn begin(state: &mut State, rewind: Rewind) -> Response {
     let Rewind { moves, onto, base, commits, dropped, told, objections, what } = rewind;
+    dropped.iter().try_for_each(|&id| state.can_drop(id))?;
     let is_landing = state.plans.scopes().any(|scope| state.queue[scope].landing.is_some());
     let goes_back = onto != state.queue[ROOT].tip;
     let is_merging = |&id: &TaskId| {

@@ -3,6 +3,7 @@
 //! A job's record says only where in the repository each one stands, so no value is written anywhere new.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -11,9 +12,6 @@ use super::mask::Secret;
 use crate::disk;
 use crate::git::{Oid, Repo};
 use crate::job::JobDir;
-
-/// Beside the jobs' directories, with a file for each job that has found any.
-const RECORDS: &str = "secrets-found";
 
 /// Where a secret stands in a git object.
 #[derive(Serialize, Deserialize)]
@@ -24,14 +22,19 @@ pub struct SecretPlace {
     pub bytes: Range<usize>,
 }
 
+/// In the run's folder, with a file for each job that has found any.
+fn records(dir: &JobDir) -> PathBuf {
+    dir.0.parent().unwrap_or(&dir.0).with_file_name("secrets-found")
+}
+
 pub fn remember(dir: &JobDir, places: &[SecretPlace]) -> Result<()> {
-    let record = dir.0.with_file_name(RECORDS).join(dir.0.file_name().unwrap_or_default());
+    let record = records(dir).join(dir.0.file_name().unwrap_or_default());
     disk::replace_durably(&record, disk::json(&places)?)
 }
 
-/// Those that this job or one beside it has found.
+/// Those that any job of the run has found.
 pub fn recall(dir: &JobDir, repo: &Repo) -> Vec<Secret> {
-    let files = dir.0.with_file_name(RECORDS).read_dir().into_iter().flatten().flatten();
+    let files = records(dir).read_dir().into_iter().flatten().flatten();
     let records = files.filter_map(|file| disk::read_json::<Vec<SecretPlace>>(&file.path()).ok());
     let read = |SecretPlace { name, source, object, bytes }| {
         let as_kind = |kind| repo.git().args(["cat-file", kind, object.as_str()]).run().ok();
