@@ -2,20 +2,19 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::thread;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::id::Oid;
-use crate::text;
+use super::pipes::Pipes;
+use crate::{disk, text};
 
 /// Variables that would point git at another repository, or change what its arguments mean. No child gets them.
 pub const INHERITED_ENV: &[&str] = &[
@@ -68,7 +67,7 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(crate) struct Git {
     command: Command,
     args: Vec<std::ffi::OsString>,
-    input: Option<Vec<u8>>,
+    input: Vec<u8>,
     deadline: Duration,
 }
 
@@ -84,7 +83,9 @@ pub(crate) struct Output {
 impl Git {
     /// A command that finds its repository from `cwd`.
     pub fn new(cwd: &Path) -> Git {
-        let mut command = Command::new("git");
+        static PROGRAM: LazyLock<PathBuf> =
+            LazyLock::new(|| disk::find_program("git").unwrap_or("git".into()));
+        let mut command = Command::new(&*PROGRAM);
         command
             .current_dir(cwd)
             .process_group(0)
@@ -94,7 +95,7 @@ impl Git {
         for name in INHERITED_ENV {
             command.env_remove(name);
         }
-        let git = Git { command, args: Vec::new(), input: None, deadline: DEADLINE }
+        let git = Git { command, args: Vec::new(), input: Vec::new(), deadline: DEADLINE }
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_NO_REPLACE_OBJECTS", "1")
@@ -144,7 +145,7 @@ impl Git {
 
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Git {
         self.command.stdin(Stdio::piped());
-        self.input = Some(bytes.into());
+        self.input = bytes.into();
         self
     }
 
@@ -184,25 +185,20 @@ impl Git {
     /// Runs the command, and leaves its exit code to the caller.
     pub fn attempt(mut self) -> Result<Output> {
         let verb = self.args.first().map(|verb| verb.to_string_lossy().into_owned()).unwrap_or_default();
-        let mut child = self.command.args(&self.args).spawn().with_context(|| {
+        let child = self.command.args(&self.args).spawn().with_context(|| {
             let cwd = self.command.get_current_dir().unwrap_or(Path::new("."));
             format!("cannot run git in {}; check that git is installed and on PATH", cwd.display())
         })?;
         let group = Pid::from_child(&child);
-        if let (Some(mut stdin), Some(input)) = (child.stdin.take(), self.input) {
-            // A git that stops reading says why in its exit code.
-            thread::spawn(move || stdin.write_all(&input));
-        }
-        let (sender, ended) = mpsc::channel();
-        thread::spawn(move || sender.send(child.wait_with_output()));
-        let Ok(output) = ended.recv_timeout(self.deadline) else {
+        let mut pipes = Pipes::of(child, &self.input)?;
+        let output = pipes.finish(self.deadline);
+        let Some(output) = output.with_context(|| format!("cannot read the output of git {verb}"))? else {
             for signal in [Signal::TERM, Signal::KILL] {
                 let _ = kill_process_group(group, signal);
-                let _ = ended.recv_timeout(GRACE);
+                let _ = pipes.finish(GRACE);
             }
             bail!("git {verb} did not finish in {}s, and was ended", self.deadline.as_secs());
         };
-        let output = output.with_context(|| format!("cannot read the output of git {verb}"))?;
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         Ok(Output { verb, code: output.status.code(), stdout: output.stdout, stderr })
     }
@@ -277,6 +273,14 @@ pub(super) fn path(bytes: &[u8]) -> &Path {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn git_can_print_more_than_a_pipe_holds_before_it_has_read_all_of_its_input() {
+        let (dir, input) = (tempfile::tempdir().unwrap(), "a line\n".repeat(200_000));
+        let echo = Git::new(dir.path()).config("alias.echo", "!tee /dev/stderr").arg("echo");
+        let output = echo.input(input.clone()).run().unwrap();
+        assert!(output.stdout == input.as_bytes() && output.stderr == input);
+    }
 
     #[test]
     fn the_deadline_ends_git_and_all_that_it_started() {

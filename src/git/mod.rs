@@ -14,6 +14,7 @@ mod markers;
 mod merge;
 mod outward;
 mod patch;
+mod pipes;
 mod preflight;
 mod refs;
 mod remote;

@@ -92,20 +92,20 @@ impl<'a> Collector<'a> {
         }
         let unfit = self.take_out_unfit(&changed)?;
         let surely_changed = staged.is_none() && !changed.is_empty() && unfit.is_empty();
-        Ok(Collected {
-            tree: self.git()?.uncompressed().storing(changed.len()).arg("write-tree").run()?.oid(),
-            surely_changed,
-            refusals,
-            unfit,
-            ignored,
-        })
+        Ok(Collected { tree: self.write_tree(changed.len())?, surely_changed, refusals, unfit, ignored })
+    }
+
+    /// It is shown no files, or git would once more read all that were written in the index's own second.
+    fn write_tree(&self, changes: usize) -> Result<Oid> {
+        let git = self.git()?.in_work_tree(&self.worktree.record.file(""));
+        Ok(git.uncompressed().storing(changes).arg("write-tree").run()?.oid())
     }
 
     /// The collected files, and these too.
     pub fn tree_with(&self, mut names: Vec<Vec<u8>>) -> Result<Oid> {
         self.keep_encrypted(&mut names)?;
         self.add(&names)?;
-        Ok(self.git()?.uncompressed().arg("write-tree").run()?.oid())
+        self.write_tree(names.len())
     }
 
     /// Adds the ignored files that a worker wrote and its lane names. Returns the others that it wrote.
