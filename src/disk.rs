@@ -119,3 +119,17 @@ pub fn open_up_all(path: &Path) -> io::Result<()> {
     }
     Ok(())
 }
+
+const FEWEST_INODES: u64 = 10_000;
+
+/// What is short on the disk that holds `dir`, or will hold it.
+pub fn shortage(dir: &Path, least_mb: u64) -> Option<String> {
+    let disk = dir.ancestors().find_map(|dir| rustix::fs::statvfs(dir).ok())?;
+    let free_mb = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+    if free_mb < least_mb {
+        return Some(format!("only {free_mb} MB of disk space is free for {}", dir.display()));
+    }
+    // Some file systems have no fixed number of inodes, and report none.
+    let lacks_inodes = least_mb > 0 && disk.f_files > 0 && disk.f_favail < FEWEST_INODES;
+    lacks_inodes.then(|| format!("only {} inodes are free on the disk of {}", disk.f_favail, dir.display()))
+}

@@ -72,6 +72,16 @@ impl RunContext {
         }
     }
 
+    /// With no engine there to take it in, a saved edit of the plan may have reopened a run that looks done.
+    pub fn take_edits(&self) -> Result<()> {
+        if self.folder.has_unseen_edit()
+            && let Some(lock) = Lock::try_take(&self.folder)?
+        {
+            engine::visit(&self.repo, &self.folder, &lock)?;
+        }
+        Ok(())
+    }
+
     /// Hands the request to the live engine, or takes the lock and sees to it here.
     pub fn request(&self, request: &Request) -> Result<String> {
         let sent = self.folder.send(request)?;

@@ -12,7 +12,7 @@ use crate::agent::Kind;
 use crate::engine::withheld;
 use crate::git::{self, Repo};
 use crate::settings::{self, Config, Executor, Settings, Slurm};
-use crate::{engine, session, slurm, text};
+use crate::{disk, session, slurm, text};
 
 /// Check that a run could start here: git, config, agents, logins, sandbox, disk, set-up and checks. It spends nothing
 #[derive(clap::Args)]
@@ -209,7 +209,7 @@ fn disk(repo: Option<&Repo>, settings: &Settings) -> Result<String> {
     })?;
     repo.map(preflight::state_dir).transpose()?;
     let mut dirs = [state.as_path()].into_iter().chain(repo.map(Repo::git_dir));
-    if let Some(lack) = dirs.find_map(|dir| engine::low_disk(dir, least)) {
+    if let Some(lack) = dirs.find_map(|dir| disk::shortage(dir, least)) {
         bail!("{lack}; make room (`orchestrate clean` removes old worktrees), or lower min_free_mb");
     }
     Ok(format!("worktrees go in {}, with at least {least} MB free", state.display()))

@@ -51,7 +51,11 @@ pub fn once_held(repo: &Repo, state: &State, result: &Rev) -> Result<Option<Oid>
 
 impl Flags {
     pub fn offer(&self, context: &RunContext) -> Result<Offer> {
+        context.take_edits()?;
         let state = context.folder.load()?;
+        if let Some(why) = &state.run.bad_edit {
+            print::aside(format!("warning: {why}"));
+        }
         let (slug, branch) = (&state.config.slug, state.config.result_branch());
         let result = result(&context.repo, &state)?;
         let into = self.into.clone().or(state.config.base_branch.clone());

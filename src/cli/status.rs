@@ -23,6 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &RunContext) -> Result<Exit> {
+        context.take_edits()?;
         let snapshot = RunView::read(&context.folder)?;
         if self.json {
             print::result(snapshot.json()?);

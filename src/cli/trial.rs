@@ -113,6 +113,7 @@ pub fn spec(
         before: None,
         fresh: true,
         empty_cache: false,
+        min_free_mb: 0,
         workspace: settings.workspace.clone(),
         confinement: settings.confinement(&[]),
         work: Work::Checks(settings.checks_spec(commands.to_vec())),

@@ -38,6 +38,7 @@ impl Args {
             }
             std::thread::sleep(POLL);
         }
+        context.take_edits()?;
         Ok(outcome::tell(context, &context.folder.load()?))
     }
 }

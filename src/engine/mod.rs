@@ -27,7 +27,7 @@ use tokio::sync::mpsc;
 
 pub use cleanup::remove_worktrees;
 use input::Input;
-pub use machine::{low_disk, on_battery};
+pub use machine::on_battery;
 pub use outputs::{judge_claim, read_handoff};
 pub use protection::Protection;
 pub use revisions::{keep_commits, revision};

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinHandle;
 
 use super::input::{Input, Sender};
-use super::machine;
 use crate::git::{Fingerprint, Repo};
 use crate::run::{Event, JobId, State};
 use crate::settings::Executor;
@@ -73,9 +72,8 @@ impl Monitor {
 
     pub fn disk(&self, state: &State) -> Option<Event> {
         let least = state.settings().limits.min_free_mb;
-        let low = [&state.config.home.0, &self.folder.path]
-            .into_iter()
-            .find_map(|dir| machine::low_disk(dir, least));
+        let low =
+            [&state.config.home.0, &self.folder.path].into_iter().find_map(|dir| disk::shortage(dir, least));
         (low.is_some() != state.run.low_disk.is_some()).then_some(Event::LowDisk(low))
     }
 

@@ -6,7 +6,6 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -48,11 +47,7 @@ impl PlanFiles {
     /// The journal has the edits so far. An engine that is killed before this reads them again.
     pub fn mark_seen(&mut self) -> Result<()> {
         let taken = std::mem::take(&mut self.taken);
-        taken.into_iter().try_for_each(|(scope, bytes)| disk::replace(&self.seen(scope), bytes))
-    }
-
-    fn seen(&self, scope: TaskId) -> PathBuf {
-        self.folder.path.join(format!(".seen/{}.json", scope.0))
+        taken.into_iter().try_for_each(|(scope, bytes)| disk::replace(&self.folder.seen_plan(scope), bytes))
     }
 
     pub fn show(&mut self, state: &State, scope: TaskId) -> Result<()> {
@@ -66,9 +61,9 @@ impl PlanFiles {
             return Ok(());
         }
         // With no copy to compare with, a crash between these two cannot make the file look edited.
-        let _ = fs::remove_file(self.seen(scope));
+        let _ = fs::remove_file(self.folder.seen_plan(scope));
         disk::replace(&path, &text)?;
-        disk::replace(&self.seen(scope), &text)
+        disk::replace(&self.folder.seen_plan(scope), &text)
     }
 
     /// The scopes whose files are looked at on this tick: the root's, and the others in turn, closed ones too.
@@ -95,9 +90,9 @@ impl PlanFiles {
         if is_settled {
             self.stamps.insert(scope, stamp);
         }
-        let (bytes, seen) = (fs::read(&path).ok()?, fs::read(self.seen(scope)));
+        let (bytes, seen) = (fs::read(&path).ok()?, fs::read(self.folder.seen_plan(scope)));
         if seen.is_err() {
-            let _ = disk::replace(&self.seen(scope), &bytes);
+            let _ = disk::replace(&self.folder.seen_plan(scope), &bytes);
         }
         // A power cut can leave one of the engine's own unsynced files empty.
         if *self.taken.get(&scope).unwrap_or(&seen.ok()?) == bytes || bytes.is_empty() {

@@ -51,6 +51,9 @@ pub struct JobSpec {
     /// Its package caches start empty, so that its set-up must reach the registries.
     #[serde(default)]
     pub empty_cache: bool,
+    /// With less free space than this, a failure is put down to the disk.
+    #[serde(default)]
+    pub min_free_mb: u64,
     pub workspace: Workspace,
     pub confinement: Confinement,
     pub work: Work,
@@ -82,6 +85,9 @@ pub struct SessionSpec {
     /// Whether the session may go on into a subscription's paid extra usage: the person gave a budget.
     #[serde(default)]
     pub may_use_overage: bool,
+    /// The set-up has worked on these files. If it fails, no agent is paid for working without it.
+    #[serde(default)]
+    pub needs_setup: bool,
     pub timeout: SignedDuration,
     pub idle_timeout: SignedDuration,
     /// The full name of the ref that keeps whatever the session leaves in its worktree.

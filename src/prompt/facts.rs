@@ -145,14 +145,14 @@ impl Facts<'_> {
     pub(super) fn task(&self, id: TaskId) -> Value {
         let state = self.state;
         let (task, node, spec) = (&state.tasks[id], &state.tree[id], state.tree.spec(id));
-        let messages = &state.inbox[id].messages;
         let lanes = state.tree.lineage(id).map(|id| state.tree.spec(id));
         let lanes = lanes.filter(|spec| !spec.paths_allowed.is_empty() || !spec.paths_forbidden.is_empty());
         let lanes =
             lanes.map(|spec| json!({ "allowed": spec.paths_allowed, "forbidden": spec.paths_forbidden }));
         let asked = state.questions.iter().filter(|(_, question)| question.task == id);
-        let answers = asked.rev().take(SHOWN).filter_map(|(&number, question)| {
-            let reply = question.answer.as_ref()?;
+        let answers = asked.rev().enumerate().filter_map(|(age, (&number, question))| {
+            // What a person has said binds for good.
+            let reply = question.answer.as_ref().filter(|reply| age < SHOWN || reply.by == Author::Person)?;
             let by = if reply.by == Author::Person { "person" } else { "planner" };
             Some(json!({ "id": number.to_string(), "question": question.text, "answer": reply.text, "by": by }))
         });
@@ -175,7 +175,7 @@ impl Facts<'_> {
             "isEarly": task.replay_from().is_some(),
             "interrupted": task.interrupted,
             "rejection": task.rejection.as_ref().map(|rejection| self.rejection(rejection)),
-            "messages": messages[messages.len().saturating_sub(SHOWN)..],
+            "messages": state.inbox[id].messages,
             "answers": answers.collect::<Vec<_>>(),
             "upstream": self.reports(upstream.take(REPORTS)),
             "rounds": self.earlier_rounds(),

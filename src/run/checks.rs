@@ -67,6 +67,10 @@ impl Checks {
         self.result(tree, command).is_some_and(|result| result.passed)
     }
 
+    pub(super) fn any_passed(&self, tree: &Oid) -> bool {
+        self.iter().any(|check| self.passed(tree, &check.command))
+    }
+
     /// The command of each result that both failed and passed.
     pub fn flaky(&self) -> impl Iterator<Item = &String> {
         self.results
@@ -107,10 +111,11 @@ impl Checks {
         self.invalidate(self.results.keys().cloned().collect::<Vec<_>>());
     }
 
-    /// The machine has been failing these commands, so a single red run of one says nothing about its tree.
-    pub(super) fn forget_unconfirmed(&mut self, commands: &[String], base: &Oid) {
+    /// The machine has been failing these commands, and all on the `suspect` tree, so a single red run says nothing.
+    pub(super) fn forget_unconfirmed(&mut self, commands: &[String], suspect: Option<&Oid>, base: &Oid) {
         self.results.retain(|(tree, command), it| {
-            tree == base || it.passed || !it.is_unconfirmed() || !commands.contains(command)
+            let is_in_doubt = commands.contains(command) || Some(tree) == suspect;
+            tree == base || it.passed || !it.is_unconfirmed() || !is_in_doubt
         });
     }
 }
@@ -170,7 +175,7 @@ mod tests {
             [(&[(false, false)][..], false), (&[(true, false)], true), (&[(false, true); 2], true)]
         {
             let mut checks = after(runs);
-            checks.forget_unconfirmed(&["c".into()], &Oid::new("base"));
+            checks.forget_unconfirmed(&["c".into()], None, &Oid::new("base"));
             assert_eq!(checks.result(&tree(), "c").is_some(), is_kept, "{runs:?}");
         }
     }

@@ -5,8 +5,9 @@ use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::model::{Cancel, Changes, Job, JobId, JobKind, JobSummary, Purpose, TaskId};
+use super::model::{Cancel, Changes, Job, JobId, JobKind, JobOutput, JobSummary, Purpose, TaskId};
 use super::table::Table;
+use crate::git::Oid;
 use crate::job::{Role, Slot};
 
 #[derive(Debug)]
@@ -57,6 +58,17 @@ impl Jobs {
         self.jobs[id].end = Some(summary);
         self.placed.remove(&id);
         self.index_end(id);
+    }
+
+    /// The tree and the command of each check whose result this output shows.
+    pub(super) fn results_in(&self, output: JobOutput) -> Vec<(Oid, String)> {
+        let Job { kind, rev, .. } = &self.jobs[output.job()];
+        let commands = match (output, kind) {
+            (JobOutput::Check(_, index), JobKind::Checks { commands, .. }) => &commands[index..=index],
+            (JobOutput::Setup(_), JobKind::Checks { commands, .. }) => commands,
+            _ => &[],
+        };
+        commands.iter().map(|command| (rev.tree.clone(), command.clone())).collect()
     }
 
     fn index_start(&mut self, id: JobId) {

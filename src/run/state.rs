@@ -389,6 +389,13 @@ impl State {
         }
     }
 
+    /// The job's files have been set up before, so a failure now is the machine's, until a control says otherwise.
+    pub fn can_be_set_up(&self, job: &Job) -> bool {
+        let tree = &job.rev.tree;
+        let has_worked = *tree == self.config.base.tree || self.checks.any_passed(tree);
+        has_worked && job.merge.is_none() && !self.backoff.is_cleared(job.task, tree)
+    }
+
     /// Planners need their conversations and people their worktrees. A probe with no check only warms a slot here.
     pub fn is_remote(&self, job: &Job) -> bool {
         self.settings().executor == Executor::Slurm

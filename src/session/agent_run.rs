@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -21,17 +20,21 @@ use crate::{disk, text};
 
 /// How much of the agent's standard error its adapter sees.
 const STDERR_TAIL: usize = 8 * 1024;
-/// With fewer bytes free than this, a failure to save is put down to the disk.
-const ROOM_TO_SAVE: u64 = 32 << 20;
 
 pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
     if let Some(failure) = job.prepare()? {
         return Ok(JobResult::SetupFailed(failure));
     }
-    // The task may be to mend the very thing that makes the set-up or a service fail.
-    let get_ready =
-        || setup::ensure(job).and_then(|_| base_copy::prepare(job)).and_then(|()| Services::start(job));
-    let services = (!session.role.plans()).then(get_ready).transpose()?;
+    // The task may be to mend the very thing that makes the set-up or a service fail, so it starts, and is told.
+    let (mut services, mut failures) = (None, Vec::new());
+    if !session.role.plans() {
+        match setup::ensure(job)? {
+            Some(failure) if session.needs_setup => return Ok(JobResult::SetupFailed(failure)),
+            failure => failures.extend(failure.map(|failure| format!("the set-up failed: {failure}"))),
+        }
+        base_copy::prepare(job)?;
+        failures.extend(services.insert(Services::start(job)?).failure.clone());
+    }
     if job.supervisor.stop().is_some() {
         return Ok(JobResult::Interrupted);
     }
@@ -42,7 +45,7 @@ pub fn run(job: &ActiveJob, session: &SessionSpec) -> Result<JobResult> {
         job.start(&[])?;
         wait_for_person(job)
     } else {
-        run_agent(job, session, services.as_ref())?
+        run_agent(job, session, &failures)?
     };
     drop(services);
     Ok(conclude(job, session, ending, report))
@@ -70,18 +73,14 @@ fn wait_for_person(job: &ActiveJob) -> (Ending, SessionReport) {
     (Ending::Finished, SessionReport::default())
 }
 
-fn run_agent(
-    job: &ActiveJob,
-    session: &SessionSpec,
-    services: Option<&Services>,
-) -> Result<(Ending, SessionReport)> {
+fn run_agent(job: &ActiveJob, session: &SessionSpec, failures: &[String]) -> Result<(Ending, SessionReport)> {
     let adapter = session.agent.kind.adapter();
     let mut launcher = Launcher::new(job, Some(session.agent.kind))?;
     launcher.set("ORCHESTRATE_ROLE", session.role.to_string());
     launcher.set("ORCHESTRATE_TASK", &session.task);
     launcher.set("ORCHESTRATE_TARGET", session.target.clone().unwrap_or_default());
     launcher.set("ORCHESTRATE_OUTBOX", &job.scratch.outbox);
-    let has_services = services.is_some() && !job.spec.workspace.services.is_empty();
+    let has_services = !session.role.plans() && !job.spec.workspace.services.is_empty();
     let is_cut_off = launcher.policy.as_ref().is_some_and(|policy| adapter.isolates_network(policy));
     let bridge = (has_services && is_cut_off).then(|| bridge::open(job)).transpose()?;
     let guides = Vec::from_iter(job.worktree.tracked(&GUIDES)?.into_iter().map(|(path, _)| path));
@@ -104,7 +103,7 @@ fn run_agent(
     let mut command = launcher.command(&invocation)?;
     // A file needs no writer, so an agent that never reads its prompt blocks nothing.
     let mut prompt = fs::read_to_string(job.dir.prompt()).context("cannot read the prompt")?;
-    if let Some(failure) = services.and_then(|services| services.failure.as_ref()) {
+    for failure in failures {
         prompt += &format!("\nIn this worktree, {}\n", failure.trim_end().replace('\n', "\n    "));
     }
     let mut input = tempfile::tempfile_in(&job.scratch.path)?;
@@ -133,9 +132,13 @@ fn run_agent(
     let mut report = listener.finish(job, code);
     let mut ending = judge(end, &report);
     // A command has "finished" with any exit code, so its failure shows only in what it did not write.
-    let failed = matches!(ending, Ending::Crashed | Ending::Idle | Ending::TimedOut)
-        || (ending == Ending::Finished && code != Some(0) && outbox::is_empty_handed(&job.scratch.outbox));
-    if failed && clock.just_woke() {
+    let is_empty_handed = ending == Ending::Finished && outbox::is_empty_handed(&job.scratch.outbox);
+    let has_died = matches!(ending, Ending::Crashed | Ending::Idle | Ending::TimedOut);
+    if (has_died || is_empty_handed)
+        && let Some(shortage) = job.disk_shortage()
+    {
+        (ending, report.detail) = (Ending::Lost, shortage);
+    } else if (has_died || is_empty_handed && code != Some(0)) && clock.just_woke() {
         (ending, report.detail) = (Ending::Lost, "it did not survive a suspend".into());
     } else if code.is_none()
         && end != Termination::Aborted
@@ -223,15 +226,12 @@ fn save(job: &ActiveJob, session: &SessionSpec) -> Result<Snapshot> {
     let placeholders = job.started().map(|started| started.placeholders).unwrap_or_default();
     let placeholders: Vec<&str> = placeholders.iter().map(String::as_str).collect();
     let message = format!("Save what session {} left", job.spec.name);
-    let is_full = |dir: &PathBuf| {
-        rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_TO_SAVE)
-    };
     let SessionSpec { work_ref, from, lane_files, left_out, unresolved, .. } = session;
     let (message, placeholders, from) = (&message, &placeholders, from.as_ref());
     let snapshot =
         || job.snapshot(&SaveAs { work_ref, message, placeholders, from, lane_files, left_out, unresolved });
     let again = |_| {
-        while [&job.spec.git_dir, &job.path].into_iter().any(is_full) && job.supervisor.stop().is_none() {
+        while job.disk_shortage().is_some() && job.supervisor.stop().is_none() {
             job.supervisor.pause();
         }
         snapshot()

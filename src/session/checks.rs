@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::base_copy;
 use super::clock::Clock;
@@ -102,6 +102,9 @@ fn check(
         return Ok(None);
     }
     if !passed {
+        if let Some(shortage) = job.disk_shortage() {
+            bail!("a check failed while {shortage}");
+        }
         both.write(denial::explain(job, launcher, &job.dir.check_output(index)).as_bytes());
     }
     for error in errors {

@@ -50,6 +50,12 @@ impl<'a> ActiveJob<'a> {
         Some([home.worktree(slot), worktree.git_dir().into()])
     }
 
+    /// What is short on the disks that the job writes.
+    pub fn disk_shortage(&self) -> Option<String> {
+        let least = self.spec.min_free_mb.max(1);
+        [&self.spec.home.0, &self.spec.git_dir].into_iter().find_map(|dir| disk::shortage(dir, least))
+    }
+
     /// This must survive a power cut: without it, the next keeper would reset a worktree that holds work.
     pub fn start(&self, placeholders: &[&str]) -> Result<()> {
         let placeholders = placeholders.iter().map(ToString::to_string).collect();

@@ -101,7 +101,8 @@ pub fn keep_draft(outbox: &Path, dir: &JobDir, secrets: &Secrets) {
 }
 
 pub fn is_empty_handed(outbox: &Path) -> bool {
-    !outbox.join(HANDOFF).exists() && !outbox.join("plan.json").exists()
+    // On a full disk a file can be made, but not filled.
+    [HANDOFF, "plan.json"].iter().all(|name| !outbox.join(name).metadata().is_ok_and(|file| file.len() > 0))
 }
 
 fn store(outbox: &Path, name: &str, limit: u64, to: &Path, secrets: &Secrets) -> Result<()> {

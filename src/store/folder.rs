@@ -99,6 +99,17 @@ impl Folder {
         })
     }
 
+    /// A scope's plan file, as it was last written or taken in.
+    pub fn seen_plan(&self, scope: TaskId) -> PathBuf {
+        self.path.join(format!(".seen/{}.json", scope.0))
+    }
+
+    pub fn has_unseen_edit(&self) -> bool {
+        let [saved, seen] =
+            [self.path.join("plan.json"), self.seen_plan(ROOT)].map(|file| fs::read(file).ok());
+        saved.zip(seen).is_some_and(|(saved, seen)| saved != seen)
+    }
+
     /// The copy of a task's latest handoff, for people. `name` is from [`State::name`].
     pub fn handoff(&self, name: &str) -> PathBuf {
         self.path.join(format!("handoffs/{name}.md"))

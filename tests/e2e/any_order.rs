@@ -257,3 +257,63 @@ fn an_edit_of_a_dropped_scopes_old_plan_is_refused_aloud() {
 
     assert_eq!(project.times("worker:s/z"), 0);
 }
+
+/// A finished run of two tasks, whose audit has passed.
+fn audited() -> Project {
+    let project = Project::new();
+    project.acts(&[("planner.1", &publish(json!([worker("a"), worker("b")])))]);
+    project.start_planning(&[]).finish().exits(0);
+    assert_eq!(project.times("verifier:"), 1);
+    project
+}
+
+#[test]
+fn a_criterion_or_a_message_that_comes_after_the_audit_is_audited_on_the_same_files() {
+    let (edited, told) = (audited(), audited());
+    edit(&edited, "plan.json", |plan| plan["acceptanceCriteria"] = json!(["It speaks French"]));
+    told.orchestrate(&["tell", "It speaks French"]).exits(0);
+
+    for project in [edited, told] {
+        project.orchestrate(&["resume"]).exits(0);
+        assert_has(&project.prompt("verifier:", 2), &["It speaks French"]);
+    }
+}
+
+#[test]
+fn every_verb_that_calls_a_run_done_sees_an_edit_that_reopens_it() {
+    for (verb, exit, words) in [("merge", 2, "not done"), ("wait", 3, "reopened"), ("status", 0, "reopened")]
+    {
+        let project = Project::new();
+        project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+
+        add_to_plan(&project, "tasks", worker("b"));
+
+        project.orchestrate(&[verb]).exits(exit).says(words);
+    }
+}
+
+#[test]
+fn the_first_of_many_messages_still_binds() {
+    let project = stopped_for_approval();
+    for number in 0..22 {
+        project.orchestrate(&["tell", "--task", "a", &format!("Wish {number}.")]).exits(0);
+    }
+
+    project.orchestrate(&["approve", "a"]).exits(0);
+
+    assert_has(&project.prompt("worker:a", 1), &["Wish 0.", "Wish 21."]);
+}
+
+#[test]
+fn what_an_edit_cannot_change_is_named() {
+    let project = Project::new();
+    project.run_tasks(json!([worker("a"), worker("b")]), UNVERIFIED).exits(0);
+    edit(&project, "plan.json", |plan| {
+        plan["tasks"].as_array_mut().unwrap().pop();
+        (plan["baseBranch"], plan["rootSlug"]) = (json!("other"), json!("renamed"));
+    });
+
+    project.orchestrate(&["resume"]).exits(0);
+
+    assert_has(&project.read("attention.log"), &["b; `orchestrate drop`", "sync --onto", "the run's name"]);
+}

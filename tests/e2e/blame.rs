@@ -105,4 +105,65 @@ fn a_tasks_own_check_that_is_red_while_the_set_up_fails_too_costs_no_attempt() {
     let tasks = json!([task("a", json!({ "maxAttempts": 1, "checks": [check] }))]);
 
     project.run_tasks(tasks, UNVERIFIED).exits(0).says("this machine");
+
+    assert_lacks(&project.read("attention.log"), &["flaky"]);
+}
+
+/// A command that fails the first `times` that it meets `a.txt`.
+fn fails_at_first(times: usize) -> String {
+    format!("[ ! -e a.txt ] || {{ echo >>$STAGE/met; [ $(wc -l <$STAGE/met) -gt {times} ]; }}")
+}
+
+#[test]
+fn work_that_is_handed_off_unchanged_is_not_refused_from_memory() {
+    let (blip, plain) = (fails_at_first(2), "true".to_owned());
+    for (setup, check) in [(&blip, &plain), (&plain, &blip)] {
+        for verifiers in ["--verifiers=planned", "--verifiers=always"] {
+            let project = with_setup(setup);
+            project.acts(&[("worker:a.1", "echo v2 >requirements.txt")]);
+
+            project.run_tasks(json!([worker("a")]), &["--check", check, verifiers]).exits(0);
+
+            assert!(project.times("worker:a") <= 2);
+        }
+    }
+}
+
+#[test]
+fn a_measurement_that_fails_once_costs_no_attempt_and_one_that_always_fails_does() {
+    for (times, exit, status, attempts) in [(1, 0, "landed", 0), (9, 1, "failed", 1)] {
+        let project = Project::new();
+        project.acts(&[("worker:a.1", "touch a.txt; handoff success '## Measurements\n- size: 1 == 7'")]);
+        let size = json!({ "name": "size", "command": format!("{} && echo 7", fails_at_first(times)) });
+        let tasks = json!([task("a", json!({ "maxAttempts": 1, "measurements": [size] }))]);
+
+        project.run_tasks(tasks, UNVERIFIED).exits(exit);
+
+        project.assert_tasks(&[("a", status, attempts)]);
+    }
+}
+
+#[test]
+fn no_session_is_paid_while_a_set_up_that_has_worked_on_its_commit_fails() {
+    // The base's check has the first set-up, and the worker's slot the next three.
+    let project =
+        with_setup("echo >>$STAGE/met; case $(wc -l <$STAGE/met) in *[234]) exit 1;; esac; touch ready");
+    project.script("[ -e ready ] || handoff blocked");
+
+    project.run_tasks(json!([worker("a")]), &[&["--check", "true"], UNVERIFIED].concat()).exits(0);
+
+    assert_eq!(project.sessions(), ["worker:a"]);
+}
+
+#[test]
+fn a_session_whose_own_work_breaks_the_set_up_starts_and_is_told() {
+    let project = with_setup("! grep nonsense requirements.txt");
+    project.acts(&[
+        ("worker:a.1", "echo nonsense >requirements.txt; exit 1"),
+        ("worker:a.2", "echo v2 >requirements.txt"),
+    ]);
+
+    project.run_tasks(json!([worker("a")]), &[&["--check", "true"], UNVERIFIED].concat()).exits(0);
+
+    assert_has(&project.prompt("worker:a", 2), &["the set-up failed", "`sh install.sh`: exit 1"]);
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::harness::machine::UNVERIFIED;
-use crate::harness::{Project, Running, wait_until, worker};
+use crate::harness::{Project, Running, task, wait_until, worker};
 
 #[test]
 fn low_disk_space_holds_new_sessions_with_a_message() {
@@ -46,15 +46,52 @@ fn a_flood_of_output_and_a_huge_handoff_reach_no_prompt_or_journal() {
     assert_eq!(project.shell("find .git/orchestrate -size +33000k"), "");
 }
 
-#[test]
-#[ignore = "needs unshare and mount namespaces"]
-fn a_full_disk_corrupts_nothing_and_costs_nothing() {
-    if env::var_os("IN_OWN_NAMESPACE").is_none() {
+/// Runs the calling test again where it may mount, unless this is that run.
+fn has_run_in_own_namespace() -> bool {
+    let is_outside = env::var_os("IN_OWN_NAMESPACE").is_none();
+    if is_outside {
         let (dir, name) = (tempfile::tempdir().unwrap(), std::thread::current().name().unwrap().to_owned());
         let mut again = Command::new("unshare");
         again.arg("-rm").arg(env::current_exe().unwrap()).args(["--exact", &name, "--ignored"]);
         again.env("IN_OWN_NAMESPACE", "1").env("TMPDIR", dir.path());
         Running::start(&mut again).finish().exits(0).says("1 passed");
+    }
+    is_outside
+}
+
+#[test]
+#[ignore = "needs unshare and mount namespaces"]
+fn a_session_or_a_check_that_fails_on_a_full_disk_costs_no_attempt() {
+    if has_run_in_own_namespace() {
+        return;
+    }
+    let fill =
+        "[ -e $STAGE/filled ] || { touch $STAGE/filled; head -c 58M /dev/zero >$DISK/filler; exit 1; }";
+    for (session, check) in [(fill, "true"), ("", fill)] {
+        let mut project = Project::new().unconfined();
+        let disk = project.stage("disk").display().to_string();
+        project.shell(&format!("mkdir {disk}; mount -t tmpfs -o size=64m tmpfs {disk}"));
+        project.set_variable("DISK", &disk);
+        project.set_variable("XDG_STATE_HOME", &disk);
+        project.write_user_config("min_free_mb = 10");
+        project.script(session);
+        let tasks = json!([task("a", json!({ "maxAttempts": 1, "checks": [check] }))]);
+        let mut run = project.start_tasks(tasks, &[UNVERIFIED]);
+        wait_until("the failure is judged", || {
+            run.child.try_wait().unwrap().is_some() || run.output().stderr.contains("this machine")
+        });
+        project.shell("rm $DISK/filler");
+
+        run.finish().exits(0).says("disk space");
+
+        project.assert_tasks(&[("a", "landed", 0)]);
+    }
+}
+
+#[test]
+#[ignore = "needs unshare and mount namespaces"]
+fn a_full_disk_corrupts_nothing_and_costs_nothing() {
+    if has_run_in_own_namespace() {
         return;
     }
     let mut project = Project::without_repository("disk/repo").unconfined();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use crate::harness::{Project, RESULT, Running};
@@ -43,7 +43,7 @@ fn a_finished_run_of_format_1_opens_whole_and_can_be_taken_up_again() {
 
     project.orchestrate(&["tell", "Look again"]).exits(0);
     project.orchestrate(&["resume"]).exits(0);
-    assert_eq!(project.sessions(), ["planner"]);
+    assert_eq!(project.sessions(), ["planner", "verifier:"]);
     project.orchestrate(&["merge"]).exits(0);
     assert!(project.root.join("sub-c.txt").exists());
 }
@@ -81,4 +81,21 @@ fn a_migration_that_was_killed_halfway_is_done_again_and_the_old_journal_kept() 
 
     assert_eq!(fs::read(path("events.v1.jsonl")).unwrap(), old);
     assert!(fs::read_to_string(path("events.jsonl")).unwrap().starts_with(r#"{"formatVersion":2"#));
+}
+
+#[test]
+fn a_message_that_format_1_took_during_a_session_sends_its_work_back() {
+    let project = restore("1/interrupted");
+    let path = project.root.join(".git/orchestrate/t/events.jsonl");
+    let journal = fs::read_to_string(&path).unwrap();
+    let lines = journal.lines().rev().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let mut rows = lines.flat_map(|line| line["set"]["tasks"].as_array().cloned().unwrap_or_default());
+    let mut row = rows.find(|row| row[1]["path"] == "sub/b").unwrap();
+    row[1]["messages"] = json!(["Use tabs"]);
+    let line = json!({ "at": "2026-01-01T00:00:00Z", "event": "request", "set": { "tasks": [row] } });
+    fs::write(path, format!("{journal}{line}\n")).unwrap();
+
+    project.orchestrate(&["resume"]).exits(0);
+
+    assert!(project.prompt("worker:sub/b", 1).contains("Use tabs"));
 }

@@ -136,6 +136,7 @@ impl Rig {
 
     pub fn session_with(&self, script: &str, adjust: impl FnOnce(&mut SessionSpec)) -> Job {
         let mut session = SessionSpec {
+            needs_setup: false,
             commit_hook: None,
             role: Role::Worker,
             task: "api/routes".into(),
@@ -180,6 +181,7 @@ impl Rig {
         let kind = if pool == Pool::Check { "checks" } else { "sessions" };
         let dir = JobDir(self.repo.join(".git/orchestrate/demo").join(kind).join(&name));
         let spec = JobSpec {
+            min_free_mb: 0,
             name,
             slug: "demo".into(),
             git_dir: self.repo.join(".git"),

@@ -177,7 +177,8 @@ pub fn run_control(state: &mut State, id: TaskId) {
 pub fn control_ended(state: &mut State, job: &Job, commands: &[String], failure: Option<String>) {
     state.backoff.end_control(job.task, failure.is_none());
     if let Some(failure) = failure {
-        state.checks.forget_unconfirmed(commands, &state.config.base.tree);
+        let suspect = state.backoff.control(job.task).map(|control| &control.tree);
+        state.checks.forget_unconfirmed(commands, suspect, &state.config.base.tree);
         let reason = format!("{}, which was green, fails too: {failure}", job.rev.commit.short());
         fail(state, job.task, Blame::Machine, Rejection::new(reason));
     }

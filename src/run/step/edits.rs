@@ -26,9 +26,15 @@ pub fn edited(state: &mut State, scope: TaskId, mut revision: Revision) {
                 .then(|| format!("{}; a check that you gave or approved stays", text::list(&fixed, 5))),
         );
         kept.extend((plan.goal != current.goal).then(|| "the goal; `orchestrate tell` can add to it".into()));
-        kept.into_iter().for_each(|it| {
-            state.note(Tone::Attention, scope, format!("kept, though not in your file: {it}"))
-        });
+        if plan.base_branch.is_some() && plan.base_branch != state.config.base_branch {
+            kept.push("the base branch; `orchestrate sync --onto` moves the result to another".into());
+        }
+        if plan.root_slug.is_some() && plan.root_slug != current.root_slug {
+            kept.push("the run's name".into());
+        }
+        for line in kept {
+            state.note(Tone::Attention, scope, format!("kept, though not in your file: {line}"));
+        }
     }
     let is_same = |spec: &TaskSpec| {
         let known = state.tree.child(scope, &spec.name);
@@ -75,7 +81,8 @@ fn missing_tasks(state: &State, scope: TaskId, plan: &Plan) -> (Vec<String>, Vec
     let listed = plan.tasks.iter().map(|task| &task.name).chain(&plan.drop);
     let listed = listed.filter_map(|name| tree.child(scope, name)).collect::<BTreeSet<_>>();
     let seen = listed.iter().copied().chain(tree.planned(scope).next()).map(|id| tree[id].revision).max();
-    let missing = state.unsettled(scope).into_iter().filter(|id| !listed.contains(id));
+    let missing =
+        tree.planned(scope).filter(|&id| state.tasks[id].phase != Phase::Dropped && !listed.contains(&id));
     let (deleted, kept): (Vec<_>, Vec<_>) =
         missing.partition(|&id| state.tasks[id].began.is_none() && Some(tree[id].revision) <= seen);
     let kept =

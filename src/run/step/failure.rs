@@ -39,6 +39,8 @@ pub fn refuse(state: &mut State, id: TaskId, rejection: Rejection) {
 
 /// The task uses one of its retries, or is given up if it has none left.
 fn task_failed(state: &mut State, id: TaskId, retry: Retry, rejection: Rejection) {
+    // The same files may come again, once something outside git has been mended. So a result blames only once.
+    state.checks.invalidate(rejection.evidence.iter().flat_map(|&output| state.jobs.results_in(output)));
     let (used, most, reason) =
         (state.tasks.count(id, retry), state.retries(id, retry), rejection.reason.clone());
     let nobody_to_mend = state.tasks[id].scope().is_some_and(|it| it.accepted || it.no_planner.is_some());

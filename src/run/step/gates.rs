@@ -41,8 +41,6 @@ pub fn enter(state: &mut State, id: TaskId, work: Rev) {
     } else if state.tasks[id].is_accepted() {
         state.tasks.enqueue(id, work, None);
     } else {
-        // The work may be the same as when it was last refused, while something outside git has been mended.
-        state.checks.invalidate(state.own_checks(id).into_iter().map(|command| (work.tree.clone(), command)));
         // The root's changes were inspected as each of its tasks landed.
         state.tasks.check(id, work, Vec::from_iter((id == ROOT).then(|| INSPECTION.into())));
     }
@@ -217,10 +215,12 @@ fn run_checks(state: &mut State, id: TaskId, work: &Rev) {
 }
 
 fn measure(state: &mut State, id: TaskId, work: &Rev) {
-    match state.tree.spec(id).measurements.iter().map(|it| it.command.clone()).collect::<Vec<_>>() {
-        commands if commands.is_empty() => pass(state, id, MEASUREMENTS),
-        commands => checks::run(state, id, Purpose::Measure, work, commands, Freshness::Warm),
+    let commands = state.tree.spec(id).measurements.iter().map(|it| it.command.clone()).collect::<Vec<_>>();
+    if commands.is_empty() {
+        return pass(state, id, MEASUREMENTS);
     }
+    let freshness = if state.backoff.is_cleared(id, &work.tree) { Freshness::Fresh } else { Freshness::Warm };
+    checks::run(state, id, Purpose::Measure, work, commands, freshness);
 }
 
 /// Each of `findings` is a line of evidence or a refusal. `outputs` are those of the commands that failed.

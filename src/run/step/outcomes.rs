@@ -68,12 +68,14 @@ fn checks_ended(
         let failure = red.next().map(|(index, it)| format!("`{}` ({})", commands[index], it.ending));
         return checks::control_ended(state, &job, commands, failure);
     }
+    let red = red.map(|(at, _)| JobOutput::Check(id, at)).collect::<Vec<_>>();
+    let is_unclear = !red.is_empty() && !state.backoff.is_cleared(job.task, &job.rev.tree);
     state.backoff.worked(job.task, state.now);
     match purpose {
         Purpose::Measure if job.cancelled == Some(Cancel::Void) => {}
-        Purpose::Measure => {
-            gates::measured(state, job.task, measured, red.map(|(at, _)| JobOutput::Check(id, at)).collect())
-        }
+        Purpose::Measure
+            if is_unclear && checks::call_for_control(state, job.task, *purpose, &job.rev.tree, None) => {}
+        Purpose::Measure => gates::measured(state, job.task, measured, red),
         _ => checks::record(state, id, Some(outcomes)),
     }
     if *purpose == Purpose::Probe {

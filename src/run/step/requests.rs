@@ -121,6 +121,7 @@ fn tell(state: &mut State, id: TaskId, text: String) -> Response {
     }
     state.note(Tone::Plain, id, format!("a person says: {text}"));
     state.inbox.tell(id, text.clone());
+    tasks::void_verdicts(state, id);
     if state.tasks[id].scope().is_some_and(|scope| scope.from.is_some())
         && !matches!(state.tasks[id].phase, Phase::Pending | Phase::Waiting { .. })
     {

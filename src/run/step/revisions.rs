@@ -181,6 +181,9 @@ pub fn take(state: &mut State, Proposal { scope, revision, source }: Proposal) {
         state.run.edit().bad_edit.take_if(|_| !published.is_empty());
     }
     state.tree.link(scope);
+    if plan.acceptance_criteria.iter().any(|it| !state.plans[scope].fields.acceptance_criteria.contains(it)) {
+        tasks::void_verdicts(state, scope);
+    }
     let by = if by_planner { Reviser::Planner { approved } } else { Reviser::Person };
     state.plans.revise(scope, plan, by, !published.is_empty(), &state.tree);
     published.iter().for_each(|&id| tasks::judge_again(state, id));

@@ -159,6 +159,17 @@ pub fn begin_verifying(state: &mut State, id: TaskId, work: Rev) {
     state.tasks.verify(id, work);
 }
 
+/// More is asked of the task than its verifiers knew, so they judge all of it again, even if its files stay the same.
+pub fn void_verdicts(state: &mut State, id: TaskId) {
+    state.tasks.edit_scope(id, |scope| _ = scope.closed.take_if(|it| matches!(it, Closed::Passed(_))));
+    for verifier in state.verifiers(id).collect::<Vec<_>>() {
+        state.tasks.edit_verifier(verifier, |verifier| verifier.earlier = None);
+        if state.tasks[verifier].phase.is_landed() {
+            state.tasks.judge_again(verifier, None);
+        }
+    }
+}
+
 /// A verifier was added, renewed or dropped, so a target that is past judging may need it again.
 pub fn judge_again(state: &mut State, verifier: TaskId) {
     let Some(target) = state.tree.target(verifier).filter(|&it| !state.tasks[it].is_accepted()) else {

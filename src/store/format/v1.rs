@@ -31,6 +31,9 @@ pub struct ChangesV1 {
     questions: Rows<QuestionId, QuestionV1>,
     decisions: Rows<u32, PlannerDecision>,
     attention: Rows<u32, Note>,
+    /// The tasks that have got a message since their last session began. Only the order of the lines says so.
+    #[serde(skip)]
+    told: BTreeSet<TaskId>,
 }
 
 #[derive(Default, Deserialize)]
@@ -209,6 +212,7 @@ impl ChangesV1 {
             set: ChangesV1,
         }
         let SetV1 { set } = serde_json::from_slice(line)?;
+        self.note_messages(&set);
         self.charter = set.charter.or(self.charter.take());
         self.control = set.control.or(self.control.take());
         self.tasks.0.extend(set.tasks.0);
@@ -224,6 +228,19 @@ impl ChangesV1 {
         self.decisions.0.extend(set.decisions.0);
         self.attention.0.extend(set.attention.0);
         Ok(())
+    }
+
+    fn note_messages(&mut self, line: &ChangesV1) {
+        let messages =
+            |task: Option<&Option<TaskV1>>| task.and_then(Option::as_ref).map_or(0, |it| it.messages.len());
+        let told =
+            line.tasks.0.iter().filter(|(id, task)| messages(Some(task)) > messages(self.tasks.0.get(id)));
+        self.told.extend(told.map(|(&id, _)| id));
+        for (_, job) in line.jobs.0.iter().filter(|(id, _)| !self.jobs.0.contains_key(id)) {
+            if let Some(JobV1 { task, duty: DutyV1::Session { .. }, .. }) = job {
+                self.told.remove(task);
+            }
+        }
     }
 
     /// `None` if the records do not fit together. The run's `git_dir` is left empty, since this format has none.
@@ -296,10 +313,9 @@ impl ChangesV1 {
             let TaskV1 { parent, revision, implicit, spent, purse, answered, .. } = task;
             let (ScopeV1 { posted, urgent, read, .. }, messages) =
                 (&scope, std::mem::take(&mut task.messages));
-            all.mailboxes.put(
-                id,
-                Mailbox { posted: *posted, urgent: *urgent, read: *read, messages, answered, told: false },
-            );
+            let told = self.told.contains(&id) && task.phase != PhaseV1::Landed;
+            all.mailboxes
+                .put(id, Mailbox { posted: *posted, urgent: *urgent, read: *read, messages, answered, told });
             all.nodes.put(id, Node { path: task.path.clone(), parent, revision, implicit });
             let (lane, turn) = (task.in_lane.then_some(parent), turns.get(&id).copied());
             all.held.put(id, Held { lane, resources: std::mem::take(&mut task.holds), turn });
