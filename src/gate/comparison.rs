@@ -122,6 +122,12 @@ impl<'a> Rule<'a> {
             Leeway::KnownFailures if !run.passed => self.accept_known(&now, &mut faults),
             _ => {}
         }
+        // A pipe or a runner's settings can hide a failure from the exit code. A test that passed on a retry is none.
+        if run.passed && !self.tip.is_empty() {
+            faults
+                .failing
+                .extend(self.new_failures(&now).into_iter().filter(|id| !now.passed.contains_key(id)));
+        }
         let is_known = |id: &&TestId| self.base.iter().any(|base| base.failed.contains_key(id));
         let may_be_chance = !faults.gone.is_empty()
             || self.leeway == Leeway::KnownFailures && faults.failing.iter().any(is_known);
@@ -170,7 +176,16 @@ impl<'a> Rule<'a> {
         let on_base = red(&self.base);
         let mut unmended = Vec::new();
         for &id in on_base.union(&red(&self.tip)) {
-            let has = |counts: &Counts| self.stands_for(id, counts);
+            let may_have_moved =
+                !now.has(id) && (self.declared.covers(id) || !self.tip.iter().any(|tip| tip.has(id)));
+            let is_moved = |test: &&TestId| {
+                !id.name.is_empty()
+                    && own_name(test) == own_name(id)
+                    && !self.base.iter().any(|base| base.has(test))
+            };
+            let has = |counts: &Counts| {
+                self.stands_for(id, counts) || may_have_moved && counts.keys().any(is_moved)
+            };
             let is_there = |run: &Outcomes| has(&run.failed) || has(&run.passed);
             if id.name.is_empty() && is_there(now) {
                 let skipped = now.skipped.keys().filter(|test| self.is_inside(test, id));
@@ -198,7 +213,8 @@ impl<'a> Rule<'a> {
             || self.base.iter().chain(&self.tip).any(|run| run.skipped.contains_key(test))
     }
 
-    fn accept_known(&self, now: &Outcomes<'a>, faults: &mut TestFaults<'a>) {
+    /// The red tests that were red on neither the base nor the tip.
+    fn new_failures(&self, now: &Outcomes<'a>) -> Vec<&'a TestId> {
         let before = || self.base.iter().chain(&self.tip);
         let latest = if self.tip.is_empty() { &self.base } else { &self.tip };
         let is_known = |id: &TestId, count: usize| {
@@ -209,20 +225,24 @@ impl<'a> Rule<'a> {
                 || latest.iter().any(was_unloaded)
         };
         // A known failure that is declared and gone may have moved: it excuses one new failure of its name.
-        let is_gone =
-            |id: &TestId| [&now.passed, &now.failed, &now.skipped].iter().all(|it| !it.contains_key(id));
         let known: BTreeSet<_> = latest.iter().flat_map(|run| run.failed.keys().copied()).collect();
         let mut moved: Vec<_> =
-            known.into_iter().filter(|id| is_gone(id) && self.declared.covers(id)).collect();
+            known.into_iter().filter(|id| !now.has(id) && self.declared.covers(id)).collect();
+        let mut new = Vec::new();
         for (&id, &count) in now.failed.iter().filter(|(id, count)| !is_known(id, **count)) {
             match moved
                 .iter()
                 .position(|old| own_name(old) == own_name(id) && count <= most_failures(latest, old))
             {
                 Some(at) => _ = moved.swap_remove(at),
-                None => _ = faults.failing.insert(id),
+                None => new.push(id),
             }
         }
+        new
+    }
+
+    fn accept_known(&self, now: &Outcomes<'a>, faults: &mut TestFaults<'a>) {
+        faults.failing.extend(self.new_failures(now));
         // Some runners exit with the number of failures.
         let ends_anew =
             |tip: &Outcomes| tip.run.ending != now.run.ending && tip.failed.len() == now.failed.len();
@@ -231,9 +251,10 @@ impl<'a> Rule<'a> {
             Some(remedy) => {
                 Some(format!("it stops at a failure, so what comes after that never runs: {remedy}"))
             }
-            None if now.run.set.fails_otherwise => {
-                Some("a command after the tests fails, which no known failure excuses".into())
-            }
+            None if now.run.set.fails_otherwise => Some(
+                "a command after the tests fails, or a coverage threshold, which no known failure excuses"
+                    .into(),
+            ),
             None if now.failed.is_empty() || !self.tip.is_empty() && self.tip.iter().all(ends_anew) => {
                 Some("no known failure of a test explains that".into())
             }
@@ -294,6 +315,10 @@ impl<'a> Outcomes<'a> {
         let [passed, failed, skipped] = [TestOutcome::Passed, TestOutcome::Failed, TestOutcome::Skipped]
             .map(|outcome| run.set.count(outcome));
         Self { run, passed, failed, skipped }
+    }
+
+    fn has(&self, id: &TestId) -> bool {
+        [&self.passed, &self.failed, &self.skipped].iter().any(|counts| counts.contains_key(id))
     }
 
     /// The test's suite, if that has failed as a whole.

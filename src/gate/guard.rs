@@ -20,6 +20,9 @@ pub struct Inspection {
     pub changes: Vec<String>,
     /// The protected paths that it changes.
     pub protected: Vec<String>,
+    /// For those of them that are protected only in part, the keys that it changes.
+    #[serde(default)]
+    pub keys: BTreeMap<String, Vec<String>>,
     /// The tests that it weakens or could weaken, as `deleted tests/a.rs` or `modified tests/b.rs`.
     pub tests: Vec<String>,
 }
@@ -79,11 +82,11 @@ impl Guard {
         let mut inspection = Inspection::default();
         for change in changes {
             let path = change.path;
-            if self.protected.covers(&path)
-                || self.changes_key(repo, against, commit, &path)?
-                || self.changes_checkout(repo, against, commit, &path)?
-            {
+            if self.protected.covers(&path) || self.changes_checkout(repo, against, commit, &path)? {
                 inspection.protected.push(path.clone());
+            } else if let keys @ [_, ..] = &self.changed_keys(repo, against, commit, &path)?[..] {
+                inspection.protected.push(path.clone());
+                inspection.keys.insert(path.clone(), keys.into());
             }
             match change.kind {
                 ChangeKind::Deleted if is_test(&path) => inspection.tests.push(format!("deleted {path}")),
@@ -109,17 +112,19 @@ impl Guard {
         Ok(sources)
     }
 
-    /// Whether `commit` gives a protected key in `path` a value that it did not inherit.
-    fn changes_key(&self, repo: &Repo, against: &[Oid], commit: &Oid, path: &str) -> Result<bool> {
+    /// The protected keys in `path` to which `commit` gives a value that it did not inherit.
+    fn changed_keys(&self, repo: &Repo, against: &[Oid], commit: &Oid, path: &str) -> Result<Vec<String>> {
         let keys = self.protected.keys(path);
         if keys.is_empty() {
-            return Ok(false);
+            return Ok(Vec::new());
         }
         let read = |commit| Ok(manifest::parse(path, repo.read_file(commit, path)?.as_deref()));
         let inherited =
             self.sources(repo, against, commit)?.into_iter().map(read).collect::<Result<Vec<_>>>()?;
         let now = read(commit)?;
-        Ok(keys.iter().any(|key| inherited.iter().all(|before| key.value(before) != key.value(&now))))
+        let changed =
+            keys.iter().filter(|key| inherited.iter().all(|before| key.value(before) != key.value(&now)));
+        Ok(changed.map(ToString::to_string).collect())
     }
 
     /// Whether `path` holds attributes by which a protected file is checked out otherwise than before.

@@ -6,6 +6,9 @@ use super::shell::{Simple, base_name, commands, resolve};
 const PYTHON_TOOLS: [&str; 10] =
     ["black", "coverage", "flake8", "mypy", "pip", "pylint", "pytest", "ruff", "tox", "unittest"];
 
+/// A module with one of these in its name is the project's tooling. Any other is the code that is being tested.
+const TOOLING: [&str; 8] = ["ci", "scripts", "tools", "check", "checks", "lint", "runtests", "run_tests"];
+
 /// Something that a command runs, if it exists.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Run {
@@ -107,9 +110,14 @@ fn values<'a>(args: &[&'a str], names: &[&str]) -> impl Iterator<Item = &'a str>
 
 fn python(directory: &str, args: &[&str]) -> Vec<Run> {
     let mut runs = interpreter(directory, args, &["-m", "-c"], &["-W", "-X"]);
-    if let Some(tool) = option(args, &["-m"]).filter(|module| PYTHON_TOOLS.contains(module)) {
-        let shadows = [".py", ".pyc", "/__init__.py"].map(|end| resolve(directory, &format!("{tool}{end}")));
-        runs.push(Run::Shadow(shadows.into_iter().flatten().collect()));
+    let module = option(args, &["-m"]).unwrap_or_default();
+    let paths = |ends: &[&str]| {
+        ends.iter().filter_map(|end| resolve(directory, &(module.replace('.', "/") + end))).collect()
+    };
+    if PYTHON_TOOLS.contains(&module) {
+        runs.push(Run::Shadow(paths(&[".py", ".pyc", "/__init__.py"])));
+    } else if module.split('.').any(|part| TOOLING.contains(&part)) {
+        runs.push(Run::File(paths(&["/__main__.py", ".py"])));
     }
     runs
 }

@@ -40,10 +40,16 @@ impl TestSet {
         self.tests.push((TestId { suite: suite.to_owned(), name: name.to_owned() }, outcome));
     }
 
+    /// The suite's process has died in a test, and so never reached those after it.
+    pub fn note_crash(&mut self, suite: &str) {
+        self.stopped_early.get_or_insert(format!("mend or skip the test that crashes `{suite}`"));
+    }
+
     pub fn extend(&mut self, other: TestSet) {
         self.tests.extend(other.tests);
         self.stopped_early = self.stopped_early.take().or(other.stopped_early);
         self.is_unordered |= other.is_unordered;
+        self.fails_otherwise |= other.fails_otherwise;
     }
 
     /// How often each id had this outcome.

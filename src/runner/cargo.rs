@@ -116,7 +116,11 @@ impl CargoReader {
             self.set.add(&suite, &name, outcome);
             is_explained |= outcome == TestOutcome::Failed;
         }
-        if has_failed && !(is_explained && binaries.iter().all(|binary| binary.is_finished)) {
+        let has_crashed = has_failed && binaries.iter().any(|binary| !binary.is_finished);
+        if has_crashed {
+            self.set.note_crash(&suite);
+        }
+        if has_crashed || has_failed && !is_explained {
             self.set.add(&suite, "", TestOutcome::Failed);
         } else if binaries.is_empty() {
             // It has a harness of its own.

@@ -51,8 +51,10 @@ pub(super) fn test(mut command: Command, head: &[&str], args: &[&str]) -> Result
             let Ok(event) = serde_json::from_slice::<GoEvent>(line) else {
                 // Older versions of Go give no event for a package that does not build.
                 let text = String::from_utf8_lossy(line);
-                let unbuilt = text.strip_prefix("FAIL\t").and_then(|rest| rest.split_once(" ["));
-                unbuilt.into_iter().for_each(|(package, _)| set.add(package, "", TestOutcome::Failed));
+                if let Some((package, _)) = text.strip_prefix("FAIL\t").and_then(|rest| rest.split_once(" ["))
+                {
+                    set.add(package, "", TestOutcome::Failed);
+                }
                 return relay::to_stdout(line);
             };
             let package = packages.entry(event.package.clone()).or_default();
@@ -87,11 +89,15 @@ struct GoPackage {
     /// What each unfinished test has logged, which is shown only if it fails.
     logs: HashMap<String, String>,
     has_failure: bool,
+    /// A test has begun, and the binary has yet to give its verdict on them all.
+    is_testing: bool,
 }
 
 impl GoPackage {
     /// Says whether the package has ended.
     fn read(&mut self, event: &GoEvent, is_verbose: bool, set: &mut TestSet) -> bool {
+        let is_verdict = ["PASS\n", "FAIL\n"].contains(&&*event.output);
+        self.is_testing = event.action == "run" || self.is_testing && !is_verdict;
         let outcome = match event.action.as_str() {
             "pass" => TestOutcome::Passed,
             "fail" => TestOutcome::Failed,
@@ -109,6 +115,9 @@ impl GoPackage {
         // A package counts by itself only where no test explains its failure.
         if !event.test.is_empty() || outcome == TestOutcome::Failed && !self.has_failure {
             set.add(&event.package, &event.test, outcome);
+        }
+        if event.test.is_empty() && outcome == TestOutcome::Failed && self.is_testing {
+            set.note_crash(&event.package);
         }
         self.has_failure |= outcome == TestOutcome::Failed;
         event.test.is_empty()

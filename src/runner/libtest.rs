@@ -48,7 +48,8 @@ impl TestBinary {
         } else if self.tests.len() < self.total {
             let found = TEST.captures(line)?;
             let outcome = found.get(2).map(|word| match word.as_str() {
-                "ok" => TestOutcome::Passed,
+                // A doctest with `no_run` is only compiled.
+                "ok" if !line.ends_with(" - compile ... ok") => TestOutcome::Passed,
                 "FAILED" => TestOutcome::Failed,
                 _ => TestOutcome::Skipped,
             });

@@ -2,13 +2,14 @@
 //! their files, and pass whatever a task had done to its own.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Result;
 
 use super::job::ActiveJob;
+use crate::{disk, text};
 
 /// These list directories of code, as those do that are named like `PYTHONPATH`.
 const LISTS: &[&str] = &[
@@ -24,6 +25,9 @@ const LISTS: &[&str] = &[
 const PLACES: &[&str] = &["BUNDLE_GEMFILE", "GOWORK", "UV_PROJECT", "UV_PROJECT_ENVIRONMENT"];
 /// A project that can be installed editable has one of these.
 const PYTHON_PROJECTS: &[&str] = &["pyproject.toml", "setup.cfg", "setup.py"];
+
+/// These are long, and only `npm link` leaves a link to a project in them.
+const SYSTEM_DIRS: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 pub struct CheckoutPaths {
     checkout: PathBuf,
@@ -68,6 +72,29 @@ impl CheckoutPaths {
         dirs.into_iter().flat_map(both).collect()
     }
 
+    /// A `PATH` on which each link to a program in the checkout has one ahead of it that runs the worktree's.
+    pub fn relink(&self, dirs: Vec<PathBuf>, scratch: &Path) -> Result<Vec<PathBuf>> {
+        let is_node = self.worktree.join("package.json").exists();
+        let mut path = Vec::new();
+        for (index, dir) in dirs.into_iter().enumerate() {
+            let own = scratch.join(format!("linked-{index}"));
+            let is_searched = is_node || !SYSTEM_DIRS.iter().any(|system| dir == Path::new(system));
+            let entries = is_searched.then(|| fs::read_dir(&dir)).into_iter().flatten().flatten().flatten();
+            for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
+                let (program, link) = (own.join(link.file_name()), link.path());
+                if let Some(twin) =
+                    self.twin(&link).filter(|_| !self.is_tool(&link) && !link.starts_with(&self.checkout))
+                {
+                    // A link would be passed over if the twin were missing.
+                    disk::replace(&program, format!("#!/bin/sh\nexec {} \"$@\"\n", text::shell_path(twin)))?;
+                    fs::set_permissions(program, fs::Permissions::from_mode(0o755))?;
+                }
+            }
+            path.extend(own.exists().then_some(own).into_iter().chain([dir]));
+        }
+        Ok(path)
+    }
+
     /// The new value of a variable other than `PATH`, if it needs one.
     pub fn variable(&self, name: &str, value: &OsStr) -> Option<OsString> {
         if PLACES.contains(&name) {
@@ -80,7 +107,7 @@ impl CheckoutPaths {
         (redirected != dirs).then(|| env::join_paths(redirected).ok())?
     }
 
-    /// A directory for the front of `PYTHONPATH` that undoes an editable install, if the project could have one.
+    /// A directory for the front of `PYTHONPATH` that undoes an install of the checkout, if the project could have one.
     pub fn for_python(&self, job: &ActiveJob) -> Result<Option<PathBuf>> {
         let is_activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| env::var_os(name).is_some());
         if !is_activated && job.worktree.tracked(PYTHON_PROJECTS)?.is_empty() {

@@ -154,7 +154,11 @@ impl<'a> Launcher<'a> {
         let mut dirs: Vec<_> = env::split_paths(&inherited).collect();
         if let Some(checkout) = CheckoutPaths::of(self.job) {
             dirs = checkout.redirect(dirs);
-            dirs.sort_by_key(|dir| trusted && dir.starts_with(&self.job.path));
+            if trusted {
+                dirs.sort_by_key(|dir| dir.starts_with(&self.job.path));
+            } else {
+                dirs = checkout.relink(dirs, &self.job.scratch.path)?;
+            }
         }
         if venv.join("pyvenv.cfg").exists() {
             variables.insert("VIRTUAL_ENV".into(), venv.clone().into());

@@ -53,7 +53,7 @@ impl TestResults {
             }
         }
         let held_back = self.recorder.held_back();
-        set.fails_otherwise = held_back.is_some() && !succeeded;
+        set.fails_otherwise |= held_back.is_some() && !succeeded;
         let ending = held_back.filter(|_| succeeded).map_or(ending, |code| format!("exit {code}"));
         Ok((CheckRun { passed: succeeded && held_back.is_none(), ending, is_fresh: false, set }, errors))
     }

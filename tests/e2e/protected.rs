@@ -92,3 +92,17 @@ fn the_script_behind_a_link_is_protected_too() {
 
     assert_has(&project.task("a")["why"].to_string(), &["protected", "tools/real.sh"]);
 }
+
+#[test]
+fn a_refusal_names_the_protected_key_of_a_manifest_so_that_the_rest_can_stay() {
+    let project = Project::new();
+    project.write("package.json", "{}");
+    project.write("orchestrate.toml", "setup = ''");
+    project.commit();
+    project.acts(&[
+        ("worker:a.1", r#"echo '{"version": "2", "scripts": {"postinstall": "x"}}' > package.json"#),
+        ("worker:a.2", r#"echo '{"version": "2"}' > package.json"#),
+    ]);
+
+    project.run_tasks(json!([worker("a")]), &[]).exits(0).says("package.json (only scripts.postinstall)");
+}

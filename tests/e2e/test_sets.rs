@@ -259,3 +259,14 @@ fn known_failures_that_would_keep_a_later_command_from_running_are_refused() {
     run(&format!("{CHECK} && sh lint.sh")).exits(2).says("give each command around `&&` a check of its own");
     run(&format!("cd . && {CHECK} '&&'")).exits(0);
 }
+
+#[test]
+fn the_report_names_skipped_tests_and_calls_no_check_failed_for_a_task_that_did() {
+    let project = project(&[("add", "pass"), ("sub", "fail"), ("database", "skip")]);
+    project.acts(&[("worker:b.1", "exit 1")]);
+
+    project.run_tasks(json!([worker("a"), once("b")]), &["--known-failures"]).exits(1);
+
+    assert_has(&project.read("report.md"), &["**passed**: `sh suite.sh`", "**skipped**: `calc::database`"]);
+    assert_has(&project.read("report.html"), &["calc::database"]);
+}

@@ -97,3 +97,30 @@ fn what_the_project_has_already_may_be_moved_or_changed() {
         }
     });
 }
+
+#[test]
+fn a_fixture_is_work_although_it_looks_generated() {
+    with_project(|p| {
+        let script = "mkdir -p tests/fixtures/env tests/fixtures/__pycache__ env; touch env/pyvenv.cfg b.pyc
+            cd tests/fixtures; touch env/pyvenv.cfg old.pyc __pycache__/a.pyc";
+        let saved = p.worker(&p.base, script);
+        let fixtures = "A:tests/fixtures/env/pyvenv.cfg A:tests/fixtures/old.pyc";
+        assert_eq!(p.changes(&p.base, &saved.work.commit), fixtures);
+    });
+}
+
+#[test]
+fn an_ignored_file_that_the_change_reaches_by_a_pattern_is_named() {
+    with_project(|p| {
+        for (file, code, is_named) in [
+            ("samples/a.log", "glob('samples/*.log')", true),
+            ("samples/a.log", "glob('samples/*')", true),
+            ("tests/cases/a.log", "CASES = HERE / 'cases'\nCASES.glob('*.log')", true),
+            ("samples/a.log", "glob('samples/*.txt')", false),
+            ("out/a.log", "clean('out')\nrotate('*.log')", false),
+        ] {
+            let script = format!("mkdir -p $(dirname {file}); echo l > {file}; echo \"{code}\" > read.py");
+            assert_eq!(p.worker(&p.base, &script).left_out == [file], is_named, "{code}");
+        }
+    });
+}

@@ -1,6 +1,7 @@
 //! Which variables reach a job, with or without the sandbox.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
 use orchestrate::agent::Kind;
 use orchestrate::job::Grant;
@@ -151,5 +152,38 @@ fn a_job_that_asks_for_empty_caches_shares_none() {
         let mut job = rig.checks(&[r#"mkdir "${npm_config_cache:?}" "$CARGO_HOME/registry/x""#]);
         job.spec.empty_cache = true;
         job.assert_green();
+    }
+}
+
+#[test]
+fn a_program_that_is_linked_into_the_checkout_is_the_worktrees() {
+    let mut rig = Rig::new();
+    rig.commit(&[("cli", "#!/bin/sh\necho theirs"), ("old", "#!/bin/sh\necho theirs")]);
+    rig.run("sh", &["-c", "chmod +x cli old; mkdir ../linked; ln -s ../repo/cli ../repo/old ../linked"]);
+    rig.commit(&[]);
+    rig.set("PATH", format!("{}/linked:{}", rig.root.display(), std::env::var("PATH").unwrap()));
+    let script = "echo 'echo ours $1' > cli; rm old; cli too; old || echo gone";
+    assert_eq!(rig.session(script).printed(), "ours too\ngone\n");
+}
+
+#[test]
+#[ignore = "needs Python, and PyPI for setuptools"]
+fn however_pip_has_installed_the_checkout_the_worktrees_files_are_imported() {
+    let mut rig = Rig::new();
+    rig.commit(&[
+        (".gitignore", ".venv\n__pycache__\nbuild\n*.egg-info\n"),
+        ("pyproject.toml", "[project]\nname = 'calc'\nversion = '1'\n"),
+        ("src/calc/__init__.py", "WHOSE = 'theirs'\n"),
+        ("src/calc/gone.py", ""),
+    ]);
+    rig.run("python3", &["-m", "venv", ".venv"]);
+    rig.set("PATH", format!("{}/.venv/bin:{}", rig.repo.display(), std::env::var("PATH").unwrap()));
+    let script = r#"echo "WHOSE = 'ours'" > src/calc/__init__.py; rm src/calc/gone.py
+        show='import calc; print(calc.WHOSE)'; python -c "$show"; python -c 'import calc.gone' || echo gone
+        python -c "import subprocess, sys; subprocess.run([sys.executable, '-c', '$show'], env={})""#;
+    for how in [&["."][..], &["-e", "."], &["-e", ".", "--config-settings=editable_mode=strict"]] {
+        let mut pip = Command::new(rig.repo.join(".venv/bin/pip"));
+        assert!(pip.args(["install", "-q"]).args(how).current_dir(&rig.repo).status().unwrap().success());
+        assert_eq!(rig.session(script).printed(), "ours\ngone\nours\n", "{how:?}");
     }
 }

@@ -68,6 +68,17 @@ fn assert_held_back(rig: &Rig, red: &str, code: u8) {
     assert_eq!([set(0).fails_otherwise, set(1).fails_otherwise], [false, true]);
 }
 
+/// Known failures do not excuse what else makes the same runner fail.
+#[track_caller]
+fn assert_fails_otherwise(rig: &Rig, command: &str) {
+    let mut job = rig.checks(&[command]);
+    let Work::Checks(spec) = &mut job.spec.work else { unreachable!() };
+    spec.known_failures = true;
+    assert!(!job.verdicts()[0].passed);
+    let set: TestSet = disk::read_json(&job.dir.check_tests(0)).unwrap();
+    assert!(set.fails_otherwise, "{}", read(&job.dir.check_output(0)));
+}
+
 /// Compares the exit code and the lines of both streams, apart from numbers, paths and stack frames.
 #[track_caller]
 fn assert_undisturbed(rig: &Rig, commands: &[&str]) {
@@ -166,6 +177,12 @@ fn cargo_test() {
             ("cargo test --test own && cargo test --test my-api c", "+my_api::c +own"),
             ("cargo test --test my-api -- --list", ""),
             (
+                "echo '#[test] fn a() { std::process::abort() } #[test] fn b() {}' > tests/dies.rs
+                 cargo test --test dies -- --test-threads 1",
+                "-dies -dies::a (mend or skip the test that crashes `dies`)",
+            ),
+            ("sed -i.old '1s/$/no_run/' src/lib.rs; cargo test --doc", "~calc::src/lib.rs - add"),
+            (
                 "echo 'use calc::sub;' > tests/new.rs; cargo test --no-fail-fast",
                 "-new (mend the build first)",
             ),
@@ -212,7 +229,7 @@ fn nextest() {
 }
 
 #[test]
-#[ignore = "needs bubblewrap, pytest and make"]
+#[ignore = "needs bubblewrap, pytest, pytest-cov and make"]
 fn pytest() {
     let tests = "import pytest, subprocess, sys
 def test_add(): pass
@@ -227,6 +244,11 @@ class TestPaths:
         ("tests/test_a.py", tests),
         ("new/test_b.py", "import missing"),
         (
+            "sub/test_c.py",
+            "import unittest\nclass T(unittest.TestCase):\n def test_all(self):\n  for n in range(3):\n   \
+             with self.subTest(n=n): assert n == 1",
+        ),
+        (
             "Makefile",
             "test:\n\tPYTHONPATH=src python3 -m pytest -q tests -k add\n\tcd tests && pytest -k add",
         ),
@@ -240,6 +262,7 @@ class TestPaths:
             ("PYTHONPATH=. pytest tests --junitxml=own.xml && test -e own.xml", all),
             ("make test", "+tests/test_a.py::test_add +tests/test_a.py::test_add"),
             ("pytest -x tests", all),
+            ("pytest sub", "-sub/test_c.py::T::test_all -sub/test_c.py::T::test_all"),
             (
                 "pytest --sw tests -k bad",
                 "-tests/test_a.py::test_bad (take out what interrupts pytest, such as --stepwise)",
@@ -249,6 +272,7 @@ class TestPaths:
     );
     assert_undisturbed(&rig, &["pytest tests"]);
     assert_held_back(&rig, "pytest tests -k bad", 1);
+    assert_fails_otherwise(&rig, "pytest tests -k bad --cov=sub --cov-fail-under=100");
 
     // The environment borrows this machine's pytest.
     let mut rig = rig;
@@ -286,6 +310,10 @@ fn go_test() {
     let go = |rest: &str| format!("GOCACHE={cache} go test -vet=off {rest}");
     let all = "+ex.com/m/a::TestAdd -ex.com/m/a::TestBad -ex.com/m/a::TestBad/x_y -ex.com/m/b ~ex.com/m/a::TestBad/z";
     assert_recorded(&rig, &[(&go("./..."), all), (&go("./..."), all), (&go("-json ./... | tail -1"), all)]);
+    let crash = r#"mkdir d; echo 'package d; import "testing"
+        func TestA(t *testing.T) { panic(1) }; func TestB(t *testing.T) {}' > d/d_test.go"#;
+    let hidden = "-ex.com/m/d::TestA (mend or skip the test that crashes `ex.com/m/d`)";
+    assert_recorded(&rig, &[(&format!("{crash}; {}", go("./d")), hidden)]);
     let commands =
         [go("./..."), go("./a -run Add"), go("-v ./a -run Add"), format!("cd a; {}", go("-run Add"))];
     assert_undisturbed(&rig, &commands.each_ref().map(String::as_str));
@@ -332,6 +360,10 @@ fn jest() {
     ];
     assert_recorded(&rig, &cases);
     assert_undisturbed(&rig, &["npx jest --no-cache a.test.js"]);
+    assert_fails_otherwise(
+        &rig,
+        r#"echo 'f()' > f.js; npx jest --coverage --collectCoverageFrom f.js --coverageThreshold '{"global": {"lines": 90}}'"#,
+    );
     assert_held_back(&rig, "npm test", 1);
 }
 
@@ -346,5 +378,9 @@ fn vitest() {
         &[("npm test", SPEC_TESTS), ("npm test -- --reporter=junit --pool=threads", SPEC_TESTS)],
     );
     assert_undisturbed(&rig, &["npm test -- a.test.js -t adds"]);
+    assert_fails_otherwise(
+        &rig,
+        "echo 'f()' > f.js; npm test -- --coverage --coverage.reportOnFailure --coverage.include f.js --coverage.thresholds.lines 90",
+    );
     assert_held_back(&rig, "npm test", 1);
 }

@@ -82,6 +82,36 @@ fn a_declaration_excuses_a_test_that_is_gone_or_skipped_and_never_one_that_fails
 }
 
 #[test]
+fn a_new_test_that_fails_is_refused_although_the_check_exits_with_0() {
+    let cases = [
+        ("0 +a -old -new", "", "these tests fail: `t.py::new`"),
+        ("0 +a -old -new.py", "", "these tests fail: `new.py`"),
+        ("0 +a -old", "", "green"),
+        ("0 +a -retried +retried", "", "green"),
+    ];
+    for leeway in [Leeway::None, Leeway::KnownFailures] {
+        assert_judged(leeway, ["0 +a -old"; 2], &cases);
+    }
+    assert_judged(Leeway::None, ["", ""], &[("0 -a", "", "green")]);
+}
+
+#[test]
+fn a_red_test_that_is_to_be_mended_may_move_if_that_is_declared() {
+    let moved = "- t.py::x: moved";
+    let cases = [
+        ("0 +a +new.py::x +old.py::x", moved, "green"),
+        ("1 +a -new.py::x +old.py::x", moved, "still red"),
+        ("0 +a +new.py::x +old.py::x", "", "skipped or gone: `t.py::x`"),
+        ("0 +a +old.py::x", moved, "skipped or gone: `t.py::x`"),
+        ("0 +a ~x +new.py::x +old.py::x", moved, "skipped or gone: `t.py::x`"),
+    ];
+    let base = "1 +a -x +old.py::x";
+    assert_judged(Leeway::ExpectRed, [base; 2], &cases);
+    let later = "0 +a +new.py::x +old.py::x";
+    assert_judged(Leeway::ExpectRed, [base, later], &[(later, "", "green")]);
+}
+
+#[test]
 fn tests_that_share_an_id_are_counted() {
     assert_judged(Leeway::None, ["", "0 +a +a"], &[("0 +a +a", "", "green"), ("0 +a", "", "gone")]);
     assert_judged(Leeway::None, ["", "0 +a"], &[("0 -a +a", "", "green")]);

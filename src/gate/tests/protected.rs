@@ -86,6 +86,7 @@ fn a_check_protects_what_it_runs_and_not_what_it_reads() {
         ("CI=1 A='b c' timeout 5m ./check.sh >out", "check.sh"),
         ("/usr/bin/env python3.12 -u scripts/check.py -c x", "scripts/check.py"),
         ("uv run scripts/check.py", "scripts/check.py"),
+        ("python3 -m scripts.check --all; python -m tests.test_a", "scripts/check.py"),
         ("cd sub && ./c.sh && ../check.sh", "check.sh,sub/c.sh"),
         ("(cd sub; make test) && . ./check.sh", "check.sh,sub/Makefile"),
         ("sh -ec 'cd sub && sh c.sh'", "sub/c.sh"),
@@ -263,6 +264,7 @@ fn an_inspection_lists_changes_protected_paths_and_tests() {
         changes: strings(&files.map(|(path, _)| path)),
         protected: strings(&["GNUmakefile", "ci/é", "orchestrate.toml"]),
         tests: strings(&["modified b_test.go", "deleted tests/a.rs"]),
+        ..Inspection::default()
     };
     assert_eq!(guard.inspect(&project.repo, std::slice::from_ref(&base), &commit).unwrap(), expected);
 

@@ -11,6 +11,9 @@ use crate::ecosystem::{self, Ecosystem};
 /// Python checks bytecode against whole seconds and sizes, so it may take another commit's for current.
 const BYTECODE: &str = "__pycache__";
 
+/// A test's data may look like anything.
+const FIXTURES: [&str; 5] = ["fixtures", "__fixtures__", "testdata", "test_data", "test-data"];
+
 pub struct Caches<'a> {
     root: &'a Path,
     declared: GlobSet,
@@ -46,8 +49,12 @@ impl<'a> Caches<'a> {
                 || ecosystem::all().any(|it| it.generated.contains(&&*name) || is_output(it))
         };
         let is_tagged = || ecosystem::listed(|it| it.tags).any(|tag| full.join(tag).exists());
+        let is_fixture = || FIXTURES.iter().any(|name| path.iter().any(|part| part == *name));
         self.declared.is_match(path)
-            || if is_dir(&full) { by_name() || is_tagged() } else { name.ends_with(".pyc") }
+            || match is_dir(&full) {
+                true => by_name() || is_tagged() && !is_fixture(),
+                false => name.ends_with(".pyc") && !is_fixture(),
+            }
     }
 
     /// Whether it is generated, or has a name that makes it a cache if git ignores it.

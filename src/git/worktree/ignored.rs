@@ -92,10 +92,10 @@ impl Worktree {
         paths.dedup();
         paths.retain(|path| {
             let file = IgnoredFile::at(path, &layout);
-            let might_be = words(file.stem).chain(words(file.dir)).any(|word| all_words.contains(&word));
+            let might_be = words(file.stem).chain(words(file.parent)).any(|word| all_words.contains(&word));
             might_be
                 && !layout.files.contains(path.as_bytes())
-                && lines.iter().any(|line| file.is_named_by(line))
+                && (lines.iter().any(|line| file.is_named_by(line)) || file.is_matched_by(&lines))
         });
         Ok(paths)
     }
@@ -106,6 +106,12 @@ struct AddedLine<'a> {
     words: HashSet<&'a str>,
 }
 
+impl AddedLine<'_> {
+    fn has(&self, name: &str) -> bool {
+        words(name).all(|word| self.words.contains(word)) && self.text.contains(name)
+    }
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-')).filter(|word| !word.is_empty())
 }
@@ -113,25 +119,41 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 struct IgnoredFile<'a> {
     name: &'a str,
     stem: &'a str,
-    /// The name of its directory, if all of that is ignored. A reference to the file then has that name too.
+    /// The name of its directory.
+    parent: &'a str,
+    /// The same, if all of that directory is ignored. A reference to the file then has that name too.
     dir: &'a str,
+    is_among_tests: bool,
 }
 
 impl<'a> IgnoredFile<'a> {
     fn at(path: &'a str, tracked: &Layout) -> IgnoredFile<'a> {
         let (above, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let dir = if tracked.dirs.contains(above.as_bytes()) {
-            ""
-        } else {
-            above.rsplit('/').next().unwrap_or(above)
-        };
+        let parent = above.rsplit('/').next().unwrap_or(above);
+        let dir = if tracked.dirs.contains(above.as_bytes()) { "" } else { parent };
         let stem =
             name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name);
-        IgnoredFile { name, stem, dir }
+        let is_among_tests = above.split('/').any(|dir| dir.contains("test") || dir.contains("fixture"));
+        IgnoredFile { name, stem, parent, dir, is_among_tests }
+    }
+
+    /// By a pattern such as `cases/*` or `*.log`. Tests often name the directory on another line.
+    fn is_matched_by(&self, lines: &[AddedLine]) -> bool {
+        let (kind, all) = (format!("*{}", &self.name[self.stem.len()..]), format!("{}/*", self.parent));
+        let has_kind = |line: &AddedLine| kind != "*" && line.has(&kind);
+        let has_all = |line: &AddedLine| {
+            line.text
+                .split(&all)
+                .skip(1)
+                .any(|rest| rest.is_empty() || rest.starts_with(['"', '\'', '`', ' ', ';']))
+        };
+        let is_elsewhere = self.is_among_tests && lines.iter().any(has_kind);
+        let mut naming = lines.iter().filter(|line| !self.parent.is_empty() && line.has(self.parent));
+        naming.any(|line| is_elsewhere || has_kind(line) || has_all(line))
     }
 
     fn is_named_by(&self, line: &AddedLine) -> bool {
-        let has = |name: &str| words(name).all(|word| line.words.contains(word)) && line.text.contains(name);
+        let has = |name: &str| line.has(name);
         let is_import = IMPORTS.iter().any(|word| line.words.contains(word));
         let by_dir = || {
             (is_import && ENTRY_POINTS.contains(&self.stem))

@@ -50,7 +50,7 @@ impl Worktree {
         for (file, size) in suspects.into_iter().zip(sizes.lines().map(|size| size.parse().unwrap_or(0))) {
             let name = text::one_line(&String::from_utf8_lossy(&file.path), 300);
             if size > LARGEST_FILE {
-                let (size, limit) = (size >> 20, LARGEST_FILE >> 20);
+                let (size, limit) = (size.div_ceil(1 << 20), LARGEST_FILE >> 20);
                 let why =
                     format!("`{name}` has {size} MB, and a new file over {limit} MB must be in Git LFS");
                 unfit.insert(file.clone(), why);

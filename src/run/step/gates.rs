@@ -144,7 +144,11 @@ pub fn inspection_faults(
         )
     });
     let is_unnamed = |path: &&String| bounds().any(|bound| !plan::names_exactly(tree.spec(bound), path));
-    let protected = inspection.protected.iter().filter(is_unnamed).collect::<Vec<_>>();
+    let with_keys = |path: &String| match inspection.keys.get(path) {
+        Some(keys) => format!("{path} (only {})", text::list(keys, NAMED)),
+        None => path.clone(),
+    };
+    let protected = inspection.protected.iter().filter(is_unnamed).map(with_keys).collect::<Vec<_>>();
     let protected = naming("these paths are protected, so undo their changes:", &protected);
     outside.chain(protected).chain(naming("conflict markers are left in", markers)).collect()
 }

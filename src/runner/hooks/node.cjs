@@ -23,7 +23,7 @@ function holdBack(isExplained) {
   };
 }
 
-// `gather` is called as the process exits. It adds each test, and returns how to go on if the runner stopped early.
+// `gather` is called as the process exits. It adds each test, and returns the other fields of a test set.
 function record(gather) {
   // A runner that a test starts is that test's business.
   process.env.ORCHESTRATE_IN_TEST = '1';
@@ -35,8 +35,8 @@ function record(gather) {
       // Half of a surrogate pair is not text.
       const whole = (text) => Buffer.from(text).toString();
       const add = (suite, names, outcome) => tests.push([{ suite, name: whole(names.join('::')) }, outcome]);
-      const stoppedEarly = gather(add, code);
-      writeFileSync(file, stringify({ tests, stoppedEarly, isUnordered: Boolean(stoppedEarly) }));
+      const { stoppedEarly, failsOtherwise } = gather(add, code) || {};
+      writeFileSync(file, stringify({ tests, stoppedEarly, failsOtherwise, isUnordered: Boolean(stoppedEarly) }));
       isExplained = !stoppedEarly && tests.some(([, outcome]) => outcome === 'failed');
     } catch (_) {
       // The check then has no ids.

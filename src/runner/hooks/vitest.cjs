@@ -6,6 +6,15 @@ const { pathToFileURL } = require('url');
 
 module.exports = (record, main) => {
   let vitest;
+  let failsOtherwise = false;
+  // Only its log tells of a coverage threshold that is missed.
+  const watchLog = ({ logger }) => {
+    const error = logger.error;
+    logger.error = function (message) {
+      if (typeof message === 'string' && /^ERROR: (Coverage|Uncovered) .* threshold/.test(message)) failsOtherwise = true;
+      return error.apply(this, arguments);
+    };
+  };
   const listen = async () => {
     const load = (name) => import(new URL(`dist/${name}.js`, pathToFileURL(main)));
     // Vitest 4.1 moved them.
@@ -13,6 +22,7 @@ module.exports = (record, main) => {
     for (const { prototype } of new Set(Object.values(reporters))) {
       const onInit = prototype.onInit;
       prototype.onInit = function (instance) {
+        if (vitest !== instance) watchLog(instance);
         vitest = instance;
         return onInit && onInit.apply(this, arguments);
       };
@@ -33,6 +43,6 @@ module.exports = (record, main) => {
     };
     for (const file of vitest.state.getFiles()) walk(file.filepath, file, []);
     for (const error of vitest.state.getUnhandledErrors()) add(error.VITEST_TEST_PATH || '', [], 'failed');
-    return code && vitest.config.bail ? 'take out --bail' : undefined;
+    return { stoppedEarly: code && vitest.config.bail ? 'take out --bail' : undefined, failsOtherwise };
   });
 };

@@ -6,10 +6,14 @@ use serde::Serialize;
 
 use super::moment::{Few, LISTED, Moment};
 use crate::gate::Leeway;
+use crate::git::Oid;
 use crate::job::{TestId, TestOutcome};
 use crate::run::ROOT;
 use crate::store::Folder;
 use crate::text;
+
+/// How many skipped tests the report names.
+const SKIPPED: usize = 10;
 
 #[derive(Serialize)]
 pub struct CheckList {
@@ -54,8 +58,10 @@ impl Moment<'_> {
             let on_base = state.checks.result(&state.config.base.tree, &check.command);
             // The merge queue lets only known failures into the result, and the last check refuses any other.
             let has_known = state.leeway(ROOT, &check.command) == Leeway::KnownFailures;
-            let is_accepted = has_known && state.tasks[ROOT].rejection.is_none();
-            let failed = on_result.filter(|result| !result.passed && !is_accepted);
+            let is_refused =
+                |output| state.tasks[ROOT].rejection.iter().any(|it| it.evidence.contains(output));
+            let failed =
+                on_result.filter(|result| !result.passed && (!has_known || is_refused(&result.output)));
             let remark = on_result.map(|result| match (on_base.map_or(0, |base| base.tests), result.tests) {
                 (0, 0) => "which names no test, so its exit code decides".into(),
                 (before, now) => {
@@ -83,17 +89,29 @@ impl Moment<'_> {
         }
     }
 
+    fn tests(&self, folder: &Folder, tree: &Oid, command: &str, outcome: TestOutcome) -> BTreeSet<TestId> {
+        let output = self.state.checks.result(tree, command).map(|result| result.output);
+        let runs = folder.check_runs(self.state, output.as_slice()).read().unwrap_or_default();
+        runs.into_iter()
+            .flat_map(|run| run.set.tests)
+            .filter(|(_, had)| *had == outcome)
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    /// The tests that no check ran on the result. One may have missed a variable that was withheld.
+    pub(super) fn skipped_tests(&self, folder: &Folder) -> Few<String> {
+        let (tree, commands) = (&self.state.queue[ROOT].tip.tree, self.state.checks.commands());
+        let all = |outcome| {
+            BTreeSet::from_iter(commands.iter().flat_map(|it| self.tests(folder, tree, it, outcome)))
+        };
+        let skipped = &all(TestOutcome::Skipped) - &all(TestOutcome::Passed);
+        Few::of(skipped, SKIPPED, |id| text::one_line(&id.to_string(), 300))
+    }
+
     pub(super) fn known_failures(&self, folder: &Folder) -> Few<KnownFailure> {
         let state = self.state;
-        let having = |tree, command: &String, outcome| -> BTreeSet<TestId> {
-            let output = state.checks.result(tree, command).map(|result| result.output);
-            let runs = folder.check_runs(state, output.as_slice()).read().unwrap_or_default();
-            runs.into_iter()
-                .flat_map(|run| run.set.tests)
-                .filter(|(_, had)| *had == outcome)
-                .map(|(id, _)| id)
-                .collect()
-        };
+        let having = |tree, command: &String, outcome| self.tests(folder, tree, command, outcome);
         let mut known = BTreeSet::new();
         for command in
             state.checks.commands().iter().filter(|it| state.leeway(ROOT, it) == Leeway::KnownFailures)

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tempfile
+from collections import Counter
 from typing import Any
 
 RESULTS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "results")
@@ -30,12 +31,16 @@ class Recorder:
     def __init__(self, root: str) -> None:
         self.root = root
         self.outcomes: dict[str, str] = {}
+        # Of each test, so that one more red subtest is one more failure.
+        self.failures: Counter[str] = Counter()
         self.stopped_early = ""
+        self.fails_otherwise = False
 
     def note(self, report: Any) -> None:
         if report.outcome in RANKS:
             before = self.outcomes.get(report.nodeid, RANKS[0])
             self.outcomes[report.nodeid] = max(before, report.outcome, key=RANKS.index)
+        self.failures[report.nodeid] += report.failed
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -46,6 +51,8 @@ class Recorder:
             self.note(report)
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        # A plugin counts a failure of its own, as pytest-cov does for a threshold that is missed.
+        self.fails_otherwise = session.testsfailed > sum(self.failures.values())
         if session.shouldfail or exitstatus == 2:
             self.stopped_early = "take out what interrupts pytest, such as --stepwise"
         elif exitstatus == 1 and os.environ.get(HOLD_BACK) and "failed" in self.outcomes.values():
@@ -58,10 +65,15 @@ class Recorder:
         tests = []
         for nodeid, outcome in self.outcomes.items():
             path, _, name = nodeid.partition("::")
-            tests.append([{"suite": os.path.normpath(os.path.join(self.root, path)), "name": name}, outcome])
+            test = {"suite": os.path.normpath(os.path.join(self.root, path)), "name": name}
+            tests += [[test, outcome]] * max(self.failures[nodeid], 1)
         try:
             with open(tempfile.mkstemp(dir=RESULTS)[0], "wb") as file:
-                result = {"tests": tests, "stoppedEarly": self.stopped_early or None}
+                result = {
+                    "tests": tests,
+                    "stoppedEarly": self.stopped_early or None,
+                    "failsOtherwise": self.fails_otherwise,
+                }
                 file.write(json.dumps(result, ensure_ascii=False).encode("utf-8", "replace"))
         except OSError:
             pass
