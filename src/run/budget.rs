@@ -208,7 +208,9 @@ impl Budget {
     /// For a run that would otherwise stop with money kept for tasks that cannot use it. Says whether there was any.
     pub(super) fn release_all(&mut self) -> bool {
         let keeping = self.keeping.clone();
-        keeping.iter().for_each(|&id| self.release(id));
+        for &id in &keeping {
+            self.release(id);
+        }
         !keeping.is_empty()
     }
 

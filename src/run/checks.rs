@@ -53,10 +53,9 @@ impl Checks {
     pub(super) fn expect_red(&mut self, commands: &[String], base: &Oid) {
         let listed = self.list.iter().filter(|(_, check)| commands.contains(&check.command));
         let red = listed.filter(|(_, check)| self.result(base, &check.command).is_some_and(|it| !it.passed));
-        red.map(|(&key, _)| key)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|key| self.list[key].expect_red = true);
+        for key in red.map(|(&key, _)| key).collect::<Vec<_>>() {
+            self.list[key].expect_red = true;
+        }
     }
 
     pub fn result(&self, tree: &Oid, command: &str) -> Option<&CheckResult> {

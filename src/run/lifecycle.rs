@@ -76,7 +76,9 @@ impl Lifecycle {
     pub(super) fn replace(&mut self, id: TaskId, kind: Option<TaskKind>) {
         let task = &mut self.tasks[id];
         (task.approval, task.model_unknown) = (Approval::Unasked, false);
-        kind.into_iter().for_each(|kind| task.kind = kind);
+        if let Some(kind) = kind {
+            task.kind = kind;
+        }
     }
 
     pub(super) fn start(&mut self, id: TaskId) {
@@ -88,7 +90,9 @@ impl Lifecycle {
 
     /// Its session is gone, through no fault of the task's. One that never began needs no reason.
     pub(super) fn interrupt(&mut self, id: TaskId, why: Option<&str>) {
-        why.into_iter().for_each(|why| self.tasks[id].interrupted = Some(why.to_owned()));
+        if let Some(why) = why {
+            self.tasks[id].interrupted = Some(why.to_owned());
+        }
         if matches!(self.tasks[id].phase, Phase::Running | Phase::Asking { .. }) {
             self.enter(id, Phase::Pending);
         }

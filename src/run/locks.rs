@@ -44,7 +44,9 @@ impl Locks {
         let (lanes, resources, turns, waiting, woken) = Default::default();
         let mut locks =
             Self { held: Table::load(&mut changes.held), lanes, resources, turns, waiting, woken };
-        locks.held.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| locks.index(id));
+        for id in locks.held.keys().copied().collect::<Vec<_>>() {
+            locks.index(id);
+        }
         locks
     }
 
@@ -82,7 +84,9 @@ impl Locks {
             held.lane = held.lane.or(lane);
             held.resources.extend(resources);
         });
-        turn.into_iter().for_each(|(scope, resolver)| self.change(resolver, |held| held.turn = Some(scope)));
+        if let Some((scope, resolver)) = turn {
+            self.change(resolver, |held| held.turn = Some(scope));
+        }
     }
 
     pub(super) fn release(&mut self, id: TaskId) {

@@ -35,7 +35,9 @@ impl Plans {
             commands: Vec::new(),
             known: HashSet::new(),
         };
-        plans.scopes().collect::<Vec<_>>().into_iter().for_each(|scope| plans.index_commands(scope, tree));
+        for scope in plans.scopes().collect::<Vec<_>>() {
+            plans.index_commands(scope, tree);
+        }
         plans
     }
 
@@ -107,7 +109,9 @@ impl Plans {
             (&mut kept.shared_paths, plan.shared_paths),
             (&mut kept.checks, plan.checks),
         ];
-        lists.into_iter().filter(|(_, new)| is_whole || !new.is_empty()).for_each(|(kept, new)| *kept = new);
+        for (kept, new) in lists.into_iter().filter(|(_, new)| is_whole || !new.is_empty()) {
+            *kept = new;
+        }
         kept.complete = plan.complete.or(kept.complete.filter(|_| !published && !is_whole));
         (*revisions, *phases) = (*revisions + 1, *phases + u32::from(published));
         self.index_commands(scope, tree);

@@ -45,8 +45,12 @@ impl Tree {
     pub(super) fn load(changes: &mut Changes) -> Self {
         let (nodes, specs) = (Table::load(&mut changes.nodes), Table::load(&mut changes.specs));
         let mut tree = Self { nodes, specs, by_path: HashMap::new(), edges: Vec::new(), deepest: 0 };
-        tree.ids().for_each(|id| tree.index_node(id));
-        tree.ids().for_each(|id| tree.link(id));
+        for id in tree.ids() {
+            tree.index_node(id);
+        }
+        for id in tree.ids() {
+            tree.link(id);
+        }
         tree
     }
 
@@ -70,7 +74,9 @@ impl Tree {
         let Node { path, parent, implicit, .. } = self.nodes[id].clone();
         self.edges.push(Edges { target: implicit, chain: 1, ..Edges::default() });
         self.by_path.insert(path, id);
-        implicit.into_iter().for_each(|target| self.edges_mut(target).verifiers.push(id));
+        if let Some(target) = implicit {
+            self.edges_mut(target).verifiers.push(id);
+        }
         if id != ROOT {
             self.edges_mut(parent).children.push(id);
             self.deepest = self.deepest.max(self.depth(parent));
@@ -91,8 +97,12 @@ impl Tree {
             let spec = &self.specs[id];
             let needs = spec.depends_on.iter().filter_map(|name| self.child(scope, name)).collect::<Vec<_>>();
             let target = spec.verifies.as_deref().and_then(|name| self.child(scope, name));
-            needs.iter().for_each(|&need| self.edges_mut(need).dependants.push(id));
-            target.into_iter().for_each(|target| self.edges_mut(target).verifiers.push(id));
+            for &need in &needs {
+                self.edges_mut(need).dependants.push(id);
+            }
+            if let Some(target) = target {
+                self.edges_mut(target).verifiers.push(id);
+            }
             (self.edges_mut(id).needs, self.edges_mut(id).target) = (needs, target);
         }
     }

@@ -44,6 +44,8 @@ pub(super) fn run(
             relay::to_stderr(line);
         },
     )?;
-    reports.iter().flat_map(Reports::written).flatten().for_each(|report| set.extend(report));
+    for report in reports.iter().flat_map(Reports::written).flatten() {
+        set.extend(report);
+    }
     Ok((status, set))
 }

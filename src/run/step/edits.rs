@@ -61,7 +61,9 @@ pub fn edited(state: &mut State, scope: TaskId, mut revision: Revision) {
         state.plans.withdraw_if(|it| matches!(it.source, Source::Edit { .. }));
     }
     if changes_work {
-        (state.tasks[scope].phase != Phase::Pending).then(|| reopen(state, scope));
+        if state.tasks[scope].phase != Phase::Pending {
+            reopen(state, scope);
+        }
         reopen_above(state, scope);
     }
     state.run.edit().bad_edit = None;

@@ -37,7 +37,9 @@ pub fn cancel(state: &mut State, job: Option<JobId>, cancel: Cancel) {
 /// Ends the open jobs that `chosen` picks. Their tasks go on later, at no cost.
 pub fn pause(state: &mut State, chosen: impl Fn(&Job) -> bool) {
     let jobs = state.jobs.open().filter(|(_, job)| chosen(job)).map(|(id, _)| id).collect::<Vec<_>>();
-    jobs.into_iter().for_each(|job| cancel(state, Some(job), Cancel::Pause));
+    for job in jobs {
+        cancel(state, Some(job), Cancel::Pause);
+    }
 }
 
 /// Asks for the operation, unless its owner has one out or is backing off.

@@ -68,7 +68,9 @@ fn task_failed(state: &mut State, id: TaskId, retry: Retry, rejection: Rejection
                 state.tasks.edit_scope(id, |scope| scope.no_planner = Some(why));
                 state.questions.withdraw(id);
                 let open = state.questions.open().map(|(question, _)| question).collect::<Vec<_>>();
-                open.into_iter().for_each(|question| pass_up(state, question, id));
+                for question in open {
+                    pass_up(state, question, id);
+                }
             }
             state.mark_dirty([id]);
         }

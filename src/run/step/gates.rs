@@ -110,7 +110,10 @@ pub fn inspected(state: &mut State, id: TaskId, commit: &Oid, inspection: Inspec
     if inspection.changes.is_empty() && !is_excused {
         let session = task.handoff.map(JobOutput::job);
         refuse(state, id, Rejection::new(NOTHING_CHANGED));
-        return session.into_iter().for_each(|job| count_fast_failure(state, job, "it changed nothing"));
+        if let Some(job) = session {
+            count_fast_failure(state, job, "it changed nothing");
+        }
+        return;
     }
     let faults = inspection_faults(state, id, &inspection, &markers);
     state.backoff.session_worked(state.tree.role(id));

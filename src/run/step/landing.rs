@@ -142,11 +142,11 @@ fn judge(state: &mut State, index: usize, entry: &BatchEntry, binding: &[String]
     }
     match checks::red(state, &entry.merged.tree, binding, reference, "the merged commit") {
         Some(rejection) => turn_back(state, entry.task, Retry::Attempt, rejection),
-        None => state
-            .queue
-            .promise(id, index)
-            .into_iter()
-            .for_each(|it| state.tasks.promise(it.task, Some(it.merged.commit))),
+        None => {
+            for entry in state.queue.promise(id, index) {
+                state.tasks.promise(entry.task, Some(entry.merged.commit));
+            }
+        }
     }
 }
 
@@ -178,7 +178,9 @@ fn offer_early(state: &mut State, id: TaskId) {
 
 fn return_early(state: &mut State, id: TaskId, outcome: &str) -> bool {
     let was_early = state.tasks.return_early(id);
-    was_early.then(|| state.note(Tone::Plain, id, format!("offered its finished tasks early: {outcome}")));
+    if was_early {
+        state.note(Tone::Plain, id, format!("offered its finished tasks early: {outcome}"));
+    }
     was_early
 }
 
@@ -189,8 +191,10 @@ fn sync_ref(state: &mut State, id: TaskId) {
     let has_begun = state.run.approved && state.plans[id].phases > 0 || phase.is_over();
     let is_kept = branch.landing.is_some() || if id == ROOT { has_begun } else { *phase == Phase::Open };
     if let Some(to) = state.queue.ref_target(id) {
-        let op = is_kept.then(|| GitOp::MoveRef { scope: id, from: branch.tip.commit.clone(), to });
-        return op.into_iter().for_each(|op| git(state, op));
+        if is_kept {
+            git(state, GitOp::MoveRef { scope: id, from: branch.tip.commit.clone(), to });
+        }
+        return;
     }
     for task in state.queue.end_landing(id, true) {
         if return_early(state, task, "they have landed") {
@@ -214,15 +218,18 @@ pub fn ref_moved(state: &mut State, id: TaskId, to: Oid, held: Option<PathBuf>, 
         );
         state.run.edit().result_held = held;
     }
-    news.into_iter().for_each(|line| state.note(Tone::Attention, ROOT, line));
+    for line in news {
+        state.note(Tone::Attention, ROOT, line);
+    }
 }
 
 /// A merged commit is merged again from its tasks' work. For a tip there is no such cure.
 pub fn commit_gone(state: &mut State, id: TaskId, commit: &Oid) {
-    match state.queue.end_landing(id, false) {
-        tasks if tasks.is_empty() => {
-            fail(state, id, Blame::Machine, Rejection::new(format!("the commit {commit} is gone")))
-        }
-        tasks => tasks.into_iter().for_each(|task| state.tasks.promise(task, None)),
+    let tasks = state.queue.end_landing(id, false);
+    if tasks.is_empty() {
+        fail(state, id, Blame::Machine, Rejection::new(format!("the commit {commit} is gone")));
+    }
+    for task in tasks {
+        state.tasks.promise(task, None);
     }
 }

@@ -96,14 +96,16 @@ fn take_in(state: &mut State, event: Event) {
         Event::Request(id, request) => {
             let known = id.as_ref().and_then(|id| state.responses.get(id)).cloned();
             let response = known.unwrap_or_else(|| requests::carry_out(state, request));
-            id.filter(|_| response.is_ok())
-                .into_iter()
-                .for_each(|id| state.responses.insert(id, response.clone()));
+            if let Some(id) = id.filter(|_| response.is_ok()) {
+                state.responses.insert(id, response.clone());
+            }
             state.runtime.out.response = Some(response);
         }
         Event::Edited(scope, revision) => edits::edited(state, scope, *revision),
         Event::OutsideChange(lines) => {
-            lines.into_iter().for_each(|line| state.note(Tone::Attention, ROOT, line));
+            for line in lines {
+                state.note(Tone::Attention, ROOT, line);
+            }
             for scope in state.plans.scopes() {
                 state.queue.set_ref(scope, None);
                 state.runtime.dirty.insert(scope);

@@ -168,7 +168,9 @@ pub fn take(state: &mut State, Proposal { scope, revision, source }: Proposal) {
     let named = |state: &State, names: &[String]| {
         names.iter().filter_map(|it| state.tree.child(scope, it)).collect::<Vec<_>>()
     };
-    named(state, &plan.drop).into_iter().for_each(|id| tasks::drop_task(state, id));
+    for id in named(state, &plan.drop) {
+        tasks::drop_task(state, id);
+    }
     let published = std::mem::take(&mut plan.tasks).into_iter().filter_map(|spec| {
         let start = spec.starting_ref.as_ref().and_then(|name| starts.get(name)).cloned();
         publish(state, scope, spec, start, by_planner)
@@ -186,15 +188,20 @@ pub fn take(state: &mut State, Proposal { scope, revision, source }: Proposal) {
     }
     let by = if by_planner { Reviser::Planner { approved } } else { Reviser::Person };
     state.plans.revise(scope, plan, by, !published.is_empty(), &state.tree);
-    published.iter().for_each(|&id| tasks::judge_again(state, id));
-    accepted.into_iter().for_each(|id| accept(state, id));
+    for &id in &published {
+        tasks::judge_again(state, id);
+    }
+    for id in accepted {
+        accept(state, id);
+    }
     state.mark_dirty(state.tree.edges(scope).children.clone());
     state.act(Action::ShowPlan(scope));
     if !published.is_empty() {
         let (count, names) = (text::count(published.len(), "task"), state.tree.names(&published));
         state.note(Tone::Plain, scope, format!("planned {count}: {names}"));
-        (!approved)
-            .then(|| state.note(Tone::Attention, ROOT, "the plan needs your approval (orchestrate approve)"));
+        if !approved {
+            state.note(Tone::Attention, ROOT, "the plan needs your approval (orchestrate approve)");
+        }
     }
     if let Source::Planner { job, close } = source {
         planner::answer_taken(state, job, close);
@@ -225,12 +232,9 @@ fn publish(
     let keeps_scope = spec.kind == old.kind && task.scope().is_some_and(|scope| scope.from.is_some());
     let starts_anew = !keeps_scope && (has_new_start || spec.kind != old.kind || task.scope().is_some());
     if starts_anew {
-        state
-            .tree
-            .planned(id)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|child| tasks::drop_task(state, child));
+        for child in state.tree.planned(id).collect::<Vec<_>>() {
+            tasks::drop_task(state, child);
+        }
     } else if has_new_start {
         state.tasks.edit_scope(id, |scope| scope.start = start.clone());
     }
@@ -261,6 +265,8 @@ fn accept(state: &mut State, id: TaskId) {
         state.defects.report(verifier, Defect { is_serious: true, text });
     }
     let unwanted = state.unsettled(id).into_iter().chain(state.verifiers(id)).collect::<Vec<_>>();
-    unwanted.into_iter().for_each(|task| tasks::drop_task(state, task));
+    for task in unwanted {
+        tasks::drop_task(state, task);
+    }
     gates::enter(state, id, state.queue[id].tip.clone());
 }

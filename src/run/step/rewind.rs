@@ -43,7 +43,9 @@ pub fn begin(state: &mut State, rewind: Rewind) -> Response {
         state.tasks.edit_scope(id, |scope| scope.closed = closed);
     }
     state.queue.open(ROOT, onto, Default::default());
-    base.into_iter().for_each(|base| state.config.edit().base = base);
+    if let Some(base) = base {
+        state.config.edit().base = base;
+    }
     for (id, text) in told {
         state.inbox.tell(id, text.clone());
         send_back(state, id, Notification::Message(text));
@@ -97,7 +99,9 @@ fn take_back(
         state.tasks.wait(id, state.work(id).unwrap_or(&rev).clone(), None);
         let relanding = Relanding { commit: rev, from, is_persons, objection: None };
         state.tasks.edit_worker(id, |worker| (worker.relanding, worker.carries) = (Some(relanding), None));
-        [Retry::Attempt, Retry::Conflict].into_iter().for_each(|retry| state.tasks.restore(id, retry));
+        for retry in [Retry::Attempt, Retry::Conflict] {
+            state.tasks.restore(id, retry);
+        }
     }
     id
 }

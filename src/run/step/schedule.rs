@@ -175,7 +175,9 @@ fn start_session(state: &mut State, id: TaskId, agent: Agent) {
     let (notifications, moves) = (state.inbox[id].posted, state.tasks.moves());
     let session = Session { role, agent, continues, reservation, notifications, moves, asked: 0 };
     let job = issue(state, id, JobKind::Session(Box::new(session)), slot, rev, merge);
-    unprobed.iter().for_each(|what| state.backoff.set_probe(what, job));
+    for what in &unprobed {
+        state.backoff.set_probe(what, job);
+    }
     let round = state.tasks[principal].worker().and_then(|worker| worker.round);
     let round = round.map(|(_, round)| format!(", round {round}")).unwrap_or_default();
     state.note(Tone::Plain, id, format!("{} started{round}", state.title(id)));

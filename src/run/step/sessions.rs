@@ -27,7 +27,9 @@ pub fn ended(state: &mut State, job: JobId, JobEnd { result, handoff, revision, 
     questions::take(state, job, outcome.questions.clone());
     let was_attached = state.jobs[job].is_manual() && state.tasks[id].is_attached();
     state.tasks.edit_worker(id, |worker| worker.attached &= !was_attached);
-    (outcome.ending != Ending::Lost).then(|| state.backoff.worked(id, state.now));
+    if outcome.ending != Ending::Lost {
+        state.backoff.worked(id, state.now);
+    }
     let (limits, detail) = (state.settings().limits.clone(), &outcome.detail);
     let death = match outcome.ending.clone() {
         _ if outcome.unsaved.is_some() && session.role == Role::Worker => {
@@ -79,7 +81,9 @@ fn keep_what_it_left(state: &mut State, job: JobId, session: &Session, outcome: 
     }
     if let Some(why) = &outcome.unsaved {
         let is_here = !state.is_remote(&state.jobs[job]);
-        is_here.then(|| state.slots.leave_unsaved(slot));
+        if is_here {
+            state.slots.leave_unsaved(slot);
+        }
         let place = if is_here {
             format!("in {}", state.config.home.worktree(slot).display())
         } else {
@@ -116,8 +120,9 @@ fn hear_from_provider(state: &mut State, job: JobId, session: &Session, outcome:
         back_off(state, job, Unavailable::Provider(kind, None), why, overage.resets);
     } else if !is_turned_away && !matches!(outcome.ending, Ending::Cancelled | Ending::Lost) {
         for what in state.backoff.of_agent(&session.agent).map(|(what, _)| what.clone()).collect::<Vec<_>>() {
-            let ended = state.backoff.succeed(&what, state.jobs[job].issued);
-            ended.inspect(|_| state.note(Tone::Good, ROOT, format!("{what} is answering again")));
+            if state.backoff.succeed(&what, state.jobs[job].issued).is_some() {
+                state.note(Tone::Good, ROOT, format!("{what} is answering again"));
+            }
         }
     }
 }
@@ -137,7 +142,9 @@ fn finished(
         state.tasks.edit_evidence(id, |it| {
             (it.no_change, it.subject) = (handoff.no_change, handoff.subject.clone().or(it.subject.take()))
         });
-        handoff.removals.iter().for_each(|removals| gates::declare(state, id, removals));
+        if let Some(removals) = &handoff.removals {
+            gates::declare(state, id, removals);
+        }
     }
     let has_succeeded = handoff.as_ref().is_some_and(|handoff| handoff.status == Ok(Status::Success));
     match handoff {

@@ -13,18 +13,17 @@ pub fn follow_moves(state: &mut State) {
             // A verifier goes on in its conversation if its target is sent back.
             let may_return = state.tree.target(id).is_some_and(|it| !state.tasks[it].phase.is_over());
             if !may_return || state.tasks[id].phase == Phase::Dropped {
-                state
-                    .verifiers(id)
-                    .chain([id])
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .for_each(|it| close_conversation(state, it));
+                for it in state.verifiers(id).chain([id]).collect::<Vec<_>>() {
+                    close_conversation(state, it);
+                }
             }
             state.runtime.early_bases.remove(&id);
             state.questions.withdraw(id);
             state.backoff.forget(id);
             // The result branch is looked at once more before the run ends, whoever has moved it meanwhile.
-            (id == ROOT).then(|| state.queue.set_ref(ROOT, None));
+            if id == ROOT {
+                state.queue.set_ref(ROOT, None);
+            }
         }
         let (tree, runtime, phase) = (&state.tree, &mut state.runtime, &state.tasks[id].phase);
         // Whoever depends on a verifier waits for its target too, and may start early while a verifier works.
@@ -60,7 +59,9 @@ pub fn add(
     let (path, kind) = (state.tree.path_in(scope, &spec.name), kind_of(&spec, start));
     let id = state.tree.add(Node { path, parent: scope, revision, implicit }, spec);
     state.tasks.add(id, kind);
-    implicit.is_none().then(|| state.tasks.edit_scope(scope, |scope| scope.closed = None));
+    if implicit.is_none() {
+        state.tasks.edit_scope(scope, |scope| scope.closed = None);
+    }
     id
 }
 
@@ -101,15 +102,17 @@ pub fn send_back(state: &mut State, id: TaskId, rejection: Rejection) {
 pub fn land(state: &mut State, id: TaskId, commit: Oid) {
     let (scope, reports) = (state.tree[id].parent, state.tree.spec(id).read_only);
     let passed = state.verifiers(id).filter(|&id| state.tasks[id].phase.is_landed());
-    passed.chain([id]).collect::<Vec<_>>().into_iter().for_each(|id| state.tasks.land(id, commit.clone()));
+    for id in passed.chain([id]).collect::<Vec<_>>() {
+        state.tasks.land(id, commit.clone());
+    }
     if id == ROOT {
         return;
     }
     if let Some(carried) = state.tasks[id].worker().and_then(|worker| worker.carries.clone()) {
         state.tasks.edit_scope(scope, |scope| {
-            [&mut scope.start, &mut scope.behind]
-                .into_iter()
-                .for_each(|it| _ = it.take_if(|it| *it == carried));
+            for it in [&mut scope.start, &mut scope.behind] {
+                _ = it.take_if(|it| *it == carried);
+            }
         });
     }
     state.tasks.restore(scope, Retry::NoProgress);
@@ -205,7 +208,9 @@ pub fn reopen_above(state: &mut State, id: TaskId) {
     let closed = above.filter(|&scope| {
         !matches!(state.tasks[scope].phase, Phase::Open | Phase::Pending | Phase::Waiting { .. })
     });
-    closed.collect::<Vec<_>>().into_iter().for_each(|scope| reopen(state, scope));
+    for scope in closed.collect::<Vec<_>>() {
+        reopen(state, scope);
+    }
 }
 
 /// Opens a scope again, and with it a run that had ended.

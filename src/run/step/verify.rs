@@ -12,7 +12,9 @@ use crate::run::model::*;
 use crate::run::state::State;
 
 pub fn advance(state: &mut State, id: TaskId, work: Rev) {
-    (!state.tasks[id].has_passed()).then(|| add_implicit_verifiers(state, id, &work));
+    if !state.tasks[id].has_passed() {
+        add_implicit_verifiers(state, id, &work);
+    }
     let is_waiting = state.next_verifiers(id).is_empty();
     if is_waiting && state.verifiers(id).any(|it| state.tasks[it].phase.is_stuck()) {
         return turn_down(state, id, work);
