@@ -65,20 +65,34 @@ fn state_of(listing: &[u8], path: &str) -> Option<String> {
 }
 
 impl UnmarkedConflict {
-    /// Whether a text has the whole path, and not just a longer one that contains it.
+    /// Where a directory has taken a file's place, git calls the file `NAME~COMMIT`.
+    fn is_put_aside(&self) -> bool {
+        let (_, end) = self.path.rsplit_once('~').unwrap_or_default();
+        end.len() >= 40 && end.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    /// Whether a handoff takes it as it is, by naming the whole path and not just a longer one that contains it.
     pub fn is_named_in(&self, text: &str) -> bool {
         let in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '/');
-        text.match_indices(&self.path).any(|(at, path)| {
-            let (before, after) = (&text[..at], &text[at + path.len()..]);
-            !before.trim_end_matches("./").ends_with(|c| in_name(c) || c == '.')
-                && !after.trim_start_matches('.').starts_with(in_name)
-        })
+        !self.is_put_aside()
+            && text.match_indices(&self.path).any(|(at, path)| {
+                let (before, after) = (&text[..at], &text[at + path.len()..]);
+                !before.trim_end_matches("./").ends_with(|c| in_name(c) || c == '.')
+                    && !after.trim_start_matches('.').starts_with(in_name)
+            })
     }
 }
 
 /// The path and both sides, for a worker.
 impl fmt::Display for UnmarkedConflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = text::one_line(&self.path, 300);
+        if self.is_put_aside() {
+            return write!(
+                f,
+                "`{path}`: one side's file, where the other has a directory; give it a name of its own, or delete it"
+            );
+        }
         let side = |blob: &Option<Oid>| match blob {
             Some(blob) => format!("has changed it or put it there (`git show {}`)", blob.short()),
             None => "has no file there, having deleted it or given it another name".into(),
@@ -91,7 +105,7 @@ impl fmt::Display for UnmarkedConflict {
             (_, true) => "theirs",
             _ => "a mix of both",
         };
-        let (path, ours, theirs) = (text::one_line(&self.path, 300), side(&self.ours), side(&self.theirs));
+        let (ours, theirs) = (side(&self.ours), side(&self.theirs));
         write!(f, "`{path}`: your side {ours}, the other side {theirs}, and the worktree holds {left}")
     }
 }

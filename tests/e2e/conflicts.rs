@@ -243,3 +243,19 @@ fn lines_added_to_a_shared_file_cost_no_session_in_any_merge() {
     assert_eq!(project.staged("unmerged"), "README.md\n");
     assert_eq!(project.sessions().iter().filter(|who| who.starts_with("worker")).count(), 5);
 }
+
+#[test]
+fn a_file_that_a_merge_has_put_aside_for_a_directory_never_lands_under_that_name() {
+    let project = Project::new();
+    project.acts(&[
+        ("worker:first.1", "await started; mkdir thing; touch thing/inner"),
+        ("worker:second.1", &format!("touch thing; {}", rewrite_late())),
+        ("worker:second.2", "handoff success \"I looked at $(ls -d thing~*).\""),
+        ("worker:second.3", "mv thing~* thing.txt"),
+    ]);
+
+    project.run_tasks(json!([worker("first"), worker("second")]), UNVERIFIED).exits(0);
+
+    assert_has(&project.prompt("worker:second", 2), &["give it a name of its own"]);
+    assert!(project.landed().contains(&"thing.txt".into()), "{:?}", project.landed());
+}
