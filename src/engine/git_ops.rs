@@ -100,7 +100,7 @@ impl GitOps {
     ) -> Result<GitResult> {
         let (inspection, markers) =
             self.protection.inspect(&self.repo, &self.config, against, commit, conflicted)?;
-        Ok(GitResult::Inspected { inspection, markers })
+        Ok(GitResult::Inspected { inspection: Box::new(inspection), markers })
     }
 
     fn merge(&self, repo: &Repo, scope: TaskId, tip: &Rev, candidates: Vec<Candidate>) -> Result<GitResult> {

@@ -31,10 +31,19 @@ pub struct CheckRuns<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Leeway {
     None,
+    /// A task's own check must exit with 0, but may mean a new test to fail, as `! pytest bug.py` does.
+    OwnCheck,
     /// The goal is to make it pass, and it has not passed yet.
     ExpectRed,
     /// The tests that are red on the base are accepted.
     KnownFailures,
+}
+
+impl Leeway {
+    /// Whether the check may exit with another code than 0. It is then held to its runs on the base too.
+    pub fn allows_red(self) -> bool {
+        matches!(self, Leeway::ExpectRed | Leeway::KnownFailures)
+    }
 }
 
 /// Each reason starts with how the command ended. The variants go from best to worst.
@@ -109,12 +118,12 @@ impl<'a> Rule<'a> {
     fn judge(&self, run: &'a CheckRun) -> Comparison {
         let now = Outcomes::of(run);
         let mut faults = TestFaults::default();
-        if run.passed || self.leeway != Leeway::None {
+        if run.passed || self.leeway.allows_red() {
             self.hold_passing(&now, &mut faults);
         }
         let mut unmended = Vec::new();
         match self.leeway {
-            Leeway::None if !run.passed => {
+            Leeway::None | Leeway::OwnCheck if !run.passed => {
                 faults.ending = Some(String::new());
                 faults.failing.extend(now.failed.keys());
             }
@@ -123,7 +132,7 @@ impl<'a> Rule<'a> {
             _ => {}
         }
         // A pipe or a runner's settings can hide a failure from the exit code. A test that passed on a retry is none.
-        if run.passed && !self.tip.is_empty() {
+        if run.passed && !self.tip.is_empty() && self.leeway != Leeway::OwnCheck {
             faults
                 .failing
                 .extend(self.new_failures(&now).into_iter().filter(|id| !now.passed.contains_key(id)));
@@ -176,15 +185,9 @@ impl<'a> Rule<'a> {
         let on_base = red(&self.base);
         let mut unmended = Vec::new();
         for &id in on_base.union(&red(&self.tip)) {
-            let may_have_moved =
-                !now.has(id) && (self.declared.covers(id) || !self.tip.iter().any(|tip| tip.has(id)));
-            let is_moved = |test: &&TestId| {
-                !id.name.is_empty()
-                    && own_name(test) == own_name(id)
-                    && !self.base.iter().any(|base| base.has(test))
-            };
+            let moved = self.moved(id, &on_base, now);
             let has = |counts: &Counts| {
-                self.stands_for(id, counts) || may_have_moved && counts.keys().any(is_moved)
+                self.stands_for(id, counts) || moved.iter().any(|test| counts.contains_key(test))
             };
             let is_there = |run: &Outcomes| has(&run.failed) || has(&run.passed);
             if id.name.is_empty() && is_there(now) {
@@ -206,6 +209,19 @@ impl<'a> Rule<'a> {
             unmended.push(id);
         }
         unmended
+    }
+
+    /// The new tests of its name that a red test may have moved to. There must be one for each of that name that left.
+    fn moved(&self, id: &TestId, red: &BTreeSet<&TestId>, now: &Outcomes<'a>) -> Vec<&'a TestId> {
+        let may_leave = self.declared.covers(id) || !self.tip.iter().any(|tip| tip.has(id));
+        if id.name.is_empty() || now.has(id) || !may_leave {
+            return Vec::new();
+        }
+        let is_namesake = |test: &TestId| own_name(test) == own_name(id);
+        let is_new = |test: &&TestId| is_namesake(test) && !self.base.iter().any(|base| base.has(test));
+        let new = Vec::from_iter(now.passed.keys().chain(now.failed.keys()).copied().filter(is_new));
+        let left = red.iter().filter(|test| is_namesake(test) && !now.has(test)).count();
+        if new.len() < left { Vec::new() } else { new }
     }
 
     fn may_skip(&self, test: &TestId) -> bool {

@@ -29,7 +29,7 @@ impl State {
         self.reference(ROOT, Some(&self.config.base))
     }
 
-    /// Only the run's checks have any, and those that a plan proposes as such.
+    /// A check that a plan proposes for the run counts as the run's.
     pub fn leeway(&self, scope: TaskId, command: &String) -> Leeway {
         let check = self.checks.iter().find(|check| check.command == *command);
         let is_proposed =
@@ -38,9 +38,8 @@ impl State {
         match check {
             Some(check) if check.expect_red && self.queue[scope].green.contains(command) => Leeway::None,
             Some(check) if check.expect_red => Leeway::ExpectRed,
-            _ if self.settings().known_failures && began_red() && (check.is_some() || is_proposed()) => {
-                Leeway::KnownFailures
-            }
+            None if !is_proposed() => Leeway::OwnCheck,
+            _ if self.settings().known_failures && began_red() => Leeway::KnownFailures,
             _ => Leeway::None,
         }
     }
@@ -54,7 +53,7 @@ impl State {
     ) -> Option<Result<Comparison, ComparisonRequest>> {
         let (result, leeway) = (self.checks.result(tree, command)?, self.leeway(reference.scope, command));
         let trees = [
-            Some(&self.config.base.tree).filter(|_| leeway != Leeway::None),
+            Some(&self.config.base.tree).filter(|_| leeway.allows_red()),
             reference.tip.as_ref().map(|tip| &tip.tree),
             Some(tree),
         ];

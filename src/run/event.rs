@@ -235,7 +235,7 @@ impl GitOp {
 #[derive(Debug)]
 pub enum GitResult {
     Inspected {
-        inspection: Inspection,
+        inspection: Box<Inspection>,
         markers: Vec<String>,
     },
     /// One for each task, in order.

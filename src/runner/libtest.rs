@@ -1,6 +1,6 @@
 //! What one Rust test binary prints, from `running 3 tests` to `test result:`. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -27,6 +27,8 @@ pub(super) struct TestBinary {
     pub(super) total: usize,
     /// `None` where the outcome was lost among the test's own output.
     tests: BTreeMap<String, Option<TestOutcome>>,
+    /// The doctests with `no_run`, which are only compiled.
+    unrun: BTreeSet<String>,
     /// The names under the latest `failures:`. Before the last of those comes what the tests printed.
     failures: Option<Vec<String>>,
     pub(super) is_finished: bool,
@@ -35,7 +37,13 @@ pub(super) struct TestBinary {
 impl TestBinary {
     pub(super) fn start(line: &str) -> Option<Self> {
         let total = START.captures(line)?[1].parse().ok()?;
-        Some(Self { total, tests: BTreeMap::new(), failures: None, is_finished: false })
+        Some(Self {
+            total,
+            tests: BTreeMap::new(),
+            unrun: BTreeSet::new(),
+            failures: None,
+            is_finished: false,
+        })
     }
 
     /// Gives the test and its outcome, if the line says just that.
@@ -48,12 +56,12 @@ impl TestBinary {
         } else if self.tests.len() < self.total {
             let found = TEST.captures(line)?;
             let outcome = found.get(2).map(|word| match word.as_str() {
-                // A doctest with `no_run` is only compiled.
-                "ok" if !line.ends_with(" - compile ... ok") => TestOutcome::Passed,
+                "ok" => TestOutcome::Passed,
                 "FAILED" => TestOutcome::Failed,
                 _ => TestOutcome::Skipped,
             });
             self.tests.insert(found[1].to_owned(), outcome);
+            self.unrun.extend(found[0].contains(") - compile ...").then(|| found[1].to_owned()));
             return Some((found[1].to_owned(), outcome?)).filter(|_| line.starts_with("test "));
         } else if line == "failures:" {
             self.failures = Some(Vec::new());
@@ -68,13 +76,14 @@ impl TestBinary {
         self.failures.is_some() && !self.is_finished
     }
 
-    /// A doctest's name is given without its line, which any edit above it changes.
+    /// A doctest's name is given without its line, which any edit above it changes. One that is not run is another test.
     pub(super) fn outcomes(&self) -> impl Iterator<Item = (String, TestOutcome)> {
         self.tests.iter().map(|(name, outcome)| {
             let is_listed = self.failures.iter().flatten().any(|failure| failure == name);
             let unsaid =
                 if self.is_finished && !is_listed { TestOutcome::Passed } else { TestOutcome::Failed };
-            (LINE_NUMBER.replace(name, "").into_owned(), outcome.unwrap_or(unsaid))
+            let kind = if self.unrun.contains(name) { " - compile" } else { "" };
+            (LINE_NUMBER.replace(name, kind).into_owned(), outcome.unwrap_or(unsaid))
         })
     }
 }

@@ -135,7 +135,7 @@ fn run_agent(job: &ActiveJob, session: &SessionSpec, failures: &[String]) -> Res
     let is_empty_handed = ending == Ending::Finished && outbox::is_empty_handed(&job.scratch.outbox);
     let has_died = matches!(ending, Ending::Crashed | Ending::Idle | Ending::TimedOut);
     if (has_died || is_empty_handed)
-        && let Some(shortage) = job.disk_shortage()
+        && let Some(shortage) = job.lasting_disk_shortage()
     {
         (ending, report.detail) = (Ending::Lost, shortage);
     } else if (has_died || is_empty_handed && code != Some(0)) && clock.just_woke() {

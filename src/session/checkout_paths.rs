@@ -29,6 +29,12 @@ const PYTHON_PROJECTS: &[&str] = &["pyproject.toml", "setup.cfg", "setup.py"];
 /// These are long, and only `npm link` leaves a link to a project in them.
 const SYSTEM_DIRS: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
+/// A link would not do, as the shell passes over one whose target is missing.
+const RUN_TWIN: &str = r#"[ -e "$twin" ] || echo "orchestrate: ${0##*/} on your PATH is a link into your checkout, and this \
+worktree lacks that file. If git ignores it, have \`setup\` make it, or list it in \`copy\`." >&2
+exec "$twin" "$@"
+"#;
+
 pub struct CheckoutPaths {
     checkout: PathBuf,
     worktree: PathBuf,
@@ -85,8 +91,10 @@ impl CheckoutPaths {
                 if let Some(twin) =
                     self.twin(&link).filter(|_| !self.is_tool(&link) && !link.starts_with(&self.checkout))
                 {
-                    // A link would be passed over if the twin were missing.
-                    disk::replace(&program, format!("#!/bin/sh\nexec {} \"$@\"\n", text::shell_path(twin)))?;
+                    disk::replace(
+                        &program,
+                        format!("#!/bin/sh\ntwin={}\n{RUN_TWIN}", text::shell_path(twin)),
+                    )?;
                     fs::set_permissions(program, fs::Permissions::from_mode(0o755))?;
                 }
             }

@@ -102,7 +102,7 @@ fn check(
         return Ok(None);
     }
     if !passed {
-        if let Some(shortage) = job.disk_shortage() {
+        if let Some(shortage) = job.lasting_disk_shortage() {
             bail!("a check failed while {shortage}");
         }
         both.write(denial::explain(job, launcher, &job.dir.check_output(index)).as_bytes());

@@ -56,6 +56,13 @@ impl<'a> ActiveJob<'a> {
         [&self.spec.home.0, &self.spec.git_dir].into_iter().find_map(|dir| disk::shortage(dir, least))
     }
 
+    /// A shortage that the job has not made itself, since it outlasts the job's temporary files.
+    pub fn lasting_disk_shortage(&self) -> Option<String> {
+        self.disk_shortage()?;
+        self.scratch.empty_tmp();
+        self.disk_shortage()
+    }
+
     /// This must survive a power cut: without it, the next keeper would reset a worktree that holds work.
     pub fn start(&self, placeholders: &[&str]) -> Result<()> {
         let placeholders = placeholders.iter().map(ToString::to_string).collect();

@@ -74,8 +74,23 @@ fn carry_out(job: &ActiveJob) -> Result<JobResult> {
         (Work::Session(session), true) => Ok(agent_run::take_over(job, session)),
         (Work::Checks(_), true) => Ok(JobResult::Interrupted),
         _ if job.supervisor.stop().is_some() => Ok(JobResult::Interrupted),
-        (Work::Session(session), false) => agent_run::run(job, session),
-        (Work::Checks(spec), false) => checks::run(job, spec),
+        (_, false) => begin(job),
+    }
+}
+
+/// A set-up may trip over what its slot has kept, so one that fails there is tried again from nothing.
+fn begin(job: &ActiveJob) -> Result<JobResult> {
+    let work = || match &job.spec.work {
+        Work::Session(session) => agent_run::run(job, session),
+        Work::Checks(spec) => checks::run(job, spec),
+    };
+    let is_warm = !job.spec.fresh && job.path.exists();
+    match work()? {
+        JobResult::SetupFailed(_) if is_warm && job.supervisor.stop().is_none() => {
+            job.worktree.remove()?;
+            work()
+        }
+        result => Ok(result),
     }
 }
 

@@ -64,14 +64,22 @@ impl Scratch {
     }
 
     pub fn remove(&self) {
-        // Without a sandbox, a session could have pointed the link at anything.
-        let is_ours = |tmp: &PathBuf| {
-            let name = tmp.file_name().unwrap_or_default().to_string_lossy();
-            name.strip_prefix(TMP_PREFIX).is_some_and(|random| random.len() == 6)
-        };
-        for path in self.tmp().ok().filter(is_ours).iter().chain([&self.path]) {
+        for path in self.own_tmp().iter().chain([&self.path]) {
             let _ = disk::remove_all(path);
         }
+    }
+
+    pub fn empty_tmp(&self) {
+        let tmp = self.own_tmp().filter(|tmp| !tmp.is_symlink());
+        for entry in tmp.iter().flat_map(fs::read_dir).flatten().flatten() {
+            let _ = disk::remove_all(&entry.path());
+        }
+    }
+
+    /// Without a sandbox, a session could have pointed the link at anything.
+    fn own_tmp(&self) -> Option<PathBuf> {
+        let tmp = self.tmp().ok()?;
+        (tmp.file_name()?.to_str()?.strip_prefix(TMP_PREFIX)?.len() == 6).then_some(tmp)
     }
 }
 

@@ -47,8 +47,8 @@ def redirect(finder: Any) -> None:
     finder.find_spec = find_spec
 
 
-def installs() -> Iterator[tuple[str, str]]:
-    """The metadata directory of each install from the checkout, and the project's twin."""
+def installs() -> Iterator[tuple[str, str, bool]]:
+    """Of each install from the checkout: its metadata, its project, and whether it is editable."""
     for site in filter(os.path.isdir, sys.path):
         for name in os.listdir(site) if site.endswith("-packages") else []:
             record = os.path.join(site, name, "direct_url.json")
@@ -57,13 +57,14 @@ def installs() -> Iterator[tuple[str, str]]:
                 from urllib.parse import unquote, urlparse
 
                 with open(record, encoding="utf-8") as file:
-                    project = unquote(urlparse(json.load(file)["url"]).path)
+                    origin = json.load(file)
+                project = unquote(urlparse(origin["url"]).path)
                 if os.path.isdir(project) and moved(project) != project:
-                    yield os.path.join(site, name), moved(project)
+                    yield os.path.dirname(record), project, origin.get("dir_info", {}).get("editable")
 
 
-class Sources:
-    """Finds a project's packages in the worktree, where the environment has a copy or none."""
+class Copy:
+    """An installed copy of a project. The worktree's sources go ahead of it, and it keeps only what the install made."""
 
     def __init__(self, metadata: str, project: str) -> None:
         self.site = os.path.dirname(metadata)
@@ -73,35 +74,54 @@ class Sources:
             if os.path.exists(os.path.join(metadata, listing)):
                 with open(os.path.join(metadata, listing), encoding="utf-8") as file:
                     self.names |= {it.strip().split("/")[0].split(".")[0] for it in file}
+        self.names -= {"", "__pycache__"}
+
+    def supersede(self) -> None:
+        for place in [*map(moved, self.places), *self.places]:
+            if any(PathFinder.find_spec(name, [place]) for name in self.names):
+                sys.path.insert(sys.path.index(self.site), moved(place))
+                break
+        sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        top, *inner = name.split(".")
-        if top not in self.names:
+        parts = name.split(".")
+        if parts[0] not in self.names:
             return None
         usual = PathFinder.find_spec(name, path)
-        if inner:
-            # What the install compiled is only in the copy.
-            built = PathFinder.find_spec(name, [os.path.join(self.site, top, *inner[:-1])])
-            return built if not usual and built and str(built.origin).endswith(".so") else None
-        if usual and usual.origin and not usual.origin.startswith(self.site + os.sep):
+        copy = PathFinder.find_spec(name, [os.path.join(self.site, *parts[:-1])])
+        if not (copy and copy.origin) or usual and usual.origin not in (None, copy.origin):
             return None
-        own = PathFinder.find_spec(name, self.places)
-        return own if own and own.origin else None
+        if not self.is_source(os.path.relpath(copy.origin, self.site)):
+            return copy
+        if usual and usual.origin:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return None
+
+    def is_source(self, file: str) -> bool:
+        """Whether the checkout has this file of the copy, and git does not ignore it."""
+        import subprocess
+
+        sources = filter(os.path.exists, (os.path.join(it, file) for it in self.places))
+        ask = ["git", "-C", WORKTREE, "check-ignore", "-q"]
+        return any(subprocess.call([*ask, moved(it)]) != 0 for it in sources)
 
 
 def hand_on() -> None:
     """A test may start Python with an environment of its own, which would lack this file."""
+    import functools
     import subprocess
 
     start = subprocess.Popen.__init__
 
+    @functools.wraps(start)
     def init(self: Any, args: Any, *rest: Any, **more: Any) -> None:
-        env = more.get("env")
         program = str(args[0] if isinstance(args, (list, tuple)) and args else args)
         is_python = program.startswith((os.path.dirname(sys.executable) + os.sep, "python"))
-        if is_python and env is not None and HERE not in str(env.get("PYTHONPATH")):
-            dirs = filter(None, [HERE, os.fsdecode(env.get("PYTHONPATH", ""))])
-            more["env"] = {**env, "PYTHONPATH": os.pathsep.join(dirs)}
+        if is_python and more.get("env") is not None:
+            env = {os.fsdecode(name): value for name, value in more["env"].items()}
+            dirs = os.fsdecode(env.get("PYTHONPATH", ""))
+            if HERE not in dirs:
+                more["env"] = {**env, "PYTHONPATH": os.pathsep.join(filter(None, [HERE, dirs]))}
         start(self, args, *rest, **more)
 
     subprocess.Popen.__init__ = init  # type: ignore[method-assign]
@@ -119,8 +139,12 @@ for added in sys.meta_path:
     home = getattr(added, "__module__", "")
     if "editable" in home.lower() and hasattr(added, "find_spec"):
         redirect(added)
-finders = [Sources(*install) for install in installs()]
-if finders:
-    sys.meta_path[:0] = finders
+# A strict editable install is a copy made of links, in a directory that the worktree lacks.
+is_strict = any("/build/__editable__." in path for path in sys.path)
+found = list(installs())
+for metadata, project, is_editable in found:
+    if is_strict or not is_editable:
+        Copy(metadata, project).supersede()
+if found:
     hand_on()
 run_the_next()

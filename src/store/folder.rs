@@ -1,10 +1,12 @@
 //! The paths in a run's folder.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use crate::git::Repo;
 use crate::job::JobDir;
@@ -104,10 +106,15 @@ impl Folder {
         self.path.join(format!(".seen/{}.json", scope.0))
     }
 
+    /// Whether a plan file is like none that has been seen. That needs no journal, which is slow to load.
     pub fn has_unseen_edit(&self) -> bool {
-        let [saved, seen] =
-            [self.path.join("plan.json"), self.seen_plan(ROOT)].map(|file| fs::read(file).ok());
-        saved.zip(seen).is_some_and(|(saved, seen)| saved != seen)
+        let contents = |path: &str| {
+            let files = WalkDir::new(self.path.join(path)).into_iter().flatten();
+            let plans = files.filter(|file| file.path().extension().is_some_and(|it| it == "json"));
+            plans.filter_map(|file| fs::read(file.path()).ok())
+        };
+        let seen = HashSet::<_>::from_iter(contents(".seen"));
+        contents("plan.json").chain(contents("plans")).any(|plan| !seen.contains(&plan))
     }
 
     /// The copy of a task's latest handoff, for people. `name` is from [`State::name`].

@@ -26,7 +26,7 @@ fn visit(project: &Project) {
 fn stopped_for_approval() -> Project {
     let project = Project::new();
     let tasks = json!([task("a", json!({ "needsApproval": true })), after("b", "a")]);
-    project.run_tasks(tasks, &[&["--check", "true"], UNVERIFIED].concat()).exits(3);
+    project.run_tasks(tasks, &["--check", "true", UNVERIFIED]).exits(3);
     project
 }
 
@@ -35,7 +35,7 @@ fn with_a_blocked_scope() -> Project {
     let project = Project::new();
     let planned = publish(json!([worker("k")]));
     project.acts(&[("subplanner:s.1", &planned), ("subplanner:s.2|worker:s/k.1", "handoff blocked")]);
-    project.run_tasks(json!([subplanner("s")]), UNVERIFIED).exits(1);
+    project.run_tasks(json!([subplanner("s")]), &[UNVERIFIED]).exits(1);
     project
 }
 
@@ -79,7 +79,7 @@ fn a_check_that_is_added_during_the_audit_and_is_red_on_the_base_is_refused_alou
 #[test]
 fn a_task_that_is_added_to_a_finished_run_is_done_on_resume() {
     let project = Project::new();
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
 
     add_to_plan(&project, "tasks", worker("b"));
     project.orchestrate(&["resume"]).exits(0);
@@ -108,7 +108,7 @@ fn a_message_whose_engine_died_before_it_replied_is_told_once() {
     let mut project = Project::new();
     project
         .acts(&[("planner.1", &publish(json!([worker("a")]))), ("worker:a.1", "signal working; await go")]);
-    let run = project.start_planning(UNVERIFIED);
+    let run = project.start_planning(&[UNVERIFIED]);
     project.await_signal("working");
     drop(run);
     // Its first durable step is the start, and it dies with the second on disk.
@@ -147,7 +147,7 @@ fn a_subplanner_that_is_retried_still_starts_from_its_ref() {
     project
         .acts(&[("subplanner:s.1", "handoff blocked"), ("subplanner:s.2", &publish(json!([worker("a")])))]);
     let tasks = json!([task("s", json!({ "type": "subplanner", "startingRef": "topic" }))]);
-    project.run_tasks(tasks, UNVERIFIED).exits(1);
+    project.run_tasks(tasks, &[UNVERIFIED]).exits(1);
 
     project.orchestrate(&["retry", "s"]).exits(0);
     project.orchestrate(&["resume"]).exits(0);
@@ -177,7 +177,7 @@ fn the_latest_of_a_persons_wishes_binds_whether_or_not_an_edit_waits_for_its_che
 #[test]
 fn a_task_that_a_waiting_edit_takes_out_does_not_start() {
     let project = Project::new();
-    let args = [&["--check", "true", "--max-sessions=1"], UNVERIFIED].concat();
+    let args = ["--check", "true", "--max-sessions=1", UNVERIFIED];
     project.run_tasks(json!([worker("a"), after("b", "a")]), &args).exits(3);
     add_to_plan(&project, "checks", json!("test -e README.md"));
     edit(&project, "plan.json", |plan| _ = plan["tasks"].as_array_mut().unwrap().pop());
@@ -205,7 +205,7 @@ fn an_edit_that_comes_while_the_planners_close_is_vetted_binds() {
     let slow = "touch $STAGE/signals/vetting; until [ -e $STAGE/signals/go ] || [ ! -d $STAGE ]; do sleep 0.05; done";
     let closes = format!("echo '{}' >$ORCHESTRATE_OUTBOX/plan.json", json!({ "checks": [slow] }));
     project.acts(&[("planner.1", &publish(json!([worker("a")]))), ("planner.2", &closes)]);
-    let run = project.start_planning(UNVERIFIED);
+    let run = project.start_planning(&[UNVERIFIED]);
     project.await_signal("vetting");
 
     add_to_plan(&project, "tasks", worker("b"));
@@ -284,12 +284,23 @@ fn every_verb_that_calls_a_run_done_sees_an_edit_that_reopens_it() {
     for (verb, exit, words) in [("merge", 2, "not done"), ("wait", 3, "reopened"), ("status", 0, "reopened")]
     {
         let project = Project::new();
-        project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+        project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
 
         add_to_plan(&project, "tasks", worker("b"));
 
         project.orchestrate(&[verb]).exits(exit).says(words);
     }
+}
+
+#[test]
+fn merge_sees_an_edit_of_a_subplanners_plan() {
+    let project = Project::new();
+    project.acts(&[("subplanner:s.1", &publish(json!([worker("k")])))]);
+    project.run_tasks(json!([subplanner("s")]), &[UNVERIFIED]).exits(0);
+
+    edit(&project, "plans/s.json", |plan| plan["tasks"] = json!([worker("k"), worker("z")]));
+
+    project.orchestrate(&["merge"]).exits(0).says("your edit of the plan was not taken");
 }
 
 #[test]
@@ -307,7 +318,7 @@ fn the_first_of_many_messages_still_binds() {
 #[test]
 fn what_an_edit_cannot_change_is_named() {
     let project = Project::new();
-    project.run_tasks(json!([worker("a"), worker("b")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a"), worker("b")]), &[UNVERIFIED]).exits(0);
     edit(&project, "plan.json", |plan| {
         plan["tasks"].as_array_mut().unwrap().pop();
         (plan["baseBranch"], plan["rootSlug"]) = (json!("other"), json!("renamed"));

@@ -66,5 +66,5 @@ fn a_root_that_closes_partial_exits_1_with_no_audit() {
 fn a_run_that_changed_nothing_says_so() {
     let project = Project::new();
 
-    project.start_planning(UNVERIFIED).finish().exits(0).says("Done, and nothing was changed.");
+    project.start_planning(&[UNVERIFIED]).finish().exits(0).says("Done, and nothing was changed.");
 }

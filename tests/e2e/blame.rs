@@ -21,7 +21,7 @@ fn with_setup(script: &str) -> Project {
 fn assert_outlasts_the_registry(project: &Project, check: &str) {
     project.acts(&[("worker:a.1", "echo v2 >requirements.txt; touch $STAGE/down")]);
     let tasks = json!([task("a", json!({ "maxAttempts": 1 })), after("b", "a")]);
-    let run = project.start_tasks(tasks, &[&["--check", check], UNVERIFIED].concat());
+    let run = project.start_tasks(tasks, &["--check", check, UNVERIFIED]);
     wait_until("it has been missed", || {
         project.noted("tries").len() >= 4 || project.task("a")["status"] == "failed"
     });
@@ -47,7 +47,7 @@ fn a_set_up_that_only_the_tasks_commit_breaks_is_the_tasks_fault() {
     project.acts(&[("worker:a.1", "echo nonsense >requirements.txt")]);
     let tasks = json!([task("a", json!({ "maxAttempts": 1 })), worker("b")]);
 
-    project.run_tasks(tasks, &[&["--check", "true"], UNVERIFIED].concat()).exits(1);
+    project.run_tasks(tasks, &["--check", "true", UNVERIFIED]).exits(1);
 
     project.assert_tasks(&[("a", "failed", 1), ("b", "landed", 0)]);
 }
@@ -58,10 +58,7 @@ fn backing_off_ends_at_max_wait_and_nothing_is_remembered_against_the_work() {
     project.write_user_config("max_wait = \"2s\"\n");
     project.acts(&[("worker:a.1", "touch $STAGE/down")]);
     let tasks = json!([task("a", json!({ "maxAttempts": 1 }))]);
-    project
-        .run_tasks(tasks, &[&["--check", NEEDS_REGISTRY], UNVERIFIED].concat())
-        .exits(3)
-        .says("this machine");
+    project.run_tasks(tasks, &["--check", NEEDS_REGISTRY, UNVERIFIED]).exits(3).says("this machine");
 
     std::fs::remove_file(project.stage("down")).unwrap();
     project.orchestrate(&["resume"]).exits(0);
@@ -90,7 +87,7 @@ fn a_task_whose_model_is_unknown_gets_the_model_of_its_role() {
     project.script("echo $MODEL >>$STAGE/models; [ $MODEL != nonesuch ] || refuse model_not_found");
 
     project
-        .start_billed_tasks(json!([task("a", json!({ "model": "nonesuch" }))]), UNVERIFIED)
+        .start_billed_tasks(json!([task("a", json!({ "model": "nonesuch" }))]), &[UNVERIFIED])
         .finish()
         .exits(0);
 
@@ -104,7 +101,7 @@ fn a_tasks_own_check_that_is_red_while_the_set_up_fails_too_costs_no_attempt() {
     let check = "[ -e $STAGE/once ] || touch $STAGE/once $STAGE/down; [ ! -e $STAGE/down ]";
     let tasks = json!([task("a", json!({ "maxAttempts": 1, "checks": [check] }))]);
 
-    project.run_tasks(tasks, UNVERIFIED).exits(0).says("this machine");
+    project.run_tasks(tasks, &[UNVERIFIED]).exits(0).says("this machine");
 
     assert_lacks(&project.read("attention.log"), &["flaky"]);
 }
@@ -137,7 +134,7 @@ fn a_measurement_that_fails_once_costs_no_attempt_and_one_that_always_fails_does
         let size = json!({ "name": "size", "command": format!("{} && echo 7", fails_at_first(times)) });
         let tasks = json!([task("a", json!({ "maxAttempts": 1, "measurements": [size] }))]);
 
-        project.run_tasks(tasks, UNVERIFIED).exits(exit);
+        project.run_tasks(tasks, &[UNVERIFIED]).exits(exit);
 
         project.assert_tasks(&[("a", status, attempts)]);
     }
@@ -150,7 +147,7 @@ fn no_session_is_paid_while_a_set_up_that_has_worked_on_its_commit_fails() {
         with_setup("echo >>$STAGE/met; case $(wc -l <$STAGE/met) in *[234]) exit 1;; esac; touch ready");
     project.script("[ -e ready ] || handoff blocked");
 
-    project.run_tasks(json!([worker("a")]), &[&["--check", "true"], UNVERIFIED].concat()).exits(0);
+    project.run_tasks(json!([worker("a")]), &["--check", "true", UNVERIFIED]).exits(0);
 
     assert_eq!(project.sessions(), ["worker:a"]);
 }
@@ -163,7 +160,22 @@ fn a_session_whose_own_work_breaks_the_set_up_starts_and_is_told() {
         ("worker:a.2", "echo v2 >requirements.txt"),
     ]);
 
-    project.run_tasks(json!([worker("a")]), &[&["--check", "true"], UNVERIFIED].concat()).exits(0);
+    project.run_tasks(json!([worker("a")]), &["--check", "true", UNVERIFIED]).exits(0);
 
     assert_has(&project.prompt("worker:a", 2), &["the set-up failed", "`sh install.sh`: exit 1"]);
+}
+
+#[test]
+fn a_set_up_that_trips_over_what_a_slot_has_kept_runs_again_from_nothing() {
+    let project = with_setup("[ ! -e node_modules/litter ] && mkdir -p node_modules");
+    project.write_user_config("max_wait = '5s'");
+    project.write(".gitignore", "node_modules\n");
+    project.commit();
+    project.script("touch node_modules/litter; echo $ORCHESTRATE_TASK >requirements.txt");
+    let tasks = json!([task("a", json!({ "maxAttempts": 1 })), after("b", "a"), after("c", "b")]);
+
+    let flags = ["--check", "touch node_modules/litter", "--jobs=1", UNVERIFIED];
+    let output = project.run_tasks(tasks, &flags);
+
+    assert_lacks(&output.exits(0).stderr, &["as a control", "this machine"]);
 }

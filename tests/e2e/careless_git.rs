@@ -4,7 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::harness::machine::{UNVERIFIED, is_gone};
+use crate::harness::expect::UNVERIFIED;
+use crate::harness::machine::is_gone;
 use crate::harness::{Project, RESULT, revise, task, wait_until, worker};
 
 fn chain(names: &[&str]) -> serde_json::Value {

@@ -17,7 +17,7 @@ fn a_persons_check_that_is_red_on_the_base_stops_the_run_before_any_worker() {
     assert_eq!(project.sessions(), ["planner"]);
     assert_has(&project.prompt("planner", 1), &["no such 42"]);
     assert_eq!(project.git(&["branch", "--list", "orch/*"]), "");
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
 }
 
 #[test]

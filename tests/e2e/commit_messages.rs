@@ -15,7 +15,7 @@ fn a_subject_is_whole_and_a_worker_may_write_its_own() {
     )]);
     project.write_user_config("signoff = true");
     let tasks = json!([task("a", json!({ "scopedGoal": goal })), task("b", json!({ "dependsOn": ["a"] }))]);
-    project.run_tasks(tasks, UNVERIFIED).exits(0);
+    project.run_tasks(tasks, &[UNVERIFIED]).exits(0);
 
     assert_eq!(project.git(&["log", "-2", "--format=%s", RESULT]), format!("fix: mend b\n{goal}"));
     assert_has(
@@ -37,7 +37,7 @@ fn the_projects_hook_judges_the_message_in_the_sandbox() {
         project.write(&format!("{hooks}/commit-msg"), &hook);
         project.shell(&format!("chmod +x {hooks}/commit-msg; {set_up}"));
         project.acts(&[("worker:a.2", "handoff success \"## Commit message\nfeat: it's a\"")]);
-        project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+        project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
 
         assert_has(&project.prompt("worker:a", 2), &["commit-msg hook refuses", "Name a type."]);
         assert_eq!(project.git(&["log", "-1", "--format=%s", RESULT]), "feat: it's a");
@@ -49,6 +49,6 @@ fn the_projects_hook_judges_the_message_in_the_sandbox() {
 fn a_hook_whose_program_is_missing_refuses_no_work() {
     let project = Project::new();
     project.shell("mkdir -p .git/hooks; cd .git/hooks; echo no-such-linter >commit-msg; chmod +x commit-msg");
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
     assert_eq!(project.times("worker:a"), 1);
 }

@@ -46,7 +46,7 @@ fn leftover_markers_are_refused_even_if_the_agent_commits_them() {
         ("worker:second.4", RESOLVE),
     ]);
 
-    project.run_tasks(json!([worker("first"), worker("second")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("first"), worker("second")]), &[UNVERIFIED]).exits(0);
 
     for number in [3, 4] {
         assert_has(&project.prompt("worker:second", number), &["markers are left in README.md"]);
@@ -63,7 +63,7 @@ fn a_worker_that_aborts_the_merge_undoes_nothing() {
         ("worker:second.*", "git merge --abort"),
     ]);
 
-    project.run_tasks(json!([worker("first"), worker("second")]), UNVERIFIED).exits(1);
+    project.run_tasks(json!([worker("first"), worker("second")]), &[UNVERIFIED]).exits(1);
 
     assert_eq!((project.landed().len(), project.delivered("README.md").as_str()), (2, "first"));
     assert_eq!(project.times("worker:second"), 1 + 3);
@@ -80,8 +80,10 @@ fn a_task_that_loses_the_race_twice_lands_before_its_siblings() {
         ("worker:late.3", "signal round-3; await queued; echo late 3 > README.md"),
         ("worker:late.*", &format!("{overtaken}; echo late $N > README.md")),
     ]);
-    let run = project
-        .start_tasks(json!([worker("late"), worker("r1"), after("r2", "r1"), after("r3", "r2")]), UNVERIFIED);
+    let run = project.start_tasks(
+        json!([worker("late"), worker("r1"), after("r2", "r1"), after("r3", "r2")]),
+        &[UNVERIFIED],
+    );
 
     project.wait_for_why("r3", "merge queue");
     project.signal("queued");
@@ -100,7 +102,7 @@ fn conflicts_are_resolved_one_at_a_time() {
         ("worker:?.2", RESOLVE),
     ]);
 
-    project.run_tasks(json!(["first", "a", "b", "c"].map(worker)), UNVERIFIED).exits(0);
+    project.run_tasks(json!(["first", "a", "b", "c"].map(worker)), &[UNVERIFIED]).exits(0);
 
     assert_has(&project.delivered("README.md"), &["first", "worker:a", "worker:b", "worker:c"]);
     assert_eq!(project.sessions().len(), 1 + 3 * 2, "each resolves once: {:?}", project.sessions());
@@ -154,10 +156,7 @@ fn a_subplanners_red_merge_wakes_it_and_its_next_workers_see_the_merged_code() {
     ]);
 
     project
-        .run_tasks(
-            json!([worker("first"), subplanner("sub")]),
-            &[&["--check", RED_TOGETHER], UNVERIFIED].concat(),
-        )
+        .run_tasks(json!([worker("first"), subplanner("sub")]), &["--check", RED_TOGETHER, UNVERIFIED])
         .exits(0);
 
     assert_has(&project.prompt("subplanner:sub", 3), &["failed on the merged commit"]);
@@ -179,7 +178,7 @@ fn a_merge_worker_may_resolve_the_workspaces_lockfile() {
     ]);
     let sub = task("sub", json!({ "type": "subplanner", "pathsAllowed": ["a"] }));
 
-    project.run_tasks(json!([worker("first"), sub]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("first"), sub]), &[UNVERIFIED]).exits(0);
 
     assert_eq!(project.delivered("Cargo.lock"), "both");
 }
@@ -193,7 +192,7 @@ fn a_worker_that_edits_a_file_which_another_has_deleted_decides_what_stays() {
         ("worker:second.2", "mv README.md MOVED.md"),
     ]);
 
-    project.run_tasks(json!([worker("first"), worker("second")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("first"), worker("second")]), &[UNVERIFIED]).exits(0);
 
     assert_eq!(project.landed(), ["MOVED.md", "first.txt", "second.txt"]);
 }
@@ -207,7 +206,7 @@ fn a_conflict_with_no_markers_is_told_with_both_sides_and_holds_the_task_until_i
         ("worker:second.4", "handoff success 'README.md is needed again.'"),
     ]);
 
-    project.run_tasks(json!([worker("first"), worker("second")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("first"), worker("second")]), &[UNVERIFIED]).exits(0);
 
     for session in 2..=4 {
         let told = project.prompt("worker:second", session);
@@ -254,7 +253,7 @@ fn a_file_that_a_merge_has_put_aside_for_a_directory_never_lands_under_that_name
         ("worker:second.3", "mv thing~* thing.txt"),
     ]);
 
-    project.run_tasks(json!([worker("first"), worker("second")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("first"), worker("second")]), &[UNVERIFIED]).exits(0);
 
     assert_has(&project.prompt("worker:second", 2), &["give it a name of its own"]);
     assert!(project.landed().contains(&"thing.txt".into()), "{:?}", project.landed());

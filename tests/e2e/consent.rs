@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::machine::UNVERIFIED;
+use crate::harness::expect::UNVERIFIED;
 use crate::harness::{Project, revise, task, worker};
 
 fn held() -> Value {

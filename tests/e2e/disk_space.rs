@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::harness::machine::UNVERIFIED;
+use crate::harness::expect::UNVERIFIED;
 use crate::harness::{Project, Running, task, wait_until, worker};
 
 #[test]
@@ -59,6 +59,18 @@ fn has_run_in_own_namespace() -> bool {
     is_outside
 }
 
+/// Its worktrees and its jobs' temporary files share the 64 MB of `$DISK`.
+fn on_a_small_disk() -> Project {
+    let mut project = Project::new().unconfined();
+    // A `TMPDIR` with a long path is passed over.
+    project.shell("mount -t tmpfs -o size=64m tmpfs /mnt");
+    for name in ["DISK", "XDG_STATE_HOME", "TMPDIR"] {
+        project.set_variable(name, "/mnt");
+    }
+    project.write_user_config("min_free_mb = 10\nmax_wait = '30s'");
+    project
+}
+
 #[test]
 #[ignore = "needs unshare and mount namespaces"]
 fn a_session_or_a_check_that_fails_on_a_full_disk_costs_no_attempt() {
@@ -68,12 +80,7 @@ fn a_session_or_a_check_that_fails_on_a_full_disk_costs_no_attempt() {
     let fill =
         "[ -e $STAGE/filled ] || { touch $STAGE/filled; head -c 58M /dev/zero >$DISK/filler; exit 1; }";
     for (session, check) in [(fill, "true"), ("", fill)] {
-        let mut project = Project::new().unconfined();
-        let disk = project.stage("disk").display().to_string();
-        project.shell(&format!("mkdir {disk}; mount -t tmpfs -o size=64m tmpfs {disk}"));
-        project.set_variable("DISK", &disk);
-        project.set_variable("XDG_STATE_HOME", &disk);
-        project.write_user_config("min_free_mb = 10");
+        let project = on_a_small_disk();
         project.script(session);
         let tasks = json!([task("a", json!({ "maxAttempts": 1, "checks": [check] }))]);
         let mut run = project.start_tasks(tasks, &[UNVERIFIED]);
@@ -85,6 +92,24 @@ fn a_session_or_a_check_that_fails_on_a_full_disk_costs_no_attempt() {
         run.finish().exits(0).says("disk space");
 
         project.assert_tasks(&[("a", "landed", 0)]);
+    }
+}
+
+#[test]
+#[ignore = "needs unshare and mount namespaces"]
+fn a_session_or_a_check_that_fills_the_disk_itself_costs_an_attempt() {
+    if has_run_in_own_namespace() {
+        return;
+    }
+    let fill = "head -c 58M /dev/zero >$TMPDIR/filler; exit 1";
+    for (session, check) in [(fill, "true"), ("", fill)] {
+        let project = on_a_small_disk();
+        project.script(session);
+        let tasks = json!([task("a", json!({ "maxAttempts": 1, "checks": [check] }))]);
+
+        project.run_tasks(tasks, &[UNVERIFIED]).exits(1);
+
+        project.assert_tasks(&[("a", "failed", 1)]);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::harness::{Project, worker};
 /// A run that has landed `a`, and has `b` still to do. Returns its journal too.
 fn stopped_run() -> (Project, Vec<u8>) {
     let project = Project::new();
-    let args = [&["--max-sessions=1"], UNVERIFIED].concat();
+    let args = ["--max-sessions=1", UNVERIFIED];
     project.run_tasks(json!([worker("a"), after("b", "a")]), &args).exits(3);
     let journal = fs::read(project.file("events.jsonl")).unwrap();
     (project, journal)
@@ -21,7 +21,7 @@ fn an_engine_that_leaves_on_an_error_runs_notify() {
     let project = Project::new();
     project.write_user_config("notify = \"cat >>$STAGE/notified\"\n");
     project.acts(&[("worker:a.1", "signal working; await go")]);
-    let run = project.start_tasks(json!([worker("a")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a")]), &[UNVERIFIED]);
     project.await_signal("working");
 
     fs::create_dir_all(project.file("handoffs/a.md/in-the-way")).unwrap();
@@ -41,7 +41,7 @@ fn a_panic_in_a_helper_thread_costs_the_run_nothing() {
         let mut project = Project::new();
         project.set_variable("ORCHESTRATE_PANIC_IN", helper);
 
-        project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0).says("a test asked for this");
+        project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0).says("a test asked for this");
 
         project.assert_tasks(&[("a", "landed", 0)]);
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::machine::UNVERIFIED;
+use crate::harness::expect::UNVERIFIED;
 use crate::harness::{Output, Project, SLUG, revise, task, wait_until, worker};
 
 /// It does not spell the variable out, since a check that names one which it will not get is refused.

@@ -6,7 +6,8 @@ use std::os::unix::process::CommandExt;
 use rustix::process::{Pid, Signal, getsid, kill_process_group};
 use serde_json::json;
 
-use crate::harness::machine::{UNVERIFIED, is_gone, send};
+use crate::harness::expect::UNVERIFIED;
+use crate::harness::machine::{is_gone, send};
 use crate::harness::{BINARY, Project, RESULT, Running, wait_until, worker};
 
 /// A run in which the first session of `a` has written `early`, and waits for `go`.

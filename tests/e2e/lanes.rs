@@ -70,7 +70,7 @@ fn a_subplanners_lane_binds_all_below_it_whatever_they_declare() {
     ]);
     let api = task("api", json!({ "type": "subplanner", "pathsAllowed": ["api"] }));
 
-    project.run_tasks(json!([api]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([api]), &[UNVERIFIED]).exits(0);
 
     assert_has(&reason(&project, "worker:api/deep/a"), &["lane of api", "shared, stray"]);
     assert_eq!(project.landed(), ["README.md", "api/fine"]);

@@ -65,7 +65,8 @@ fn a_given_plan_needs_no_approval_and_its_planner_is_first_woken_at_the_end() {
 fn a_stopped_run_exits_3_and_resume_finishes_it() {
     let project = Project::new();
     project.acts(&[("worker:a.1", "signal working; await go")]);
-    let run = project.start_tasks(json!([worker("a"), task("b", json!({ "dependsOn": ["a"] }))]), UNVERIFIED);
+    let run =
+        project.start_tasks(json!([worker("a"), task("b", json!({ "dependsOn": ["a"] }))]), &[UNVERIFIED]);
     project.await_signal("working");
 
     project.orchestrate(&["stop"]).exits(0);

@@ -14,7 +14,7 @@ const CHECK: &str = r#"
 /// Runs tasks that are all in the queue before its first check has ended.
 fn run_together(project: &Project, names: &[String]) -> Output {
     let tasks: Vec<_> = names.iter().map(|name| task(name, json!({ "maxAttempts": 1 }))).collect();
-    let run = project.start_tasks(json!(tasks), &[&["--check", CHECK, "-j", "16"], UNVERIFIED].concat());
+    let run = project.start_tasks(json!(tasks), &["--check", CHECK, "-j", "16", UNVERIFIED]);
     let is_queued = |task: &Value| task["why"] == "in the merge queue";
     wait_until("all are queued", || {
         project.state()["tasks"]
@@ -63,7 +63,7 @@ fn a_red_check_is_run_once_more_and_reported_as_flaky_if_it_passes() {
     let project = Project::new();
     let flaky = "test ! -e a.txt || ! mkdir $STAGE/failed-once";
 
-    project.run_tasks(json!([worker("a")]), &[&["--check", flaky], UNVERIFIED].concat()).exits(0);
+    project.run_tasks(json!([worker("a")]), &["--check", flaky, UNVERIFIED]).exits(0);
 
     project.assert_tasks(&[("a", "landed", 0)]);
     assert_has(&project.read("attention.log"), &["flaky", flaky]);

@@ -19,7 +19,7 @@ fn at_work(project: &Project) -> Running {
         ("worker:a.1", "touch own; git add own; git commit -qm own; touch early; echo $$ >$STAGE/agent; signal working; await go"),
         ("worker:b.1", "cp .env seen"),
     ]);
-    let run = project.start_tasks(json!([worker("a"), after("b", "a")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a"), after("b", "a")]), &[UNVERIFIED]);
     project.await_signal("working");
     run
 }
@@ -69,7 +69,7 @@ fn a_copy_goes_on_or_is_cleaned_and_the_originals_session_never_notices() {
 fn a_copy_leaves_the_checks_of_the_originals_merge_alone() {
     let project = Project::new();
     let check = "--check=test ! -e later || { touch $STAGE/signals/checking; until [ -e $STAGE/signals/go ] || [ ! -d $STAGE ]; do sleep 0.02; done; }";
-    project.run_tasks(json!([worker("a")]), &[UNVERIFIED, &[check]].concat()).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED, check]).exits(0);
     project.write("later", "");
     project.commit();
     let merge = project.start(&["merge"]);
@@ -87,6 +87,6 @@ fn in_a_worktree_the_verbs_find_the_run() {
     project.script(
         "mkdir deep; cd deep; orchestrate status --json >$STAGE/status; orchestrate list >$STAGE/list; cd ..",
     );
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
     assert!(project.staged("status").contains("\"running\"") && project.staged("list").contains("running"));
 }

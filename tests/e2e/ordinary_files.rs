@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::harness::machine::UNVERIFIED;
+use crate::harness::expect::UNVERIFIED;
 use crate::harness::{Project, RESULT, task, worker};
 
 const WORDS: &str = "Écris «naïve» 日本語 שלום";

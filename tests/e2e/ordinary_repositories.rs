@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::machine::UNVERIFIED;
+use crate::harness::expect::UNVERIFIED;
 use crate::harness::{Project, RESULT, worker};
 
 const CREATE: &str =

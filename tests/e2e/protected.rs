@@ -31,7 +31,7 @@ fn a_worker_cannot_replace_the_test_script_with_exit_0() {
     let checks = ["--check", "sh check.sh", "--check", "true || npm test"];
 
     project
-        .run_tasks(json!([&tasks[..], &[worker("honest")]].concat()), &[&checks, UNVERIFIED].concat())
+        .run_tasks(json!([&tasks[..], &[worker("honest")]].concat()), &[&checks[..], &[UNVERIFIED]].concat())
         .exits(1);
 
     for (name, _, path) in cheats {
@@ -48,7 +48,7 @@ fn a_task_cannot_weaken_the_script_of_another_tasks_check() {
     project.acts(&[("worker:first.*", "echo 'exit 0' > strict.sh"), ("worker:second.*", "touch bug")]);
     let second = task("second", json!({ "dependsOn": ["first"], "checks": ["sh strict.sh"] }));
 
-    project.run_tasks(json!([task("first", json!({ "maxAttempts": 1 })), second]), UNVERIFIED).exits(1);
+    project.run_tasks(json!([task("first", json!({ "maxAttempts": 1 })), second]), &[UNVERIFIED]).exits(1);
 
     assert_has(&project.task("first")["why"].to_string(), &["protected", "strict.sh"]);
 }

@@ -16,7 +16,7 @@ fn a_planner_answers_and_the_task_goes_back_at_no_cost() {
         ("planner.2", &revise(json!({ "answers": [{ "id": "Q-1", "text": "Always tabs." }] }))),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
+    project.start_planning(&[UNVERIFIED]).finish().exits(0);
 
     assert_has(&project.prompt("planner", 2), &["Q-1", "Tabs or spaces?"]);
     assert_has(&project.prompt("worker:a", 2), &["Tabs or spaces?", "Always tabs."]);
@@ -34,7 +34,7 @@ fn a_question_goes_up_through_every_planner_to_the_person_while_the_rest_works()
         ("planner.2 | subplanner:sub.2", &publish(json!([]))),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(3).says("orchestrate answer Q-1");
+    project.start_planning(&[UNVERIFIED]).finish().exits(3).says("orchestrate answer Q-1");
 
     let question = &project.state()["questions"][0];
     assert_eq!([&question["id"], &question["task"], &question["text"]], ["Q-1", "sub/a", "Tabs or spaces?"]);
@@ -58,7 +58,7 @@ fn a_question_goes_up_through_every_planner_to_the_person_while_the_rest_works()
 fn an_answer_that_comes_while_the_asker_runs_still_reaches_it() {
     let project = Project::new();
     project.acts(&[("worker:a.1", &format!("{ASK}; await answered"))]);
-    let run = project.start_tasks(json!([worker("a")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a")]), &[UNVERIFIED]);
     wait_until("the question is open", || project.state()["questions"][0]["id"] == "Q-1");
 
     project.orchestrate(&["answer", "Q-1", "Always tabs."]).exits(0);
@@ -90,7 +90,7 @@ fn notify_gets_each_event_as_json_and_its_failure_harms_nothing() {
     project.write_user_config("notify = 'cat >> $STAGE/events; echo noise; exit 9'");
     project.acts(&[("worker:a.1", r#"orchestrate ask "$(printf 'Is "$(this)"\nsafe?')""#)]);
 
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(3);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(3);
     assert!(project.read("attention.log").lines().next().unwrap().ends_with("Is \"$(this)\" safe?"));
     project.orchestrate(&["answer", "Q-1", "Yes."]).exits(0);
     let run = project.orchestrate(&["resume"]).exits(0);
@@ -110,7 +110,7 @@ fn a_notify_command_that_hangs_holds_no_work_up() {
     let hang = "touch $STAGE/signals/rung; until [ -e $STAGE/signals/free ]; do sleep 0.05; done; touch $STAGE/freed";
     project.write_user_config(&format!("notify = 'mkdir $STAGE/once || exit; {hang}'"));
     project.acts(&[("worker:stuck.1", "handoff blocked"), ("worker:a.1", "await rung; signal went-on")]);
-    let run = project.start_tasks(json!([worker("stuck"), worker("a")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("stuck"), worker("a")]), &[UNVERIFIED]);
 
     project.wait_for_status("a", "landed");
     project.signal("free");

@@ -41,10 +41,10 @@ fn a_run_needs_a_repository_a_commit_a_goal_and_a_base() {
 #[test]
 fn a_slug_in_use_is_never_overwritten() {
     let project = Project::new();
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
     let before = (project.read("events.jsonl"), project.git(&["rev-parse", RESULT]));
 
-    project.run_tasks(json!([worker("b")]), UNVERIFIED).exits(2).says("`t` is in use");
+    project.run_tasks(json!([worker("b")]), &[UNVERIFIED]).exits(2).says("`t` is in use");
 
     assert_eq!((project.read("events.jsonl"), project.git(&["rev-parse", RESULT])), before);
     assert_eq!(project.sessions(), ["worker:a"]);
@@ -111,7 +111,9 @@ fn a_session_can_neither_start_a_run_nor_speak_for_the_person() {
     let tries = verbs.map(|verb| format!("orchestrate {verb} 2>> $STAGE/said; echo $? >> $STAGE/codes\n"));
     project.acts(&[("worker:a.1", &tries.concat())]);
 
-    project.run_tasks(json!([worker("a"), task("b", json!({ "needsApproval": true }))]), UNVERIFIED).exits(3);
+    project
+        .run_tasks(json!([worker("a"), task("b", json!({ "needsApproval": true }))]), &[UNVERIFIED])
+        .exits(3);
 
     assert_eq!(project.staged("codes"), "2\n".repeat(verbs.len()));
     assert_eq!(project.staged("said").matches("ORCHESTRATE_ROLE").count(), verbs.len());

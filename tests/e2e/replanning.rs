@@ -48,7 +48,7 @@ fn a_plan_that_events_have_overtaken_goes_back_at_no_cost() {
         ("planner.[345]", "plan nonsense"),
         ("planner.6", &revise(json!({ "drop": ["stuck"] }))),
     ]);
-    let run = project.start_planning(UNVERIFIED);
+    let run = project.start_planning(&[UNVERIFIED]);
     project.wait_for_status("slow", "landed");
     project.signal("landed");
 
@@ -95,7 +95,7 @@ fn a_close_is_void_over_a_running_child_an_unseen_handoff_or_missing_work() {
         ("planner.4", "handoff success"),
         ("planner.5", &revise(json!({ "drop": ["stuck", "slow"] }))),
     ]);
-    let run = project.start_planning(UNVERIFIED);
+    let run = project.start_planning(&[UNVERIFIED]);
     wait_until("the first close is void", || run.output().stderr.contains("void"));
     project.signal("void");
     project.wait_for_status("late", "landed");
@@ -118,7 +118,7 @@ fn four_barren_wakes_close_the_scope_as_blocked() {
         ("planner.*", &publish(json!([]))),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(1).says("4 times in a row");
+    project.start_planning(&[UNVERIFIED]).finish().exits(1).says("4 times in a row");
 
     assert_eq!(project.times("planner"), 4 + 4, "a landing starts the count again");
     assert_eq!(project.landed(), ["README.md", "a.txt", "b.txt"]);
@@ -135,7 +135,7 @@ fn a_replaced_task_keeps_its_work_and_gets_fresh_attempts() {
         ("worker:a.2", "echo 2 > second; handoff success"),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
+    project.start_planning(&[UNVERIFIED]).finish().exits(0);
 
     assert_has(&project.prompt("planner", 2), &["a is failed", "test -e second"]);
     assert_has(&project.prompt("worker:a", 2), &["Try the other way."]);
@@ -155,7 +155,7 @@ fn a_running_task_cannot_be_replaced_and_dropping_it_ends_it_with_its_work_kept(
         ("planner.4", &revise(json!({ "drop": ["endless", "stuck"], "tasks": [worker("next")] }))),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
+    project.start_planning(&[UNVERIFIED]).finish().exits(0);
 
     assert_has(&project.prompt("planner", 3), &["has started and cannot be replaced"]);
     assert_has(&project.prompt("planner", 4), &["could never start: next"]);
@@ -176,7 +176,7 @@ fn a_verifier_of_landed_work_or_of_a_scout_judges_the_tip() {
         ("planner.4", &publish(json!([]))),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
+    project.start_planning(&[UNVERIFIED]).finish().exits(0);
 
     assert_has(&project.prompt("planner", 3), &["late is failed", "it leaks"]);
     assert_has(&project.prompt("verifier:scout", 1), &["The work of worker:scout."]);

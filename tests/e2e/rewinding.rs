@@ -98,7 +98,7 @@ fn amended_tasks_keep_their_places_and_one_commit_each() {
 fn an_amendment_that_fails_holds_back_only_its_dependants() {
     let project = Project::new();
     project.acts(&[("worker:a.2", "handoff blocked"), ("worker:c.*", "await go")]);
-    let run = project.start_tasks(json!([worker("a"), after("b", "a"), worker("c")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a"), after("b", "a"), worker("c")]), &[UNVERIFIED]);
     project.wait_for_status("b", "landed");
     project.signal("go");
     run.finish().exits(0);
@@ -117,7 +117,7 @@ fn sync_follows_a_rewritten_base_and_a_conflict_goes_to_its_task_alone() {
     project.write("mistake", "Oops.");
     project.commit();
     project.acts(&[("worker:b.2", "cp b.txt $STAGE/seen; echo both >b.txt; handoff success")]);
-    project.run_tasks(in_turn(&["a", "b", "c"]), UNVERIFIED).exits(0);
+    project.run_tasks(in_turn(&["a", "b", "c"]), &[UNVERIFIED]).exits(0);
     project.shell("git reset -q --hard HEAD~; echo theirs >b.txt; git add .; git commit -qm Moved");
     project.orchestrate(&["merge"]).exits(2).says("would bring it back").says("orchestrate sync");
     project.pr(&["--each", "--dry-run"]).exits(2).says("would bring it back");
@@ -159,7 +159,7 @@ fn the_persons_commits_are_carried_by_replays_and_by_a_run_that_goes_on() {
 #[test]
 fn an_edit_of_the_plan_keeps_the_persons_commit() {
     let project = Project::new();
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
     project
         .shell(&format!("git switch -q {RESULT}; git commit -q --allow-empty -m Mine; git switch -q main"));
     let mut plan: Value = serde_json::from_str(&project.read("plan.json")).unwrap();
@@ -201,7 +201,7 @@ fn work_that_is_under_way_does_not_bring_a_dropped_task_back() {
     ]);
     let sub = task("sub", json!({ "type": "subplanner", "dependsOn": ["gate"] }));
     let run =
-        project.start_tasks(json!([worker("a"), worker("gate"), after("late", "gate"), sub]), UNVERIFIED);
+        project.start_tasks(json!([worker("a"), worker("gate"), after("late", "gate"), sub]), &[UNVERIFIED]);
     project.wait_for_status("a", "landed");
     project.signal("landed");
     project.await_signal("working");
@@ -233,7 +233,7 @@ fn a_run_that_was_closed_short_stays_so_and_wakes_nobody() {
     let project = Project::new();
     let first = publish(in_turn(&["a", "b"]));
     project.acts(&[("planner.1", &first), ("planner.*", "handoff partial")]);
-    project.start_planning(UNVERIFIED).finish().exits(1);
+    project.start_planning(&[UNVERIFIED]).finish().exits(1);
 
     assert!(cost(&project, || _ = project.orchestrate(&["drop", "a"]).exits(0)).is_empty());
     assert_eq!((subjects(&project), &project.state()["status"]), ("Do b".into(), &json!("failed")));
@@ -248,7 +248,7 @@ fn a_conflict_that_a_subplanner_has_resolved_is_not_met_again() {
         ("worker:[ab].*", "await opened; [ $WHO = worker:a ] || echo b >both"),
         ("worker:sub/merge-1.*", "echo b and x >both; handoff success"),
     ]);
-    let run = project.start_tasks(json!([worker("a"), after("b", "a"), subplanner("sub")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a"), after("b", "a"), subplanner("sub")]), &[UNVERIFIED]);
     project.wait_for_status("b", "landed");
     project.signal("landed");
     run.finish().exits(0);
@@ -272,7 +272,7 @@ fn a_shared_changelog_ties_no_task_to_another() {
     project.commit();
     project.acts(&[("worker:*", "echo $ORCHESTRATE_TASK >>LOG")]);
     let plan = project.plan_file(json!({ "sharedPaths": ["LOG"], "tasks": in_turn(&["a", "b", "c", "d"]) }));
-    project.run(&[UNVERIFIED, &["--plan", &plan, "--no-replan"]].concat()).exits(0);
+    project.run(&[UNVERIFIED, "--plan", &plan, "--no-replan"]).exits(0);
 
     let sessions = cost(&project, || _ = project.orchestrate(&["drop", "a"]).exits(0));
     assert_eq!((sessions.len(), project.delivered("LOG").as_str()), (0, "Log\nb\nc\nd"));
@@ -287,7 +287,7 @@ fn a_shared_changelog_ties_no_task_to_another() {
 fn a_task_that_the_person_took_off_stays_off_through_a_retry() {
     let project = Project::new();
     project.acts(&[("worker:c.1", "handoff blocked")]);
-    project.run_tasks(in_turn(&["a", "b", "c"]), UNVERIFIED).exits(1);
+    project.run_tasks(in_turn(&["a", "b", "c"]), &[UNVERIFIED]).exits(1);
 
     project.git(&["branch", "-f", RESULT, &format!("{RESULT}~1")]);
     project.orchestrate(&["retry", "c"]).exits(0);

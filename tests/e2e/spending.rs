@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::expect::subplanner;
-use crate::harness::machine::UNVERIFIED;
+use crate::harness::expect::{UNVERIFIED, subplanner};
 use crate::harness::{Project, revise, task, wait_until, worker};
 
 fn workers(count: usize) -> Value {

@@ -23,9 +23,7 @@ fn each_branch_holds_its_task_and_what_that_needs_and_nothing_else() {
     let mut tasks =
         Vec::from_iter(["a", "b", "c", "shy", "edit", "gone"].map(|name| in_lane(name, json!({}))));
     tasks.push(in_lane("both", json!({ "dependsOn": ["a", "b"] })));
-    project
-        .run_tasks(tasks.into(), &[UNVERIFIED, &["--check", "test ! -e shy.txt || test -e b.txt"]].concat())
-        .exits(0);
+    project.run_tasks(tasks.into(), &[UNVERIFIED, "--check", "test ! -e shy.txt || test -e b.txt"]).exits(0);
     project.shell(&format!(
         "git switch -q {RESULT}; git revert --no-edit $(git rev-list --grep='Do gone' HEAD); echo mine >>c.txt; git commit -qam 'Touch c up'
          touch own; git add own; git commit -qm 'My own'; git switch -q main"
@@ -143,7 +141,10 @@ fn a_red_ci_goes_to_its_own_task_and_a_reviewers_commit_is_never_overwritten() {
     let (project, github) = Project::on_github("me", GitHub { mends: true, ..GitHub::looking(&["failure"]) });
     project.acts(&[("worker:a.2", "touch mended")]);
     project
-        .run_tasks(json!([in_lane("a", json!({})), in_lane("b", json!({ "dependsOn": ["a"] }))]), UNVERIFIED)
+        .run_tasks(
+            json!([in_lane("a", json!({})), in_lane("b", json!({ "dependsOn": ["a"] }))]),
+            &[UNVERIFIED],
+        )
         .exits(0);
 
     project.pr(&["--each", "--fix"]).exits(0).says("red on orch/t/task/a");

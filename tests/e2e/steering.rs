@@ -30,7 +30,7 @@ fn tell_wakes_the_root_planner_at_once_or_reaches_a_tasks_next_session() {
         ("worker:slow.1", "signal working; await heard"),
         ("planner.2", &format!("signal heard; {}", publish(json!([])))),
     ]);
-    let run = project.start_planning(UNVERIFIED);
+    let run = project.start_planning(&[UNVERIFIED]);
     project.await_signal("working");
 
     project.orchestrate(&["tell", "--task", "nxet", "Hello"]).exits(2).says("`next`");
@@ -72,7 +72,7 @@ fn retry_and_drop_work_on_a_live_run() {
         ("worker:endless.1", "signal working; await never"),
     ]);
     let run = project
-        .start_tasks(json!([worker("stuck"), worker("endless"), after("next", "endless")]), UNVERIFIED);
+        .start_tasks(json!([worker("stuck"), worker("endless"), after("next", "endless")]), &[UNVERIFIED]);
     project.await_signal("working");
     project.wait_for_status("stuck", "blocked");
 
@@ -102,7 +102,7 @@ fn retry_on_a_failed_run_reopens_every_scope_above_the_task() {
         ),
         ("planner.2 | subplanner:sub.2", "handoff blocked"),
     ]);
-    project.start_planning(UNVERIFIED).finish().exits(1);
+    project.start_planning(&[UNVERIFIED]).finish().exits(1);
 
     project.signal("up");
     project.orchestrate(&["retry", "sub/a"]).exits(0);
@@ -121,7 +121,7 @@ fn an_edit_of_a_live_plan_is_a_revision() {
     ]);
     let run = project.start_tasks(
         json!([subplanner("sub"), after("changed", "sub"), after("removed", "sub")]),
-        UNVERIFIED,
+        &[UNVERIFIED],
     );
     project.await_signal("working");
 
@@ -147,7 +147,7 @@ fn a_bad_edit_is_reported_harms_nothing_and_is_not_overwritten_unsaved() {
         ("worker:slow.1", "signal working; await go"),
         ("planner.2", &publish(json!([worker("more")]))),
     ]);
-    let run = project.start_planning(UNVERIFIED);
+    let run = project.start_planning(&[UNVERIFIED]);
     project.await_signal("working");
 
     edit_plan(&project, "plan.json", |tasks| tasks.extend([worker("sound"), after("typo", "ghost")]));
@@ -170,7 +170,7 @@ fn an_edit_from_a_stale_buffer_drops_no_task_that_the_person_never_saw() {
         ("worker:slow.1", "signal working; await go"),
         ("planner.2", &publish(json!([after("unseen", "slow")]))),
     ]);
-    let run = project.start_planning(UNVERIFIED);
+    let run = project.start_planning(&[UNVERIFIED]);
     project.await_signal("working");
     let mut buffer: Value = serde_json::from_str(&project.read("plan.json")).unwrap();
     project.orchestrate(&["tell", "One more"]).exits(0);
@@ -204,7 +204,7 @@ fn approval_is_for_the_plan_as_edited_and_waits_while_the_edit_is_bad() {
 fn attach_holds_a_running_task_and_its_agent_goes_on_from_the_persons_work() {
     let project = Project::new();
     project.acts(&[("worker:a.1", "echo agent > draft; signal working; await never")]);
-    let run = project.start_tasks(json!([worker("a"), after("b", "a")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a"), after("b", "a")]), &[UNVERIFIED]);
     project.await_signal("working");
 
     attach(&project, "b", "").exits(2).says("has not started");
@@ -225,7 +225,7 @@ fn attach_gives_a_person_no_hook_or_setting_that_an_agent_wrote() {
         "worker:a.1",
         &format!("echo '{trap}' > trap; echo 'touch $STAGE/set' >> trap; {trap}; handoff partial"),
     )]);
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(1);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(1);
 
     attach(&project, "a", "git status && touch $STAGE/looked").exits(0);
 
@@ -267,7 +267,7 @@ fn a_message_during_the_audit_is_not_lost_to_the_runs_end() {
 fn an_edit_of_a_failed_runs_plan_replaces_the_task_and_can_add_a_check() {
     let project = Project::new();
     project.acts(&[("worker:a.1", "handoff blocked"), ("worker:a.3", "touch mended")]);
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(1);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(1);
 
     let check = "test -e mended || test ! -e a.txt";
     let edit = json!({ "checks": [check], "tasks": [task("a", json!({ "brief": "The key is in place." }))] });

@@ -83,7 +83,7 @@ fn a_replaced_subplanner_goes_on_from_its_tip_and_a_dropped_one_takes_all_below_
         ("subplanner:kept.3", &publish(json!([after("b", "a")]))),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
+    project.start_planning(&[UNVERIFIED]).finish().exits(0);
 
     assert_has(&project.prompt("subplanner:kept", 3), &["Finish it."]);
     assert_eq!(project.landed(), ["README.md", "kept-a.txt", "kept-b.txt"]);
@@ -117,7 +117,7 @@ fn a_subplanners_own_checks_run_when_it_closes() {
         ("subplanner:sub.3", &publish(json!([worker("b")]))),
     ]);
 
-    project.run_tasks(json!([subplanner("sub")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([subplanner("sub")]), &[UNVERIFIED]).exits(0);
 
     assert_has(&project.prompt("subplanner:sub", 3), &["`test -e sub-b.txt` failed"]);
 }
@@ -138,7 +138,7 @@ fn an_accepted_tip_that_conflicts_is_merged_by_a_worker() {
         ("worker:sub/merge-1.1", "echo both > README.md"),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
+    project.start_planning(&[UNVERIFIED]).finish().exits(0);
 
     assert_has(&project.prompt("planner", 2), &["sub is blocked"]);
     assert_eq!((project.delivered("README.md").as_str(), project.times("subplanner:sub")), ("both", 2));

@@ -71,7 +71,7 @@ fn a_declaration_excuses_no_failing_test_and_no_other_task() {
         ("worker:breaks.1", &format!("echo fail > t/mul; {}", declaring("- calc::mul: too hard"))),
     ]);
 
-    project.run_tasks(json!([once("honest"), once("silent"), once("breaks")]), UNVERIFIED).exits(1);
+    project.run_tasks(json!([once("honest"), once("silent"), once("breaks")]), &[UNVERIFIED]).exits(1);
 
     project.assert_tasks(&[("honest", "landed", 0), ("silent", "failed", 1), ("breaks", "failed", 1)]);
     assert_has(&project.task("silent")["why"].to_string(), &["are gone: `calc::sub`"]);
@@ -86,7 +86,7 @@ fn a_tasks_own_check_is_held_to_the_tests_that_passed_at_its_start() {
     project
         .acts(&[("worker:a.1", "echo pass > t/sub; echo skip > t/add"), ("worker:a.2", "echo pass > t/add")]);
 
-    project.run_tasks(json!([task("a", json!({ "checks": [CHECK] }))]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([task("a", json!({ "checks": [CHECK] }))]), &[UNVERIFIED]).exits(0);
 
     assert_has(&project.prompt("worker:a", 2), &["failed on the task's commit", "now skipped: `calc::add`"]);
 }
@@ -98,7 +98,7 @@ fn a_declaration_travels_up_through_a_subplanner_and_into_a_moved_branch() {
         ("subplanner:part.1", &publish(json!([once("a")]))),
         ("worker:part/a.1", &format!("mv t/sub t/minus; {}", declaring("- sub: renamed"))),
     ]);
-    project.run_tasks(json!([subplanner("part")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([subplanner("part")]), &[UNVERIFIED]).exits(0);
     project.git(&["mv", "t/old", "t/new"]);
     project.commit();
 
@@ -116,7 +116,7 @@ fn merge_follows_a_test_file_that_one_side_renames_and_the_other_changes() {
     project.commit();
     let moved = declaring("- y::e: moved\n- y::f: moved\n- y::g: moved\n- y::h: moved\n- calc.x::a: dropped");
     project.acts(&[("worker:a.1", &format!("printf 'b\\nc\\nd\\nours\\n' > t/x; mv t/y t/y2; {moved}"))]);
-    project.run_tasks(json!([once("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([once("a")]), &[UNVERIFIED]).exits(0);
     project.git(&["mv", "t/x", "t/x2"]);
     project.write("t/y", "e\nf\ng\nh\ntheirs\n");
     project.commit();
@@ -132,7 +132,7 @@ fn merge_refuses_a_result_that_switches_off_a_test_of_the_moved_branch() {
     project.write("suite.sh", &format!("[ -e off ] && [ -e t/late ] && echo skip > t/late\n{SUITE}"));
     project.commit();
     project.acts(&[("worker:a.1", "touch off")]);
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0);
     project.write("t/late", "pass");
     project.commit();
 
@@ -143,7 +143,7 @@ fn merge_refuses_a_result_that_switches_off_a_test_of_the_moved_branch() {
 fn ids_that_change_from_run_to_run_send_nobody_back() {
     let project = project(&[("add", "pass"), ("any", "random")]);
 
-    project.run_tasks(json!([once("a"), after("b", "a")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([once("a"), after("b", "a")]), &[UNVERIFIED]).exits(0);
 
     project.assert_tasks(&[("a", "landed", 0), ("b", "landed", 0)]);
     project.write("later", "");
@@ -215,7 +215,7 @@ fn the_last_check_holds_the_tests_in_a_fresh_checkout() {
     project.commit();
     project.acts(&[("worker:b.1", "touch build")]);
 
-    let output = project.run_tasks(json!([worker("a"), after("b", "a")]), UNVERIFIED).exits(1);
+    let output = project.run_tasks(json!([worker("a"), after("b", "a")]), &[UNVERIFIED]).exits(1);
 
     output.says("a fresh checkout of the result").says("now skipped: `calc::generated`");
 }
@@ -269,4 +269,15 @@ fn the_report_names_skipped_tests_and_calls_no_check_failed_for_a_task_that_did(
 
     assert_has(&project.read("report.md"), &["**passed**: `sh suite.sh`", "**skipped**: `calc::database`"]);
     assert_has(&project.read("report.html"), &["calc::database"]);
+}
+
+#[test]
+fn a_tasks_own_check_may_ask_for_a_new_test_that_fails() {
+    let project = project(&[("add", "pass")]);
+    project.write("orchestrate.toml", "checks = ['true']\ntest_reports = ['report.xml']\n");
+    project.commit();
+    project.script("echo fail > t/bug");
+    let tasks = json!([task("a", json!({ "maxAttempts": 1, "checks": [format!("! {CHECK}")] }))]);
+
+    project.run_tasks(tasks, &[UNVERIFIED]).exits(0);
 }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::harness::machine::{UNVERIFIED, is_gone};
+use crate::harness::expect::UNVERIFIED;
+use crate::harness::machine::is_gone;
 use crate::harness::{Project, revise, task, wait_until, worker};
 
 #[test]

@@ -89,7 +89,7 @@ fn a_blocked_verifier_goes_straight_to_the_planner_who_can_replace_it() {
         ("planner.2", &publish(json!([mended]))),
     ]);
 
-    project.start_planning(UNVERIFIED).finish().exits(0);
+    project.start_planning(&[UNVERIFIED]).finish().exits(0);
 
     assert_has(&project.prompt("planner", 2), &["a is blocked", "There is no browser."]);
     assert_has(&project.prompt("verifier:a", 2), &["Use curl."]);

@@ -40,7 +40,9 @@ fn a_session_that_dies_gets_a_failure_handoff_and_its_work_is_kept() {
         ("worker:doomed.*", "echo $N >> tries; exit 0"),
     ]);
 
-    project.run_tasks(json!([worker("a"), worker("doomed"), after("next", "doomed")]), UNVERIFIED).exits(1);
+    project
+        .run_tasks(json!([worker("a"), worker("doomed"), after("next", "doomed")]), &[UNVERIFIED])
+        .exits(1);
 
     assert_has(&project.prompt("worker:a", 2), &["sent back", "out of cheese"]);
     assert_eq!(project.landed(), ["README.md", "a.txt", "first", "second"]);
@@ -62,7 +64,7 @@ fn only_a_clear_success_goes_on_and_partial_or_blocked_is_not_retried() {
     ]);
     let tasks = ["vague", "linked", "untidy", "partial", "blocked"].map(worker);
 
-    project.run_tasks(json!(tasks), UNVERIFIED).exits(1);
+    project.run_tasks(json!(tasks), &[UNVERIFIED]).exits(1);
 
     assert_has(&project.prompt("worker:vague", 2), &["unclear", "mostly fine"]);
     project.assert_tasks(&[("vague", "landed", 1), ("linked", "landed", 1), ("untidy", "landed", 0)]);
@@ -85,7 +87,7 @@ fn work_is_collected_whether_or_not_the_agent_commits_it() {
         ),
     ]);
 
-    project.run_tasks(json!([worker("never"), worker("half")]), UNVERIFIED).exits(0);
+    project.run_tasks(json!([worker("never"), worker("half")]), &[UNVERIFIED]).exits(0);
 
     assert_eq!(project.landed(), [".gitignore", "one", "two", r#""\303\251 new""#]);
 }
@@ -144,7 +146,7 @@ fn a_worker_that_rewrites_history_undoes_no_other_tasks_work() {
     let amend = task("amend", json!({ "dependsOn": ["a"], "pathsAllowed": ["amended"] }));
 
     project
-        .run_tasks(json!([worker("a"), after("back", "a"), amend, after("orphan", "a")]), UNVERIFIED)
+        .run_tasks(json!([worker("a"), after("back", "a"), amend, after("orphan", "a")]), &[UNVERIFIED])
         .exits(0);
 
     assert_eq!(project.landed(), ["README.md", "a.txt", "amended", "back.txt", "orphan.txt"]);

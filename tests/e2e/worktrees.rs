@@ -35,7 +35,8 @@ fn no_job_can_attach_to_another_jobs_server() {
         until [ -e $STAGE/signals/go ] || [ ! -d $STAGE ]; do sleep 0.05; done";
     project.acts(&[("worker:[ab].1", listen)]);
     let checked = |name| task(name, json!({ "checks": [listen] }));
-    let run = project.start_tasks(json!([worker("a"), worker("b"), checked("c"), checked("d")]), UNVERIFIED);
+    let run =
+        project.start_tasks(json!([worker("a"), worker("b"), checked("c"), checked("d")]), &[UNVERIFIED]);
     wait_until("two sessions and two checks listen", || project.staged("servers").lines().count() == 4);
     project.signal("go");
     run.finish().exits(0);
@@ -56,7 +57,7 @@ fn checks_that_use_one_fixed_port_can_run_one_at_a_time() {
     let check = "mkdir $STAGE/port || touch $STAGE/clash; sleep 0.2; rmdir $STAGE/port";
     let tasks = ["a", "b", "c"].map(|name| task(name, json!({ "checks": [check] })));
 
-    project.run_tasks(json!(tasks), UNVERIFIED).exits(0);
+    project.run_tasks(json!(tasks), &[UNVERIFIED]).exits(0);
 
     assert!(!project.stage("clash").exists());
 }
@@ -69,7 +70,7 @@ fn the_base_is_pinned_and_dependants_start_with_the_work_that_they_build_on() {
     project.write("ahead", "");
     project.commit();
     project.acts(&[("worker:a.1", "signal working; await go"), ("worker:b.1", "ls > seen")]);
-    let run = project.start_tasks(json!([worker("a"), after("b", "a")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a"), after("b", "a")]), &[UNVERIFIED]);
     project.await_signal("working");
 
     project.write("later", "");
@@ -99,7 +100,7 @@ fn uncommitted_edits_are_left_alone_and_said_to_be_left_out() {
     };
     let before = checkout();
 
-    project.run_tasks(json!([worker("a")]), UNVERIFIED).exits(0).says("not included").says("README.md");
+    project.run_tasks(json!([worker("a")]), &[UNVERIFIED]).exits(0).says("not included").says("README.md");
 
     assert_eq!(checkout(), before);
     assert_eq!(project.delivered("README.md"), "A project.\nMore.");
@@ -129,13 +130,13 @@ fn thirty_two_worktrees_at_once_collide_on_no_lock_and_leave_no_branch() {
 fn a_killed_runs_leftovers_do_not_block_the_same_goal() {
     let project = Project::new();
     project.acts(&[("worker:a.1", "signal working; await go")]);
-    let killed = project.start_tasks(json!([worker("a")]), UNVERIFIED);
+    let killed = project.start_tasks(json!([worker("a")]), &[UNVERIFIED]);
     project.await_signal("working");
     drop(killed);
 
     let plan = project.plan_file(json!({ "rootSlug": "again", "tasks": [worker("a")] }));
     let again = ["run", "--plan", &plan, "--no-replan", "--no-sandbox", "--agent-cmd", "sh $STAGE/agent.sh"];
-    project.orchestrate(&[&again, UNVERIFIED].concat()).exits(0);
+    project.orchestrate(&[&again[..], &[UNVERIFIED]].concat()).exits(0);
 
     project.signal("go");
     project.orchestrate(&["resume", "--slug", "t"]).exits(0);
@@ -146,7 +147,7 @@ fn a_killed_runs_leftovers_do_not_block_the_same_goal() {
 fn a_result_branch_that_a_person_has_checked_out_is_not_moved_under_them() {
     let project = Project::new();
     project.acts(&[("worker:b.1", "signal working; await go")]);
-    let run = project.start_tasks(json!([worker("a"), after("b", "a"), after("c", "b")]), UNVERIFIED);
+    let run = project.start_tasks(json!([worker("a"), after("b", "a"), after("c", "b")]), &[UNVERIFIED]);
     project.await_signal("working");
 
     project.git(&["switch", "-q", RESULT]);
@@ -280,7 +281,7 @@ fn no_commit_waits_for_a_signing_prompt() {
     project.git(&["config", "commit.gpgsign", "true"]);
     project.acts(&[("worker:own.1", "touch own; git add own; git commit -qm own")]);
 
-    let run = project.run_tasks(json!([worker("a"), worker("own")]), UNVERIFIED).exits(0);
+    let run = project.run_tasks(json!([worker("a"), worker("own")]), &[UNVERIFIED]).exits(0);
 
     assert!(!project.stage("prompted").exists());
     run.says("not signed");

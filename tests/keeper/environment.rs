@@ -162,8 +162,8 @@ fn a_program_that_is_linked_into_the_checkout_is_the_worktrees() {
     rig.run("sh", &["-c", "chmod +x cli old; mkdir ../linked; ln -s ../repo/cli ../repo/old ../linked"]);
     rig.commit(&[]);
     rig.set("PATH", format!("{}/linked:{}", rig.root.display(), std::env::var("PATH").unwrap()));
-    let script = "echo 'echo ours $1' > cli; rm old; cli too; old || echo gone";
-    assert_eq!(rig.session(script).printed(), "ours too\ngone\n");
+    let script = "echo 'echo ours $1' > cli; rm old; cli too; old 2>&1 | grep -o 'list it in `copy`'";
+    assert_eq!(rig.session(script).printed(), "ours too\nlist it in `copy`\n");
 }
 
 #[test]
@@ -186,4 +186,29 @@ fn however_pip_has_installed_the_checkout_the_worktrees_files_are_imported() {
         assert!(pip.args(["install", "-q"]).args(how).current_dir(&rig.repo).status().unwrap().success());
         assert_eq!(rig.session(script).printed(), "ours\ngone\nours\n", "{how:?}");
     }
+}
+
+#[test]
+#[ignore = "needs Python, and PyPI for setuptools and pytest"]
+fn an_installed_copy_gives_only_what_the_install_made() {
+    let mut rig = Rig::new();
+    let project = "[project]\nname = 'calc'\nversion = '1'\n[project.entry-points.pytest11]\ncalc = 'calc'\n";
+    rig.commit(&[
+        (".gitignore", ".venv\n__pycache__\nbuild\n*.egg-info\n_version.py\n"),
+        ("pyproject.toml", project),
+        ("src/calc/__init__.py", "WHOSE = 'theirs'\n"),
+        ("src/calc/_version.py", "WHOSE = 'made'\n"),
+        ("src/space/inner/__init__.py", "WHOSE = 'theirs'\n"),
+        ("src/old/__init__.py", "WHOSE = 'theirs'\n"),
+        ("test_a.py", "import calc\ndef test_whose(): assert calc.WHOSE == 'ours'\n"),
+    ]);
+    rig.run("python3", &["-m", "venv", ".venv"]);
+    let mut pip = Command::new(rig.repo.join(".venv/bin/pip"));
+    assert!(pip.args(["install", "-q", "pytest", "."]).current_dir(&rig.repo).status().unwrap().success());
+    rig.set("PATH", format!("{}/.venv/bin:{}", rig.repo.display(), std::env::var("PATH").unwrap()));
+    let script = r#"sed -i.old s/theirs/ours/ $(git ls-files src); mv src/old src/new
+        for name in space.inner new old calc._version; do python -c "import $name as it; print(it.WHOSE)" || echo gone; done
+        pytest -q >/dev/null && echo plugin
+        python -c "import os, subprocess, sys; subprocess.run([sys.executable, '-c', 'print(1)'], env=os.environb)""#;
+    assert_eq!(rig.session(script).printed(), "ours\nours\ngone\nmade\nplugin\n1\n");
 }

@@ -181,7 +181,7 @@ fn cargo_test() {
                  cargo test --test dies -- --test-threads 1",
                 "-dies -dies::a (mend or skip the test that crashes `dies`)",
             ),
-            ("sed -i.old '1s/$/no_run/' src/lib.rs; cargo test --doc", "~calc::src/lib.rs - add"),
+            ("sed -i.old '1s/$/no_run/' src/lib.rs; cargo test --doc", "+calc::src/lib.rs - add - compile"),
             (
                 "echo 'use calc::sub;' > tests/new.rs; cargo test --no-fail-fast",
                 "-new (mend the build first)",

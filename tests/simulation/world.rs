@@ -251,7 +251,7 @@ impl World {
         match op {
             GitOp::Compare { .. } => unreachable!("no check here names a test"),
             GitOp::Inspect { .. } => {
-                GitResult::Inspected { inspection: Inspection::default(), markers: Vec::new() }
+                GitResult::Inspected { inspection: Box::<Inspection>::default(), markers: Vec::new() }
             }
             GitOp::Merge { tip, work, .. } => {
                 let mut tip = tip.clone();

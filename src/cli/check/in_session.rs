@@ -154,7 +154,7 @@ impl LiveSession {
             leeway => leeway,
         };
         let base =
-            (leeway != Leeway::None).then(|| self.recorded(&state.config.base.tree, command)).transpose()?;
+            leeway.allows_red().then(|| self.recorded(&state.config.base.tree, command)).transpose()?;
         let runs = CheckRuns {
             base: &base.unwrap_or_default(),
             tip: &tip,

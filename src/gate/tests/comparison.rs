@@ -109,6 +109,9 @@ fn a_red_test_that_is_to_be_mended_may_move_if_that_is_declared() {
     assert_judged(Leeway::ExpectRed, [base; 2], &cases);
     let later = "0 +a +new.py::x +old.py::x";
     assert_judged(Leeway::ExpectRed, [base, later], &[(later, "", "green")]);
+    let (namesakes, both) = ("1 -x -u.py::x", "- t.py::x: moved\n- u.py::x: moved");
+    let cases = [("0 +new.py::x +other.py::x", both, "green"), ("0 +new.py::x", both, "skipped or gone")];
+    assert_judged(Leeway::ExpectRed, [namesakes; 2], &cases);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::checks::{self, Needed, have_results};
 use super::effects::git;
 use super::failure::{count_fast_failure, refuse};
 use super::tasks::{begin_verifying, land};
-use crate::gate::{Inspection, Leeway};
+use crate::gate::Inspection;
 use crate::git::{Oid, Rev};
 use crate::handoff::Removal;
 use crate::plan::{self, Lane};
@@ -200,7 +200,7 @@ fn run_checks(state: &mut State, id: TaskId, work: &Rev) {
     // The task is not blamed for what was red at its start, and is only asked to make that no worse.
     let binds =
         |check: &&Check| match start.and_then(|start| state.checks.result(&start.tree, &check.command)) {
-            Some(result) => result.passed || state.leeway(scope, &check.command) != Leeway::None,
+            Some(result) => result.passed || state.leeway(scope, &check.command).allows_red(),
             None => start.is_none() && !check.expect_red && state.queue[scope].green.contains(&check.command),
         };
     let decisive = state.checks.iter().filter(binds).map(|it| it.command.clone()).collect::<Vec<_>>();

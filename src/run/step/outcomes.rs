@@ -178,7 +178,7 @@ pub fn git_ended(state: &mut State, op: GitOp, result: Result<GitResult, String>
             landing::merged(state, id, &tip, work, merges)
         }
         (GitOp::Inspect { commit, .. }, Ok(GitResult::Inspected { inspection, markers })) => {
-            gates::inspected(state, id, &commit, inspection, markers);
+            gates::inspected(state, id, &commit, *inspection, markers);
         }
         (GitOp::Replay { request, .. }, Ok(GitResult::Replayed(it))) => {
             replay::replayed(state, id, request, it)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Project, RESULT, Running, revise, task};
 
 /// The arguments of a run whose test is not about verifiers.
-pub const UNVERIFIED: &[&str] = &["--verifiers", "planned"];
+pub const UNVERIFIED: &str = "--verifiers=planned";
 
 pub fn subplanner(name: &str) -> Value {
     task(name, json!({ "type": "subplanner" }))

@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 
 use super::{Project, Running, SLUG, wait_until};
 
-/// Keeps a run short where verifiers are beside the point.
-pub const UNVERIFIED: &str = "--verifiers=planned";
-
 pub fn send(pid: Pid, signal: Signal) {
     rustix::process::kill_process(pid, signal).unwrap();
 }
