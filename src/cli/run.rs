@@ -14,6 +14,7 @@ use super::tickets::{Backlog, TicketFlags};
 use super::{drive, init, preflight, print, validate};
 use crate::agent::Kind;
 use crate::ecosystem::Recipe;
+use crate::gate::REPO_CONFIG;
 use crate::git::{Oid, Repo, Rev};
 use crate::plan::{self, Draft, Plan, TaskSpec};
 use crate::run::{self, Changes, Revision, RunConfig, State, Ticket};
@@ -334,9 +335,11 @@ fn announce(context: &RunContext, state: &State, is_unchecked: bool) -> Result<(
     config.tickets.iter().for_each(|it| print::aside(format!("  #{} {}", it.number, it.title)));
     let uncommitted = context.repo.uncommitted()?;
     if !uncommitted.is_empty() {
+        let has_config = uncommitted.iter().any(|path| path == REPO_CONFIG);
         print::aside(format!(
-            "Your uncommitted changes are left alone, and are not included: {}.",
-            text::list(&uncommitted, 5)
+            "Your uncommitted changes are left alone, and are not included: {}.{}",
+            text::list(&uncommitted, 5),
+            if has_config { " The settings in orchestrate.toml hold all the same." } else { "" }
         ));
     }
     if context.repo.signs_commits()? {

@@ -140,7 +140,7 @@ impl<'a> Rule<'a> {
         let is_known = |id: &&TestId| self.base.iter().any(|base| base.failed.contains_key(id));
         let may_be_chance = !faults.gone.is_empty()
             || self.leeway == Leeway::KnownFailures && faults.failing.iter().any(is_known);
-        match faults.describe(&run.ending) {
+        match faults.describe(&run.ending, run.passed) {
             Some(reason) => Comparison::Red { doubts_tip: may_be_chance && self.has_one_tip_run, reason },
             None if !unmended.is_empty() => Comparison::StillRed(format!(
                 "{}; these tests must pass, and do not: {}",

@@ -23,7 +23,7 @@ pub struct Inspection {
     /// For those of them that are protected only in part, the keys that it changes.
     #[serde(default)]
     pub keys: BTreeMap<String, Vec<String>>,
-    /// The tests that it weakens or could weaken, as `deleted tests/a.rs` or `modified tests/b.rs`.
+    /// The tests that it weakens or could weaken, as `deleted a.rs`, `modified b.rs` or `moved c.rs → d.rs`.
     pub tests: Vec<String>,
 }
 
@@ -79,6 +79,8 @@ impl Guard {
             changes.retain(|change| also.contains(&change.path));
             contested.extend(&changed(first, other)? & &changed(other, first)?);
         }
+        let lacks_a_test = changes.iter().any(|it| it.kind == ChangeKind::Deleted && is_test(&it.path));
+        let renames = lacks_a_test.then(|| repo.renames(first, commit)).transpose()?.unwrap_or_default();
         let mut inspection = Inspection::default();
         for change in changes {
             let path = change.path;
@@ -89,7 +91,10 @@ impl Guard {
                 inspection.keys.insert(path.clone(), keys.into());
             }
             match change.kind {
-                ChangeKind::Deleted if is_test(&path) => inspection.tests.push(format!("deleted {path}")),
+                ChangeKind::Deleted if is_test(&path) => inspection.tests.push(match renames.get(&path) {
+                    Some(new) if is_test(new) => format!("moved {path} → {new}"),
+                    _ => format!("deleted {path}"),
+                }),
                 ChangeKind::Modified if is_test(&path) => inspection.tests.push(format!("modified {path}")),
                 _ => {}
             }

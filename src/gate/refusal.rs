@@ -28,7 +28,7 @@ pub(super) struct TestFaults<'a> {
 }
 
 impl TestFaults<'_> {
-    pub(super) fn describe(&self, ending: &str) -> Option<String> {
+    pub(super) fn describe(&self, ending: &str, passed: bool) -> Option<String> {
         let kinds = [
             ("these tests fail", &self.failing),
             ("these tests passed before and are now skipped", &self.skipped),
@@ -50,8 +50,11 @@ impl TestFaults<'_> {
             parts.push(HOW_TO_DECLARE.into());
         }
         let is_red = !parts.is_empty() || self.ending.is_some();
-        let opening = [ending].into_iter().chain(self.ending.as_deref().filter(|more| !more.is_empty()));
-        is_red.then(|| opening.map(String::from).chain(parts).collect::<Vec<_>>().join("; "))
+        parts.splice(..0, self.ending.clone().filter(|more| !more.is_empty()));
+        let link = if passed { ", but " } else { "; " };
+        is_red.then(|| {
+            if parts.is_empty() { ending.into() } else { format!("{ending}{link}{}", parts.join("; ")) }
+        })
     }
 }
 

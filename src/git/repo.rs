@@ -1,12 +1,13 @@
 //! Finding a repository, and reading it.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail};
 
-use super::command::Git;
+use super::command::{Git, Output};
 use super::id::{Oid, Rev};
 use super::listing::entries;
 
@@ -200,13 +201,7 @@ impl Repo {
 
     /// What `commit` changed since its merge base with `against`. A rename is a deletion and an addition.
     pub fn changes(&self, against: &Oid, commit: &Oid) -> Result<Vec<Change>> {
-        // `diff-tree --merge-base` gives up where there are several bases. These options undo what a person may
-        // have configured for `diff`.
-        let diff =
-            self.git().args(["diff", "--name-status", "-z", "--no-renames", "--no-relative", "--no-color"]);
-        let range = format!("{against}...{commit}");
-        let diff =
-            diff.args(["--no-ext-diff", "--ignore-submodules=none", "-O/dev/null", &range, "--"]).run()?;
+        let diff = self.name_status(against, commit, &["--no-renames"])?;
         let mut fields = diff.texts();
         let mut changes = Vec::new();
         while let Some(status) = fields.next() {
@@ -221,5 +216,20 @@ impl Repo {
             });
         }
         Ok(changes)
+    }
+
+    /// The new path of each file that git takes for renamed in those changes, by its old one.
+    pub fn renames(&self, against: &Oid, commit: &Oid) -> Result<HashMap<String, String>> {
+        let fields = Vec::from_iter(self.name_status(against, commit, &["-M", "--diff-filter=R"])?.texts());
+        Ok(fields.chunks_exact(3).map(|rename| (rename[1].clone(), rename[2].clone())).collect())
+    }
+
+    fn name_status(&self, against: &Oid, commit: &Oid, options: &[&str]) -> Result<Output> {
+        // `diff-tree --merge-base` gives up where there are several bases. These options undo what a person may
+        // have configured for `diff`.
+        let diff =
+            self.git().args(["diff", "--name-status", "-z", "--no-relative", "--no-color"]).args(options);
+        let range = format!("{against}...{commit}");
+        diff.args(["--no-ext-diff", "--ignore-submodules=none", "-O/dev/null", &range, "--"]).run()
     }
 }

@@ -61,7 +61,7 @@ fn it_names_each_gate_that_would_refuse_and_passes_what_then_lands() {
         &bad,
         &[
             "- inspection: these paths are outside the task's lane, so undo their changes: stray.txt\n",
-            "- inspection: these paths are protected, so undo their changes: suite.sh",
+            "- inspection: these paths are protected, so undo their changes: suite.sh. If the task needs them, hand off `blocked`",
             "src/out",
             "refers to src/key.local",
             "- the task's checks: the check `test ! -e src/bad` failed (exit 1)",

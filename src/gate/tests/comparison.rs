@@ -57,7 +57,7 @@ fn a_test_that_passed_on_the_tip_must_pass() {
     let cases = [
         ("0 +a +b +new ~later", "", "green"),
         ("1 +a -b", "", "exit 1; these tests fail: `t.py::b`"),
-        ("0 +a -b", "", "these tests fail: `t.py::b`"),
+        ("0 +a -b", "", "exit 0, but these tests fail: `t.py::b`"),
         ("0 +a ~b", "", "now skipped: `t.py::b`; bring them back"),
         ("0 +a +renamed", "", "are gone: `t.py::b`; bring them back"),
         ("0", "", "are gone: `t.py::a`, `t.py::b`"),

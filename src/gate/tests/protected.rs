@@ -248,7 +248,8 @@ fn a_workspaces_script_protects_those_that_it_calls() {
 #[test]
 fn an_inspection_lists_changes_protected_paths_and_tests() {
     let project = Project::new();
-    let base = project.commit(None, &[("Makefile", "x"), ("tests/a.rs", "x"), ("b_test.go", "x")]);
+    let old = [("Makefile", "x"), ("tests/a.rs", "a"), ("tests/old.rs", "moves"), ("b_test.go", "x")];
+    let base = project.commit(None, &old);
     let guard = Guard::new(&project.repo, &base, Some("make"), &["./ci/".to_owned()]).unwrap();
     let files = [
         ("GNUmakefile", "x"),
@@ -256,14 +257,15 @@ fn an_inspection_lists_changes_protected_paths_and_tests() {
         ("ci/é", "x"),
         ("orchestrate.toml", "x"),
         ("tests/a.rs", ""),
-        ("tests/new.rs", "x"),
+        ("tests/new.rs", "moves"),
+        ("tests/old.rs", ""),
     ];
     let commit = project.commit(Some(&base), &files);
     let strings = |items: &[&str]| items.iter().map(ToString::to_string).collect();
     let expected = Inspection {
         changes: strings(&files.map(|(path, _)| path)),
         protected: strings(&["GNUmakefile", "ci/é", "orchestrate.toml"]),
-        tests: strings(&["modified b_test.go", "deleted tests/a.rs"]),
+        tests: strings(&["modified b_test.go", "deleted tests/a.rs", "moved tests/old.rs → tests/new.rs"]),
         ..Inspection::default()
     };
     assert_eq!(guard.inspect(&project.repo, std::slice::from_ref(&base), &commit).unwrap(), expected);

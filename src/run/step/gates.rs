@@ -152,7 +152,9 @@ pub fn inspection_faults(
         None => path.clone(),
     };
     let protected = inspection.protected.iter().filter(is_unnamed).map(with_keys).collect::<Vec<_>>();
-    let protected = naming("these paths are protected, so undo their changes:", &protected);
+    let protected = naming("these paths are protected, so undo their changes:", &protected).map(|fault| {
+        format!("{fault}. If the task needs them, hand off `blocked`: only a plan that names each in `pathsAllowed` lifts that")
+    });
     outside.chain(protected).chain(naming("conflict markers are left in", markers)).collect()
 }
 

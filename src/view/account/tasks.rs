@@ -184,8 +184,11 @@ impl Moment<'_> {
             let Some(evidence) = state.tasks[id].evidence() else { continue };
             let protected = evidence.changed_protected.iter().map(|path| ("protected file", path.as_str()));
             let tests = evidence.changed_tests.iter().filter_map(|test| test.split_once(' '));
-            let tests = tests
-                .map(|(how, path)| (if how == "deleted" { "deleted test" } else { "modified test" }, path));
+            let tests = tests.map(|(how, path)| match how {
+                "deleted" => ("deleted test", path),
+                "moved" => ("moved test", path),
+                _ => ("modified test", path),
+            });
             let left_out = state.tasks[id].worker().into_iter().flat_map(|worker| &worker.left_out);
             let left_out =
                 left_out.map(|path| ("ignored file (referred to, but not in the result)", path.as_str()));
