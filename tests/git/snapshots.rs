@@ -1,5 +1,7 @@
 //! Whatever a session does to its worktree, its files are collected.
 
+use std::fs;
+
 use orchestrate::git::SaveAs;
 
 use crate::project::{SAVE, with_project};
@@ -174,5 +176,20 @@ fn a_name_need_not_be_utf8() {
     with_project(|p| {
         let work = p.session(&p.base, "echo x > \"$(printf 'caf\\351')\"");
         assert_eq!(p.changes(&p.base, &work), "A:caf\u{fffd}");
+    });
+}
+
+#[test]
+fn an_edit_that_keeps_the_size_is_seen_in_the_second_of_the_checkout() {
+    with_project(|p| {
+        let start = p.commit(&p.base, "echo 0 > a.txt").commit;
+        // A round is so short that most lie within one second.
+        for digit in 1..10 {
+            p.prepare(&start);
+            p.prepare(&start);
+            assert_eq!(fs::read_to_string(p.slot.join("a.txt")).unwrap(), "0\n");
+            fs::write(p.slot.join("a.txt"), format!("{digit}\n")).unwrap();
+            assert_eq!(p.read(&p.snapshot().work.commit, "a.txt"), format!("{digit}\n"));
+        }
     });
 }

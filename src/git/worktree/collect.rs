@@ -60,6 +60,9 @@ impl<'a> Collector<'a> {
         pointers: &'a Pointers,
     ) -> Result<Self> {
         files::copy_index(&worktree.record.index(), &worktree.record.scratch_index())?;
+        if let Some(moved_in) = worktree.moved_in() {
+            worktree.vouch_for(&worktree.record.scratch_index(), listing, moved_in)?;
+        }
         let caches = Caches::new(&worktree.path, &tenancy.caches)?;
         let copies = fields(&worktree.record.read(COPIES)?).map(Vec::from).collect();
         Ok(Collector {

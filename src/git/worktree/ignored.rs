@@ -3,13 +3,13 @@
 use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::caches::Caches;
-use super::record::{GIVEN, TENANCY};
+use super::racy::changed;
+use super::record::GIVEN;
 use super::slot::Worktree;
 use crate::git::id::Oid;
 use crate::git::listing::Layout;
@@ -27,17 +27,10 @@ const ENTRY_POINTS: [&str; 4] = ["index", "__init__", "mod", "init"];
 impl Worktree {
     /// Tells whether a path is a file that was written after the checkout and the set-up.
     pub(super) fn written_by_session(&self) -> impl Fn(&Path) -> bool {
-        let changed =
-            |path: &Path| fs::symlink_metadata(path).map(|it| (it.ctime(), it.ctime_nsec(), it.file_type()));
-        let began = [TENANCY, GIVEN]
-            .iter()
-            .flat_map(|name| changed(&self.record.file(name)))
-            .map(|it| (it.0, it.1))
-            .max();
+        let began = self.moved_in().max(fs::metadata(self.record.file(GIVEN)).ok().as_ref().map(changed));
         move |name| {
-            changed(&self.path.join(name)).is_ok_and(|(seconds, nanos, kind)| {
-                (kind.is_file() || kind.is_symlink()) && Some((seconds, nanos)) >= began
-            })
+            fs::symlink_metadata(self.path.join(name))
+                .is_ok_and(|found| (found.is_file() || found.is_symlink()) && Some(changed(&found)) >= began)
         }
     }
 

@@ -23,6 +23,7 @@ mod module_store;
 mod own_commits;
 mod prepare;
 mod preview;
+mod racy;
 mod record;
 mod restore;
 mod slot;

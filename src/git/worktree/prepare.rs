@@ -15,7 +15,8 @@ use super::caches::Caches;
 use super::config::PersonsConfig;
 use super::furnish::merge_message;
 use super::git_dir::GitDir;
-use super::record::{SPARSE_PATTERNS, STAGES, TENANCY, Tenancy};
+use super::racy::{Changed, changed};
+use super::record::{SPARSE_PATTERNS, STAGES, Tenancy};
 use super::slot::{SlotOptions, Worktree};
 use super::{crypt, files, lfs};
 use crate::disk;
@@ -23,9 +24,6 @@ use crate::git::command::{Git, joined};
 use crate::git::id::Oid;
 use crate::git::listing::{Layout, attribute_files, entries, parents};
 use crate::git::merge::MergedTree;
-
-/// A file's change time, in seconds and nanoseconds. No program can set it back.
-type Changed = (i64, i64);
 
 const NEVER: Changed = (i64::MAX, 0);
 
@@ -46,8 +44,7 @@ impl Worktree {
 
     fn make_ready(&self, commit: &Oid, merge: Option<&Oid>, options: &SlotOptions) -> Result<()> {
         let access = self.record.access(&self.repo, &self.path)?;
-        let moved_in = fs::metadata(self.record.file(TENANCY)).map(|file| (file.ctime(), file.ctime_nsec()));
-        let last = self.record.listing().ok().zip(moved_in.ok());
+        let last = self.record.listing().ok().zip(self.moved_in());
         self.record.forget()?;
         self.unlink()?;
 
@@ -143,7 +140,7 @@ impl Worktree {
         if let Some((before, moved_in)) = last {
             let mut kept = self.sweep(&Layout::of(&before), moved_in, caches)?;
             // A power cut may have torn the index.
-            if read_tree().is_ok() {
+            if self.vouch_for(&self.record.index(), &before, moved_in).and_then(|()| read_tree()).is_ok() {
                 // A cache or a submodule has no place where the new commit lacks its directory, or has files in it.
                 let in_place = |layout: Layout| {
                     kept.iter().all(|path| layout.has_place_for(path, caches.is_cache(path)))
@@ -216,7 +213,7 @@ impl Worktree {
                 } else if layout.files.contains(name) {
                     // Within one tick of the file clock git notices an edit, but not a `chmod`.
                     let closed = found.mode() & 0o600 != 0o600;
-                    if found.is_dir() || closed || (found.ctime(), found.ctime_nsec()) > moved_in {
+                    if found.is_dir() || closed || changed(&found) > moved_in {
                         disk::remove_all(&entry.path())?;
                         thinned.push(path);
                     }
