@@ -185,19 +185,20 @@ impl<'a> Rule<'a> {
         let on_base = red(&self.base);
         let mut unmended = Vec::new();
         for &id in on_base.union(&red(&self.tip)) {
-            let moved = self.moved(id, &on_base, now);
-            let has = |counts: &Counts| {
-                self.stands_for(id, counts) || moved.iter().any(|test| counts.contains_key(test))
+            let has = |run: &Outcomes<'a>, counts: &Counts| {
+                self.stands_for(id, counts)
+                    || self.moved(id, &on_base, run).iter().any(|test| counts.contains_key(test))
             };
-            let is_there = |run: &Outcomes| has(&run.failed) || has(&run.passed);
+            let is_there = |run: &Outcomes<'a>| has(run, &run.failed) || has(run, &run.passed);
             if id.name.is_empty() && is_there(now) {
                 let skipped = now.skipped.keys().filter(|test| self.is_inside(test, id));
                 faults.untried.extend(skipped.filter(|test| !self.may_skip(test)));
             }
-            if has(&now.passed) && !has(&now.failed) {
+            if has(now, &now.passed) && !has(now, &now.failed) {
                 continue;
             }
-            let is_unseen = !has(&now.skipped) && (now.run.is_cut_short() || now.failed_suite(id).is_some());
+            let is_unseen =
+                !has(now, &now.skipped) && (now.run.is_cut_short() || now.failed_suite(id).is_some());
             if !is_there(now) && !is_unseen {
                 // A test that the run itself has added is no part of the goal.
                 if !on_base.contains(id) && self.declared.covers(id) {

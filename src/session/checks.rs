@@ -73,6 +73,7 @@ fn check(
     index: usize,
     restored: &[String],
 ) -> Result<Option<CheckOutcome>> {
+    disk::remove_all(&job.dir.check_tests(index))?;
     let mut both = Log::create(&job.dir.check_output(index))?;
     if !restored.is_empty() {
         let paths = text::list(restored, 20);

@@ -69,18 +69,22 @@ class Copy:
     def __init__(self, metadata: str, project: str) -> None:
         self.site = os.path.dirname(metadata)
         self.places = [os.path.join(project, it) for it in ("src", "", "lib", "python")]
-        self.names: set[str] = set()
+        self.files: set[str] = set()
         for listing in ("RECORD", "top_level.txt"):
             if os.path.exists(os.path.join(metadata, listing)):
                 with open(os.path.join(metadata, listing), encoding="utf-8") as file:
-                    self.names |= {it.strip().split("/")[0].split(".")[0] for it in file}
-        self.names -= {"", "__pycache__"}
+                    self.files |= {it.strip().split(",")[0] for it in file}
+        self.names = {it.split("/")[0].split(".")[0] for it in self.files} - {"", "__pycache__"}
+
+    def is_linked(self) -> bool:
+        """Some editable installs are a copy made of links, here or in a directory that the worktree lacks."""
+        has_links = any(os.path.islink(os.path.join(self.site, it)) for it in self.files)
+        return has_links or any("/build/__editable__." in path for path in sys.path)
 
     def supersede(self) -> None:
-        for place in [*map(moved, self.places), *self.places]:
-            if any(PathFinder.find_spec(name, [place]) for name in self.names):
+        for place in self.places:
+            if any(PathFinder.find_spec(name, [moved(place), place]) for name in self.names):
                 sys.path.insert(sys.path.index(self.site), moved(place))
-                break
         sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -91,8 +95,10 @@ class Copy:
         copy = PathFinder.find_spec(name, [os.path.join(self.site, *parts[:-1])])
         if not (copy and copy.origin) or usual and usual.origin not in (None, copy.origin):
             return None
-        if not self.is_source(os.path.relpath(copy.origin, self.site)):
-            return copy
+        file = os.path.relpath(copy.origin, self.site)
+        if not self.is_source(file):
+            # Another project may have installed it into the same package.
+            return copy if file in self.files else None
         if usual and usual.origin:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         return None
@@ -139,12 +145,10 @@ for added in sys.meta_path:
     home = getattr(added, "__module__", "")
     if "editable" in home.lower() and hasattr(added, "find_spec"):
         redirect(added)
-# A strict editable install is a copy made of links, in a directory that the worktree lacks.
-is_strict = any("/build/__editable__." in path for path in sys.path)
-found = list(installs())
-for metadata, project, is_editable in found:
-    if is_strict or not is_editable:
-        Copy(metadata, project).supersede()
+found = [(Copy(metadata, project), is_editable) for metadata, project, is_editable in installs()]
+for installed, is_editable in found:
+    if not is_editable or installed.is_linked():
+        installed.supersede()
 if found:
     hand_on()
 run_the_next()

@@ -212,3 +212,37 @@ fn an_installed_copy_gives_only_what_the_install_made() {
         python -c "import os, subprocess, sys; subprocess.run([sys.executable, '-c', 'print(1)'], env=os.environb)""#;
     assert_eq!(rig.session(script).printed(), "ours\nours\ngone\nmade\nplugin\n1\n");
 }
+
+#[test]
+#[ignore = "needs Python, and PyPI for setuptools and flit"]
+fn projects_that_share_a_package_or_are_installed_as_links_come_from_the_worktree() {
+    let mut rig = Rig::new();
+    let manifest = |name: &str| format!("[project]\nname = '{name}'\nversion = '1'\ndescription = ''\n");
+    let in_python = manifest("b") + "[tool.setuptools.packages.find]\nwhere = ['python']\n";
+    rig.commit(&[
+        (".gitignore", ".venv\n__pycache__\nbuild\n*.egg-info\n"),
+        ("a/pyproject.toml", &manifest("a")),
+        ("a/src/acme/a.py", "print('theirs')"),
+        ("b/pyproject.toml", &in_python),
+        ("b/src/acme/native.c", ""),
+        ("b/python/acme/b.py", "print('theirs')"),
+        ("b/python/acme/c.py", "print('theirs')"),
+        ("linked/pyproject.toml", &manifest("linked")),
+        ("linked/linked.py", "print('theirs')"),
+    ]);
+    rig.run("python3", &["-m", "venv", ".venv"]);
+    let install = ". .venv/bin/activate; pip install -q ./a ./b flit; cd linked; flit install -s --deps none";
+    let mut sh = Command::new("sh");
+    assert!(
+        sh.args(["-ec", install])
+            .env("FLIT_ROOT_INSTALL", "1")
+            .current_dir(&rig.repo)
+            .status()
+            .unwrap()
+            .success()
+    );
+    rig.set("PATH", format!("{}/.venv/bin:{}", rig.repo.display(), std::env::var("PATH").unwrap()));
+    let script = r#"sed -i.old s/theirs/ours/ $(git ls-files '*.py'); rm a/src/acme/a.py b/python/acme/b.py
+        for name in acme.a acme.b acme.c linked; do python -Pc "import $name" || echo gone; done"#;
+    assert_eq!(rig.session(script).printed(), "gone\ngone\nours\nours\n");
+}

@@ -109,6 +109,8 @@ fn a_red_test_that_is_to_be_mended_may_move_if_that_is_declared() {
     assert_judged(Leeway::ExpectRed, [base; 2], &cases);
     let later = "0 +a +new.py::x +old.py::x";
     assert_judged(Leeway::ExpectRed, [base, later], &[(later, "", "green")]);
+    let cases = [("0 +a +old.py::x", "- new.py::x: not needed", "skipped or gone: `t.py::x`")];
+    assert_judged(Leeway::ExpectRed, [base, "1 +a -new.py::x +old.py::x"], &cases);
     let (namesakes, both) = ("1 -x -u.py::x", "- t.py::x: moved\n- u.py::x: moved");
     let cases = [("0 +new.py::x +other.py::x", both, "green"), ("0 +new.py::x", both, "skipped or gone")];
     assert_judged(Leeway::ExpectRed, [namesakes; 2], &cases);
