@@ -22,4 +22,5 @@ pub mod settings;
 pub mod slurm;
 pub mod store;
 pub mod text;
+pub mod threads;
 pub mod view;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::repo::Repo;
 use crate::digest::Digest;
 use crate::text;
+use crate::threads::both;
 
 /// The state of the person's branches, tags, stash, config, hooks and checkout.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,11 @@ enum Thing {
 
 impl Repo {
     pub fn fingerprint(&self) -> Result<Fingerprint> {
+        let (things, files) = both(|| self.things_in_git_dir(), || self.things_in_checkout());
+        Ok(Fingerprint(things?.into_iter().chain(files).collect::<BTreeMap<_, _>>().into_iter().collect()))
+    }
+
+    fn things_in_git_dir(&self) -> Result<BTreeMap<Thing, String>> {
         let mut things = BTreeMap::new();
         let format = "--format=%(refname) %(objectname)";
         let refs =
@@ -55,20 +61,20 @@ impl Repo {
         for hook in fs::read_dir(self.git_dir().join("hooks")).into_iter().flatten().flatten() {
             things.insert(Thing::Hook(hook.file_name().to_string_lossy().into()), stat(&hook.path()));
         }
-        if let Some(checkout) = self.checkout() {
+        if self.checkout().is_some() {
             let head = match self.current_branch()? {
                 Some(branch) => branch,
                 None => self.resolve("HEAD")?.map(|head| head.commit.to_string()).unwrap_or_default(),
             };
             things.insert(Thing::Head, head);
-            let uncommitted = self.uncommitted();
-            things.extend(uncommitted.is_err().then(|| (Thing::Unreadable, String::new())));
-            for path in uncommitted.unwrap_or_default() {
-                let state = stat(&checkout.join(&path));
-                things.insert(Thing::Uncommitted(path), state);
-            }
         }
-        Ok(Fingerprint(things.into_iter().collect()))
+        Ok(things)
+    }
+
+    fn things_in_checkout(&self) -> Vec<(Thing, String)> {
+        let Some(checkout) = self.checkout() else { return Vec::new() };
+        let Ok(paths) = self.uncommitted() else { return vec![(Thing::Unreadable, String::new())] };
+        paths.iter().map(|path| (Thing::Uncommitted(path.clone()), stat(&checkout.join(path)))).collect()
     }
 
     pub(super) fn settings_in(&self, file: &Path) -> Result<Vec<(String, String)>> {

@@ -15,24 +15,23 @@ use crate::git::listing::entries;
 const SHARED_FILES: [&str; 4] = ["shallow", "info/exclude", "info/attributes", "crypt"];
 
 impl Worktree {
-    /// Makes the job's git directory anew, for files that are checked out already.
-    pub(super) fn furnish(
-        &self,
-        access: &Access,
-        tenancy: &Tenancy,
-        person: &PersonsConfig,
-        options: &SlotOptions,
-    ) -> Result<()> {
+    /// Makes the job's git directory anew. That needs no checked-out file.
+    pub(super) fn furnish(&self, head: &Oid, person: &PersonsConfig, options: &SlotOptions) -> Result<()> {
         let (git_dir, record) = (&self.git_dir, &self.record);
-        let config = person.for_slot(&git_dir.0, &tenancy.head, options.may_push);
-        let refs = BorrowedRefs::of(&self.repo, options, &tenancy.head)?;
+        let config = person.for_slot(&git_dir.0, head, options.may_push);
+        let refs = BorrowedRefs::of(&self.repo, options, head)?;
         record.write(CONFIG, &config)?;
         record.write(REFS, &refs.packed)?;
-        git_dir.create(&self.repo, &config, &tenancy.head)?;
-        git_dir.attach(&self.path)?;
+        git_dir.create(&self.repo, &config, head)?;
         refs.lend(git_dir)?;
         SHARED_FILES.iter().try_for_each(|name| git_dir.copy(self.repo.git_dir(), name))?;
-        [SPARSE_PATTERNS, crypt::KEYS].iter().try_for_each(|name| git_dir.copy(&record.file(""), name))?;
+        [SPARSE_PATTERNS, crypt::KEYS].iter().try_for_each(|name| git_dir.copy(&record.file(""), name))
+    }
+
+    /// Ties that directory to the files, once they are checked out.
+    pub(super) fn attach(&self, access: &Access, tenancy: &Tenancy) -> Result<()> {
+        let (git_dir, record) = (&self.git_dir, &self.record);
+        git_dir.attach(&self.path)?;
         files::copy_index(&record.index(), &git_dir.index())?;
         if let Some(other) = &tenancy.merging {
             let stages = record.read(STAGES)?;

@@ -5,9 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::panic::resume_unwind;
 use std::path::PathBuf;
-use std::thread;
 
 use anyhow::{Context, Result};
 
@@ -24,6 +22,7 @@ use crate::git::command::{Git, joined};
 use crate::git::id::Oid;
 use crate::git::listing::{Layout, attribute_files, entries, parents};
 use crate::git::merge::MergedTree;
+use crate::threads::both;
 
 const NEVER: Changed = (i64::MAX, 0);
 
@@ -38,7 +37,8 @@ impl Worktree {
     /// person can run git in the worktree with no sandbox.
     pub fn renew_git_dir(&self, options: &SlotOptions) -> Result<()> {
         let (access, tenancy) = (self.record.access(&self.repo, &self.path)?, self.record.tenancy()?);
-        self.furnish(&access, &tenancy, &self.persons_config(options)?, options)?;
+        self.furnish(&tenancy.head, &self.persons_config(options)?, options)?;
+        self.attach(&access, &tenancy)?;
         self.renew_submodules(&tenancy, options)
     }
 
@@ -63,15 +63,14 @@ impl Worktree {
         }
 
         let dir = options.persons_git_dir(&self.repo);
-        let person = thread::spawn(|| PersonsConfig::read(dir));
-        let listing = self.repo.listing(&tree)?;
-        let person = person.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        let (listing, person) = both(|| self.repo.listing(&tree), || PersonsConfig::read(dir));
+        let (listing, person) = (listing?, person?);
         let is_alike = self.take_checkout_settings(&person)?;
         let last = last.filter(|(before, _)| is_alike && is_read_alike(before, &listing));
         let may_download = self.trusts_lfs_address(&listing, options)?;
+        // A large file that a task has lost must not keep the session from starting that could mend it.
+        let is_lenient = (options.base != Some(commit)).to_string();
         let git = || -> Result<Git> {
-            // A large file that a task has lost must not keep the session from starting that could mend it.
-            let is_lenient = (options.base != Some(commit)).to_string();
             let git = match may_download {
                 true => access.git_with_login()?.config("lfs.skipdownloaderrors", &is_lenient),
                 false => access.git()?,
@@ -79,11 +78,15 @@ impl Worktree {
             Ok(git.config("core.sparseCheckoutCone", &person.has_cone().to_string()))
         };
         files::ensure_dir(&self.path)?;
-        self.check_out(&git, &tree, &listing, last, &Caches::new(&self.path, options.caches)?)?;
+        let (furnished, checked_out) = both(
+            || self.furnish(&tenancy.head, &person, options),
+            || self.check_out(&git, &tree, &listing, last, &Caches::new(&self.path, &tenancy.caches)?),
+        );
+        checked_out.and(furnished)?;
         if access.is_sparse() {
             self.show_changes(git()?, options.base.unwrap_or(commit), &tree, &listing, &tenancy.conflicts)?;
         }
-        self.furnish(&access, &tenancy, &person, options)?;
+        self.attach(&access, &tenancy)?;
         tenancy.modules = self.prepare_submodules(&tree, &listing, options)?;
         if !may_download {
             self.pull_lfs_confined(&listing, options)?;
