@@ -34,7 +34,7 @@ impl Folder {
     }
 
     pub fn holds_a_run(&self) -> bool {
-        fs::metadata(self.journal()).is_ok_and(|journal| journal.len() > 0)
+        self.journal().exists()
     }
 
     /// Where a person finds the folder: `.orchestrate/<slug>` in their checkout.

@@ -56,8 +56,8 @@ pub fn replay(path: &Path) -> Result<ReadJournal> {
         reader.rewind()?;
         let (mut old, mut records) = (v1::ChangesV1::default(), Changes::default());
         let length = match format_version {
-            1 => lines(reader, |line| old.read(line), v1::vouches_for)?,
-            _ => lines(reader, |line| v2::read(line).map(|changes| records.merge(changes)), v2::vouches_for)?,
+            1 => lines(reader, |line, _| old.read(line), v1::vouches_for)?,
+            _ => lines(reader, |line, at| v2::read(line, at).map(|set| records.merge(set)), v2::vouches_for)?,
         };
         let records = if format_version == 1 { old.convert().context("it lacks records")? } else { records };
         anyhow::Ok(ReadJournal { format_version, records, length })
@@ -65,12 +65,12 @@ pub fn replay(path: &Path) -> Result<ReadJournal> {
     read().with_context(|| format!("cannot open {}", path.display()))
 }
 
-/// Gives each line to `take`, up to a torn one, and returns their length. A power cut can leave half a last line, or
-/// zeros in place of lines that were not yet synced. Any other fault is damage, and so are zeros that a later line
-/// vouches for.
+/// Gives each line and its offset to `take`, up to a torn one, and returns their length. A power cut can leave half a
+/// last line, or zeros in place of lines that were not yet synced. Any other fault is damage, and so are zeros that a
+/// later line vouches for.
 fn lines(
     mut reader: impl BufRead,
-    mut take: impl FnMut(&[u8]) -> serde_json::Result<()>,
+    mut take: impl FnMut(&[u8], u64) -> serde_json::Result<()>,
     vouches_for: fn(&Value, u64) -> bool,
 ) -> Result<u64> {
     let (mut line, mut length, mut number) = (Vec::new(), 0, 0);
@@ -78,7 +78,7 @@ fn lines(
         line.clear();
         number += 1;
         reader.read_until(b'\n', &mut line)?;
-        let fault = match line.ends_with(b"\n").then(|| take(&line)) {
+        let fault = match line.ends_with(b"\n").then(|| take(&line, length)) {
             None => return Ok(length),
             Some(Ok(())) => {
                 length += line.len() as u64;

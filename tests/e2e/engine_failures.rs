@@ -74,3 +74,17 @@ fn a_zero_in_any_synced_line_is_refused_and_nothing_is_cut() {
         assert_eq!(fs::read(project.file("events.jsonl")).unwrap(), damaged);
     }
 }
+
+#[test]
+fn a_journal_that_has_lost_synced_lines_is_refused() {
+    let (project, journal) = stopped_run();
+    let lines = Vec::from_iter(journal.split_inclusive(|&byte| byte == b'\n'));
+    let without = |lost: usize| [&lines[..lost], &lines[lost + 1..]].concat().concat();
+    for damaged in (0..lines.len() - 1).map(without).chain([Vec::new()]) {
+        fs::write(project.file("events.jsonl"), &damaged).unwrap();
+
+        project.orchestrate(&["resume", "--max-sessions=9"]).exits(2).says("damaged");
+
+        assert_eq!(fs::read(project.file("events.jsonl")).unwrap(), damaged);
+    }
+}

@@ -3,7 +3,7 @@
 //! Plans and tasks are stored as plan files have them, and what a keeper also sees as its job's files have it.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::macros::{is_default, record, variants};
 use crate::agent::Kind;
@@ -30,13 +30,19 @@ pub struct JournalLine<'a> {
     pub set: &'a Changes,
 }
 
-/// The records of a line.
-pub fn read(line: &[u8]) -> serde_json::Result<Changes> {
+/// The records of the line that starts at `offset`.
+pub fn read(line: &[u8], offset: u64) -> serde_json::Result<Changes> {
     #[derive(Deserialize)]
-    struct Set {
+    struct Line {
+        #[serde(default)]
+        synced: u64,
         set: Changes,
     }
-    serde_json::from_slice(line).map(|Set { set }| set)
+    let Line { synced, set } = serde_json::from_slice(line)?;
+    if synced > offset {
+        return Err(de::Error::custom(format!("{} bytes are missing before it", synced - offset)));
+    }
+    Ok(set)
 }
 
 /// Whether this line shows that the byte at `offset` had been synced.
