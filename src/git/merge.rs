@@ -25,6 +25,8 @@ pub(super) struct MergedTree {
     pub clean: bool,
     /// The index entries of the paths in conflict.
     pub stages: Vec<u8>,
+    /// The old name, ours and theirs of each file that the sides renamed differently.
+    pub renamed_apart: Vec<[String; 3]>,
     /// Whether both sides changed some file. Only then do attributes matter.
     merged_contents: bool,
     /// Whether some conflict is not about lines. One over a directory's new name may have no index entry.
@@ -111,10 +113,17 @@ impl Repo {
             let kind = message.strip_prefix(b"CONFLICT").map(<[u8]>::trim_ascii_start);
             kind.is_some_and(|kind| !kind.starts_with(b"(content") && !kind.starts_with(b"(add/add)"))
         };
+        let renamed_apart = |fields: &[&[u8]]| match *fields {
+            [old, ours, theirs, b"CONFLICT (rename/rename)"] => {
+                Some([old, ours, theirs].map(|name| String::from_utf8_lossy(name).into_owned()))
+            }
+            _ => None,
+        };
         Ok(MergedTree {
             tree,
             clean: output.succeeded(),
             stages,
+            renamed_apart: messages.windows(4).filter_map(renamed_apart).collect(),
             merged_contents: !messages.is_empty(),
             has_structural_conflict: messages.iter().any(is_structural),
         })

@@ -20,6 +20,9 @@ pub struct UnmarkedConflict {
     theirs: Option<Oid>,
     /// The mode and object that the merge left there.
     left: Option<String>,
+    /// The old name, ours and theirs, if the sides renamed one file differently.
+    #[serde(default)]
+    names: Option<[String; 3]>,
 }
 
 impl Repo {
@@ -39,7 +42,14 @@ impl Repo {
             let (ours, theirs) = (side(2), side(3));
             // The old name of a file that both sides moved holds nothing to decide on.
             if (ours.is_some() || theirs.is_some()) && !self.has_leftover_markers(&merged.tree, &path, [])? {
-                unmarked.push(UnmarkedConflict { left: state_of(&listing, &path), path, ours, theirs });
+                let names = merged.renamed_apart.iter().find(|[_, new @ ..]| new.contains(&path)).cloned();
+                unmarked.push(UnmarkedConflict {
+                    left: state_of(&listing, &path),
+                    path,
+                    ours,
+                    theirs,
+                    names,
+                });
             }
         }
         Ok(unmarked)
@@ -93,6 +103,14 @@ impl fmt::Display for UnmarkedConflict {
                 "`{path}`: one side's file, where the other has a directory; give it a name of its own, or delete it"
             );
         }
+        if let Some(names) = &self.names {
+            let [old, ours, theirs] = names.each_ref().map(|name| text::one_line(name, 300));
+            return write!(
+                f,
+                "`{path}`: your side has renamed `{old}` to `{ours}`, the other side to `{theirs}`, and the worktree \
+                 holds both"
+            );
+        }
         let side = |blob: &Option<Oid>| match blob {
             Some(blob) => format!("has changed it or put it there (`git show {}`)", blob.short()),
             None => "has no file there, having deleted it or given it another name".into(),
@@ -116,7 +134,8 @@ mod tests {
 
     #[test]
     fn a_longer_path_does_not_name_a_shorter_one() {
-        let conflict = UnmarkedConflict { path: "a.txt".into(), ours: None, theirs: None, left: None };
+        let conflict =
+            UnmarkedConflict { path: "a.txt".into(), ours: None, theirs: None, left: None, names: None };
         assert!(
             ["I kept a.txt.", "- `a.txt`: mine", "./a.txt"].iter().all(|text| conflict.is_named_in(text))
         );

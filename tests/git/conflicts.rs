@@ -114,6 +114,8 @@ fn a_conflict_with_no_markers_stays_open_until_its_path_is_changed() {
         let told = p.repo.unmarked_conflicts(&work, &tip).unwrap();
         assert_eq!(paths(&told), "a.txt logo mine theirs");
         assert!(told[0].to_string().contains("the other side has no file there"), "{}", told[0]);
+        let both_names = "your side has renamed `old` to `mine`, the other side to `theirs`";
+        assert!(told[2..].iter().all(|it| it.to_string().contains(both_names)), "{}", told[2]);
 
         for script in ["git add -A; git commit -qm done", "git merge --abort"] {
             p.prepare_merge(&work, &tip);
