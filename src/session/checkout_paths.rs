@@ -56,6 +56,11 @@ impl CheckoutPaths {
         Some(self.worktree.join(real.strip_prefix(&self.checkout).ok()?).components().collect())
     }
 
+    /// The twin of what a link from elsewhere leads to.
+    fn linked_twin(&self, link: &Path) -> Option<PathBuf> {
+        self.twin(link).filter(|_| !self.is_tool(link) && !link.starts_with(&self.checkout))
+    }
+
     /// Whether a path in the checkout is that of installed tools, which a job needs and its worktree may lack: a
     /// Python environment, or a hidden directory such as `.direnv`.
     fn is_tool(&self, path: &Path) -> bool {
@@ -88,9 +93,7 @@ impl CheckoutPaths {
             let entries = is_searched.then(|| fs::read_dir(&dir)).into_iter().flatten().flatten().flatten();
             for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
                 let (program, link) = (own.join(link.file_name()), link.path());
-                if let Some(twin) =
-                    self.twin(&link).filter(|_| !self.is_tool(&link) && !link.starts_with(&self.checkout))
-                {
+                if let Some(twin) = self.linked_twin(&link) {
                     disk::replace(
                         &program,
                         format!("#!/bin/sh\ntwin={}\n{RUN_TWIN}", text::shell_path(twin)),
@@ -101,6 +104,26 @@ impl CheckoutPaths {
             path.extend(own.exists().then_some(own).into_iter().chain([dir]));
         }
         Ok(path)
+    }
+
+    /// A `NODE_PATH` on which each directory that links to a package in the checkout is replaced by one that links to
+    /// the worktree's. To put that ahead would not do, as Node goes on to the next where the worktree has none.
+    pub fn relink_packages(&self, node_path: &str, scratch: &Path) -> Result<OsString> {
+        let mut dirs = Vec::from_iter(env::split_paths(node_path));
+        for (index, dir) in dirs.iter_mut().enumerate().filter(|(_, dir)| dir.is_absolute()) {
+            let (own, packages) = (scratch.join(format!("packages-{index}")), node_packages(dir));
+            if !own.exists() && packages.iter().any(|package| self.linked_twin(package).is_some()) {
+                for package in packages {
+                    let link = own.join(package.strip_prefix(&dir)?);
+                    fs::create_dir_all(link.parent().unwrap_or(&own))?;
+                    symlink(self.linked_twin(&package).unwrap_or(package), link)?;
+                }
+            }
+            if own.exists() {
+                *dir = own;
+            }
+        }
+        Ok(env::join_paths(dirs)?)
     }
 
     /// The new value of a variable other than `PATH`, if it needs one.
@@ -130,4 +153,12 @@ impl CheckoutPaths {
         }
         Ok(Some(dir))
     }
+}
+
+/// The packages in a directory like `node_modules`, where those of a scope are one level deeper.
+fn node_packages(dir: &Path) -> Vec<PathBuf> {
+    let list = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_scope =
+        |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"));
+    list(dir).flat_map(|path| if is_scope(&path) { list(&path).collect() } else { vec![path] }).collect()
 }

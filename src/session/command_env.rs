@@ -29,6 +29,10 @@ pub fn command_env(
         Some((text(name), text(&checkout.as_ref()?.variable(name.to_str()?, value)?)))
     };
     let mut env: BTreeMap<_, _> = variables.iter().filter_map(redirected).collect();
+    let node_path = env.get("NODE_PATH").cloned().or_else(|| inherited("NODE_PATH"));
+    if let Some((checkout, dirs)) = checkout.as_ref().zip(node_path) {
+        env.insert("NODE_PATH".into(), text(&checkout.relink_packages(&dirs, &job.scratch.path)?));
+    }
     env.extend(caches::variables(job, inherited));
     for (name, value) in &job.spec.workspace.env {
         // What a person has given the job comes before a repository's stand-in.

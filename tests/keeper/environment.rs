@@ -167,6 +167,18 @@ fn a_program_that_is_linked_into_the_checkout_is_the_worktrees() {
 }
 
 #[test]
+fn a_node_package_that_is_linked_into_the_checkout_is_the_worktrees() {
+    let mut rig = Rig::new();
+    rig.commit(&[("a/index.js", "theirs\n"), ("b/index.js", "theirs\n"), ("gone/index.js", "theirs\n")]);
+    rig.write("global/@scope/other/index.js", "installed\n");
+    rig.run("sh", &["-c", "ln -s ../repo/a ../repo/gone ../global; ln -s ../../repo/b ../global/@scope"]);
+    rig.set("NODE_PATH", format!("{}/global", rig.root.display()));
+    let script = r#"echo ours | tee a/index.js > b/index.js; rm -r gone; cd "$NODE_PATH"
+        cat a/index.js @scope/b/index.js @scope/other/index.js gone/index.js"#;
+    assert_eq!(rig.session(script).printed(), "ours\nours\ninstalled\n");
+}
+
+#[test]
 #[ignore = "needs Python, and PyPI for setuptools"]
 fn however_pip_has_installed_the_checkout_the_worktrees_files_are_imported() {
     let mut rig = Rig::new();
