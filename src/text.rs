@@ -19,11 +19,15 @@ pub fn printable(text: &str) -> String {
 
 /// The text on one printable line of at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
-    if line.chars().count() <= limit {
-        return line;
+    shorten(&printable(text).split_whitespace().collect::<Vec<_>>().join(" "), limit)
+}
+
+/// At most `limit` characters, of which the last says so if some were cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.chars().count() <= limit {
+        return text.into();
     }
-    line.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
 /// The last `limit` bytes or fewer, from the start of a line where there is one.

@@ -22,7 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let path = &self.file;
-        if path.extension().is_some_and(|end| end == "toml") {
+        if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml")) {
             ensure!(path.exists(), "there is no file {}", path.display());
             let config =
                 if path.ends_with(REPO_CONFIG) { Config::read_repo(path) } else { Config::read(path) };

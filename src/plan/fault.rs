@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::one_line;
+use crate::text::{one_line, shorten};
 
 /// One thing to mend in a plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +48,8 @@ pub(super) fn field_place(index: usize, field: &str, task: &str) -> String {
     place(&format!("tasks[{index}].{field}"), task)
 }
 
-/// A value from a plan, fit to be shown in a message.
+/// A value from a plan, fit to be shown in a message. What cannot be seen is spelled out, since it may be the fault.
 pub(super) fn quoted(value: &str) -> String {
-    format!("`{}`", one_line(value, 100))
+    let shown = |c: char| if c.is_ascii_graphic() { c.to_string() } else { c.escape_debug().to_string() };
+    format!("`{}`", String::from_iter(shorten(value, 100).chars().map(shown)))
 }

@@ -73,6 +73,25 @@ fn a_bad_plan_lists_every_fault_with_its_place() {
 }
 
 #[test]
+fn a_fault_shows_the_characters_that_cannot_be_seen() {
+    let project = Project::without_repository("plain");
+    let names = ["space ", "no\u{a0}break", "\u{1b}[1mbold", "zero\u{200b}width", r#"it's\"é"#];
+    let plan = project.plan_file(json!({ "tasks": names.map(|name| task(name, json!({}))) }));
+
+    let faults = project.orchestrate(&["validate", &plan]).exits(2).stderr;
+
+    assert_has(&faults, &["`space `", r"`no\u{a0}break`", r"`\u{1b}[1mbold`", r"`zero\u{200b}width`"]);
+    assert_has(&faults, &[r#"`it's\"é`"#]);
+}
+
+#[test]
+fn validate_knows_a_config_file_by_its_ending_in_any_case() {
+    let project = Project::without_repository("plain");
+    project.write("CONFIG.TOML", "checks = [\"true\"]\n");
+    project.orchestrate(&["validate", "CONFIG.TOML"]).exits(0);
+}
+
+#[test]
 fn validate_needs_no_repository_and_shows_what_will_take_turns() {
     let project = Project::without_repository("plain");
     let plan = project.plan_file(json!({ "sharedPaths": ["NEWS"], "tasks": [
