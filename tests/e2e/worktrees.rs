@@ -84,6 +84,16 @@ fn the_base_is_pinned_and_dependants_start_with_the_work_that_they_build_on() {
 }
 
 #[test]
+fn an_uncommitted_config_is_said_to_hold_and_does() {
+    let project = Project::new();
+    project.write("orchestrate.toml", "checks = ['false']\n");
+
+    let output = project.run_tasks(json!([worker("a")]), &[UNVERIFIED]);
+
+    output.exits(2).says("The settings in orchestrate.toml hold all the same.").says("`false`");
+}
+
+#[test]
 fn uncommitted_edits_are_left_alone_and_said_to_be_left_out() {
     let project = Project::new();
     project.write("README.md", "Stashed.\n");

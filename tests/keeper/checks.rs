@@ -19,6 +19,15 @@ fn each_check_has_its_own_ending_and_output() {
 }
 
 #[test]
+fn a_check_that_names_no_tests_keeps_none_from_an_earlier_try() {
+    let rig = Rig::new();
+    let job = rig.checks(&["true"]);
+    orchestrate::disk::replace(&job.dir.check_tests(0), "{}").unwrap();
+    job.assert_green();
+    assert!(!job.dir.check_tests(0).exists());
+}
+
+#[test]
 fn an_edit_to_a_tracked_file_sways_no_later_check() {
     let rig = Rig::new();
     let meddle = "grep one a.txt && echo two > a.txt && git commit -qam Meddle";
