@@ -33,12 +33,12 @@ pub struct JournalLine<'a> {
 /// The records of the line that starts at `offset`.
 pub fn read(line: &[u8], offset: u64) -> serde_json::Result<Changes> {
     #[derive(Deserialize)]
-    struct Line {
+    struct Set {
         #[serde(default)]
         synced: u64,
         set: Changes,
     }
-    let Line { synced, set } = serde_json::from_slice(line)?;
+    let Set { synced, set } = serde_json::from_slice(line)?;
     if synced > offset {
         return Err(de::Error::custom(format!("{} bytes are missing before it", synced - offset)));
     }
