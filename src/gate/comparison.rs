@@ -140,7 +140,12 @@ impl<'a> Rule<'a> {
         let is_known = |id: &&TestId| self.base.iter().any(|base| base.failed.contains_key(id));
         let may_be_chance = !faults.gone.is_empty()
             || self.leeway == Leeway::KnownFailures && faults.failing.iter().any(is_known);
-        match faults.describe(&run.ending, run.passed) {
+        let is_accepted = self.leeway == Leeway::KnownFailures
+            && !run.passed
+            && faults.failing.is_empty()
+            && faults.ending.is_none();
+        let cause = if is_accepted { ", from its known failures" } else { "" };
+        match faults.describe(&format!("{}{cause}", run.ending), run.passed) {
             Some(reason) => Comparison::Red { doubts_tip: may_be_chance && self.has_one_tip_run, reason },
             None if !unmended.is_empty() => Comparison::StillRed(format!(
                 "{}; these tests must pass, and do not: {}",
@@ -175,6 +180,7 @@ impl<'a> Rule<'a> {
                 faults.gone.insert(id);
             }
         }
+        faults.new.extend(now.passed.keys().filter(|id| !self.tip.iter().any(|tip| tip.has(id))));
     }
 
     /// The tests that the goal is to mend must stay until they pass. Gives those that do not pass yet.

@@ -242,7 +242,7 @@ fn known_failures_are_accepted_and_all_else_is_held() {
         ("0 +a +x", "", "green"),
         ("1 -a -x -y", "", "these tests fail: `t.py::a`"),
         ("1 +a -x -y -new", "", "these tests fail: `t.py::new`"),
-        ("1 -x -y", "", "are gone: `t.py::a`"),
+        ("1 -x -y", "", "exit 1, from its known failures; these tests passed before and are gone: `t.py::a`"),
         ("1 +a +x +y", "", "no known failure of a test explains that"),
         ("139 +a -x -y", "", "exit 139; no known failure"),
         ("1 +a -x stop", "", "never runs: add --no-fail-fast"),
@@ -289,7 +289,24 @@ fn random_parameters_excuse_no_other_test_with_a_digit_in_its_name() {
 #[test]
 fn a_long_refusal_still_names_every_file() {
     let tip = format!("0 {} +z.py::last", (0..100).map(|n| format!("+a.py::t{n} ")).collect::<String>());
-    assert_judged(Leeway::None, ["", &tip], &[("0", "", "and 41 more in `a.py`, `z.py`")]);
+    assert_judged(Leeway::None, ["", &tip], &[("0", "", "and 41 more among `a.py::*`, `z.py::*`")]);
+}
+
+#[test]
+fn a_refusal_names_the_tests_that_are_lost_apart_from_those_that_may_have_moved() {
+    let moved = "are gone, though new ones have their names: `x.py::a`, `x.py::b`; bring them back";
+    let cases = [
+        ("0 +y.py::a +y.py::b +z.py::c", "", "are gone: `x.py::c`, `z.py::a`;"),
+        ("0 +y.py::a +y.py::b +z.py::c", "", moved),
+        ("0 +y.py::a +y.py::b +z.py::c", "- x.py::c: dropped\n- z.py::a: dropped", moved),
+    ];
+    assert_judged(Leeway::None, ["", "0 +x.py::a +x.py::b +x.py::c +z.py::a +z.py::c"], &cases);
+}
+
+#[test]
+fn an_id_with_a_backtick_is_declared_as_the_refusal_quotes_it() {
+    let cases = [("0", "", "are gone: `` t.py::a`b ``;"), ("0", "- `` t.py::a`b ``: dropped", "green")];
+    assert_judged(Leeway::None, ["", "0 +a`b"], &cases);
 }
 
 #[test]
