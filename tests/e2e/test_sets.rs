@@ -193,6 +193,15 @@ fn known_failures_are_accepted_on_request_and_all_else_is_held() {
 }
 
 #[test]
+fn a_red_base_says_so_where_nothing_was_installed() {
+    let project = Project::new();
+    let refusal = || project.run_tasks(json!([worker("a")]), &["--check", "exit 127"]).exits(2).stderr;
+    assert_has(&refusal(), &["no `setup`", "`orchestrate init`"]);
+    project.write("orchestrate.toml", "setup = 'true'\n");
+    assert_lacks(&refusal(), &["no `setup`"]);
+}
+
+#[test]
 fn a_red_check_that_names_no_test_is_no_known_failure() {
     let project = Project::new();
 

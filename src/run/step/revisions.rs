@@ -96,7 +96,10 @@ pub fn vet(state: &mut State, scope: TaskId) {
                     "To accept the tests that are red already, and hold all the others, add --known-failures"
                 }
             };
-            halt(state, Cause::Refused.because(format!("{}. {hint}. {known}", red.reason)));
+            let bare =
+                "There is no `setup`, so nothing was installed for it; `orchestrate init` looks for one. ";
+            let bare = if state.run.has_setup { "" } else { bare };
+            halt(state, Cause::Refused.because(format!("{}. {bare}{hint}. {known}", red.reason)));
             return state.tasks.set_faults(ROOT, Vec::new(), Some(red));
         }
         red = checks::red(state, &base.tree, &unlisted(&new), none, "the base");
