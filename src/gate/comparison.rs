@@ -121,14 +121,19 @@ impl<'a> Rule<'a> {
         if run.passed || self.leeway.allows_red() {
             self.hold_passing(&now, &mut faults);
         }
-        let mut unmended = Vec::new();
+        let (mut unmended, mut ending) = (Vec::new(), run.ending.clone());
         match self.leeway {
             Leeway::None | Leeway::OwnCheck if !run.passed => {
                 faults.ending = Some(String::new());
                 faults.failing.extend(now.failed.keys());
             }
             Leeway::ExpectRed => unmended = self.hold_red(&now, &mut faults),
-            Leeway::KnownFailures if !run.passed => self.accept_known(&now, &mut faults),
+            Leeway::KnownFailures if !run.passed => {
+                self.accept_known(&now, &mut faults);
+                if faults.failing.is_empty() && faults.ending.is_none() {
+                    ending.push_str(", from its known failures");
+                }
+            }
             _ => {}
         }
         // A pipe or a runner's settings can hide a failure from the exit code. A test that passed on a retry is none.
@@ -140,12 +145,7 @@ impl<'a> Rule<'a> {
         let is_known = |id: &&TestId| self.base.iter().any(|base| base.failed.contains_key(id));
         let may_be_chance = !faults.gone.is_empty()
             || self.leeway == Leeway::KnownFailures && faults.failing.iter().any(is_known);
-        let is_accepted = self.leeway == Leeway::KnownFailures
-            && !run.passed
-            && faults.failing.is_empty()
-            && faults.ending.is_none();
-        let cause = if is_accepted { ", from its known failures" } else { "" };
-        match faults.describe(&format!("{}{cause}", run.ending), run.passed) {
+        match faults.describe(&ending, run.passed) {
             Some(reason) => Comparison::Red { doubts_tip: may_be_chance && self.has_one_tip_run, reason },
             None if !unmended.is_empty() => Comparison::StillRed(format!(
                 "{}; these tests must pass, and do not: {}",
@@ -180,7 +180,9 @@ impl<'a> Rule<'a> {
                 faults.gone.insert(id);
             }
         }
-        faults.new.extend(now.passed.keys().filter(|id| !self.tip.iter().any(|tip| tip.has(id))));
+        if !faults.gone.is_empty() {
+            faults.new.extend(now.passed.keys().filter(|id| !self.tip.iter().any(|tip| tip.has(id))));
+        }
     }
 
     /// The tests that the goal is to mend must stay until they pass. Gives those that do not pass yet.

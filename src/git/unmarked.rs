@@ -21,7 +21,6 @@ pub struct UnmarkedConflict {
     /// The mode and object that the merge left there.
     left: Option<String>,
     /// The old name, ours and theirs, if the sides renamed one file differently.
-    #[serde(default)]
     names: Option<[String; 3]>,
 }
 
